@@ -1,0 +1,78 @@
+"""Keeps every test on loopback and off the user's caches, and provides the real parts."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.s3_server import S3Server
+from vcl.store.store import Store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+os.environ.pop("VCL_STORE", None)
+os.environ.pop("AWS_PROFILE", None)
+os.environ.update(
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="testtest",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    # Until a test starts a server, an S3 URL leads to a closed port on loopback.
+    AWS_ENDPOINT_URL="http://127.0.0.1:1",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_USAGE_STATS_REPORT_URL="disabled",
+    GLOO_SOCKET_IFNAME="lo",
+)
+
+
+def pytest_configure(config):
+    if "VCL_CACHE" not in os.environ:
+        os.environ["VCL_CACHE"] = cache = tempfile.mkdtemp(prefix="vcl-test-cache-")
+        config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With VCL_NO_SKIPS set, as in CI, only a missing GPU excuses a test."""
+    report = yield
+    if report.skipped and os.environ.get("VCL_NO_SKIPS") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, though VCL_NO_SKIPS is set: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / "store")
+    store.initialise()
+    return store
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of real videos and annotation files."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("VCL_TEST_DATA", default))
+    if not (folder / "ucf101-sample").is_dir():
+        pytest.skip("the real samples are absent; set VCL_TEST_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("no S3 server: SeaweedFS's `weed` is not on PATH")
+    with S3Server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", server.endpoint)
+        yield server
+
+
+@pytest.fixture
+def s3_url(s3_server):
+    """An empty folder in a real S3 server, which this process and its children are set to use."""
+    return f"s3://{s3_server.bucket}/{uuid.uuid4().hex[:8]}"

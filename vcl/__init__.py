@@ -1,0 +1,1 @@
+"""Distributed ablation sweeps for adapting video models."""

@@ -1,0 +1,1 @@
+"""Internal. The commands: parse, call, print."""

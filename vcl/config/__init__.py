@@ -1,0 +1,1 @@
+"""Internal. Typed settings."""

@@ -1,0 +1,77 @@
+"""The base of all settings, and the marks that say where a setting counts."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+
+Protocol = Literal["few_shot", "class_incremental", "cross_dataset"]
+Mark = TypeVar("Mark")
+
+
+@dataclass(frozen=True)
+class Only:
+    """The setting exists under these protocols alone."""
+
+    protocols: tuple[Protocol, ...]
+
+
+@dataclass(frozen=True)
+class OptIn:
+    """The setting exists only for methods that name it in their spec's `defaults`."""
+
+
+@dataclass(frozen=True)
+class NotInId:
+    """The setting's own value cannot change a result."""
+
+
+@dataclass(frozen=True)
+class AddedLater:
+    """The setting came after a release, and stays out of ids at the value meaning "as before"."""
+
+    as_before: Any
+
+
+@dataclass(frozen=True)
+class MayBeFile:
+    """A value that names a file is relative to the sweep file that sets it."""
+
+
+class Section(BaseModel):
+    """A group of settings. Types are strict, so `frames: true` and `alpha: "high"` are errors."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _accept_whole_floats(cls, value: Any, info: ValidationInfo) -> Any:
+        # `episodes: 1e4` is a count. Float settings turn the integer back into a float.
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that enter a step's id."""
+        exempt, added = marks(type(self), NotInId), marks(type(self), AddedLater)
+        return {
+            name: value
+            for name, value in self.model_dump(mode="json").items()
+            if name not in exempt and not (name in added and value == added[name].as_before)
+        }
+
+
+@cache
+def marks(section: type[Section], kind: type[Mark]) -> dict[str, Mark]:
+    """The section's settings that carry a mark of this kind."""
+    return {
+        name: mark
+        for name, field in section.model_fields.items()
+        for mark in field.metadata
+        if isinstance(mark, kind)
+    }

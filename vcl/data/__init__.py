@@ -1,0 +1,1 @@
+"""Internal. Importing, decoding and streaming videos, and drawing episodes and tasks."""

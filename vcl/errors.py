@@ -1,0 +1,42 @@
+"""The three kinds of failure, which differ in who must act."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The user's input is wrong. Commands print the message alone and exit with 2.
+
+    `key` names the setting at fault, so that planning can say which line of which file set it.
+    """
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class StepError(RuntimeError):
+    """A step cannot succeed as it stands, so it is not retried. The message says what to do."""
+
+
+class StorageError(OSError):
+    """Storage stayed out of reach. A step that meets this is retried."""
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space, or nothing."""
+    matches = difflib.get_close_matches(word, list(candidates), n=1, cutoff=0.7)
+    return f" Did you mean {matches[0]}?" if matches else ""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs {module}, which is not installed. "
+            f'In the vcl checkout, run: pip install -c constraints.txt ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Internal. The methods, a folder each, and their registry."""

@@ -1,0 +1,33 @@
+"""What planning knows of a method, without loading torch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from vcl.config.settings import MethodSettings, Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSpec:
+    name: str
+    protocol: Literal["few_shot", "class_incremental"]
+    """A few-shot method also serves `cross_dataset`."""
+    model: str
+    """The model class, as `package.module:Class`, or `Class` for one in the same `--code` file."""
+    settings: type[MethodSettings] = MethodSettings
+    revision: int = 1
+    """Raise it with every fix that changes the method's numbers."""
+    trained: bool = True
+    """An untrained method has no train step."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The method's defaults for other sections, such as `train.lr` or `eval.scoring`."""
+    smoke: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that `--smoke` must cut down besides the protocol's own."""
+    check: Callable[[Settings[Any]], None] | None = None
+    """Raises `InputError` for settings that do not fit together."""
+    inputs: Callable[[Any, Sequence[str]], dict[str, Any]] | None = None
+    """Reads what training needs from outside, given the method's settings and the training classes.
+
+    It runs while planning. The result is JSON, enters the step's id, and reaches the model as
+    `context.inputs`.
+    """

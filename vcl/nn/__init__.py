@@ -1,0 +1,1 @@
+"""Internal. Backbones and the building blocks that methods share."""

@@ -1,0 +1,1 @@
+"""Internal. The loops and metrics of few-shot, cross-dataset and incremental learning."""

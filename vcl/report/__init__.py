@@ -1,0 +1,1 @@
+"""Internal. Results frames, statistics, tables and plots."""

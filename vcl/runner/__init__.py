@@ -1,0 +1,1 @@
+"""Internal. Runs a plan's missing steps on Ray Tune."""

@@ -1,0 +1,1 @@
+"""Internal. Write-once records on any filesystem."""

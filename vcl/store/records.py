@@ -1,0 +1,119 @@
+"""The small JSON records that a store keeps about steps."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+StepKind = Literal["train", "evaluate"]
+
+
+class Record(BaseModel):
+    """Fields that a later release adds are ignored."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="ignore", ser_json_inf_nan="constants", use_attribute_docstrings=True
+    )
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls.model_validate_json(content)
+
+
+class Step(Record):
+    """One training or evaluation: all that a worker needs to run it."""
+
+    id: str
+    """`KEY-rN`: a hash of all that can change the result, then the method's revision."""
+    kind: StepKind
+    seed: int
+    settings: dict[str, Any]
+    """Dotted keys, with every default filled in."""
+    dataset: str
+    """The data set at its exact version, as `NAME@1`."""
+    weights: str
+    """What identifies the backbone's weights: a hub name, or a hash of the file."""
+    data_hash: str
+    """A hash of the manifest rows that the step reads."""
+    parent: str | None = None
+    """The training that the step starts from."""
+    inputs: dict[str, Any] = {}
+    """What the method read while planning, such as P2A's negatives."""
+
+
+def step_key(step_id: str) -> str:
+    """What all revisions of a step share."""
+    return step_id.rpartition("-r")[0]
+
+
+class Provenance(Record):
+    """Written as an attempt starts."""
+
+    step: Step
+    attempt: str
+    generation: int
+    """How many times the step had finished before."""
+    parent_attempt: str | None
+    started: float
+    commit: str | None
+    dirty: bool | None
+    source_hash: str
+    """A hash of the method's source."""
+    versions: dict[str, str]
+    hardware: str
+    """The model of the GPU, or else of the CPU."""
+    host: str
+    workers: int
+    gpus: float
+    cpus: int
+
+
+class Marker(Record):
+    """Created exclusively and last: it names the attempt that counts."""
+
+    step_id: str
+    kind: StepKind
+    attempt: str
+    generation: int = 0
+    parent: str | None = None
+    parent_attempt: str | None = None
+    metrics: dict[str, float] = {}
+    """An evaluation's summary."""
+    weights: list[str] = []
+    """A training's states, one for each task, as paths in the store."""
+    finished: float = 0.0
+    seconds: float = 0.0
+    """Wall time, with that of earlier attempts up to the checkpoint that was resumed."""
+    restarts: int = 0
+    commit: str | None = None
+    dirty: bool | None = None
+    source_hash: str = ""
+    hardware: str = ""
+    workers: int = 1
+    gpus: float = 0.0
+    """For each worker, like `cpus`."""
+    cpus: int = 1
+
+
+class Failure(Record):
+    """An attempt ended early: by an error, or because a search stopped it."""
+
+    step_id: str
+    attempt: str
+    status: Literal["failed", "stopped"] = "failed"
+    cause: str
+    """One line that says what happened and what to do."""
+    traceback: str = ""
+
+
+class Heartbeat(Record):
+    """Rewritten while an attempt lives, and deleted when it ends."""
+
+    step_id: str
+    attempt: str
+    time: float
+    progress: float = 0.0
+    """From 0 to 1."""
+    detail: str = ""
