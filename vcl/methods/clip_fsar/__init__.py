@@ -1,0 +1,1 @@
+"""CLIP-FSAR: the matching head over a fully trained image tower."""

@@ -1,0 +1,1 @@
+"""P2A: orthogonal subspace control with a curriculum of negative prompts."""

@@ -1,0 +1,95 @@
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from vcl.config.section import MayBeFile, NotInId
+from vcl.config.settings import Settings
+from vcl.errors import InputError
+from vcl.methods.matching_settings import Dropout, Fraction, MatchingSettings
+from vcl.methods.spec import MethodSpec
+from vcl.negatives.lookup import find_negatives
+
+Level = Literal["easy", "medium", "hard"]
+
+SCHEDULE_SETTINGS = {"easy_until", "medium_until"}
+CONTRAST_SETTINGS = {"curriculum", "negatives_per_level", "positive", "temperature"}
+
+
+class P2ASettings(MatchingSettings):
+    rank: PositiveInt = 2
+    """Rank of each adapter."""
+    subspace: Literal["entropy", "none"] | PositiveInt = "entropy"
+    """Singular directions to protect: the effective rank, a fixed number, or none (plain LoRA)."""
+    svd: Literal["separate", "joint"] = "separate"
+    """One SVD each for q, k and v, or one of the three stacked."""
+    adapted_fraction: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """The share of each tower's blocks that get adapters, from the top, rounded up."""
+    adapter_gain: PositiveFloat = 1.0
+    """An adapter's output is scaled by this over √rank."""
+    adapter_dropout: Dropout = 0.25
+    """Dropout on an adapter's input."""
+    weight_decay: NonNegativeFloat = 1e-4
+    """AdamW's weight decay."""
+    alpha: NonNegativeFloat = 0.1
+    """Weight of the contrastive loss. At 0, no negatives are read."""
+    negatives: Annotated[str, MayBeFile(), NotInId()] = "shipped"
+    """`shipped` (model-written), `rule-based`, or a JSON file. They count by their content."""
+    negatives_per_level: PositiveInt = 3
+    """Negatives that a clip is contrasted with."""
+    curriculum: Literal["ranked"] | Level = "ranked"
+    """Easy, then medium, then hard negatives, or one level throughout."""
+    easy_until: Fraction = 0.4
+    """The share of the epochs after which the ranked curriculum leaves easy negatives."""
+    medium_until: Fraction = 0.6
+    """The share of the epochs after which it turns to hard ones."""
+    positive: Literal["text", "supports"] = "text"
+    """What the contrastive loss pulls a clip to: its class's name, or its supports' mean."""
+    temperature: PositiveFloat = 1.0
+    """Temperature of the contrastive loss."""
+
+    def level(self, epoch: int, epochs: int) -> Level:
+        """The negatives of an epoch, counted from 0. An epoch goes by where its middle falls."""
+        if self.curriculum != "ranked":
+            return self.curriculum
+        progress = (epoch + 0.5) / epochs
+        if progress < self.easy_until:
+            return "easy"
+        return "medium" if progress < self.medium_until else "hard"
+
+    def identity(self) -> dict[str, Any]:
+        idle = set()
+        if self.alpha == 0:
+            idle |= CONTRAST_SETTINGS | SCHEDULE_SETTINGS
+        if self.curriculum != "ranked":
+            idle |= SCHEDULE_SETTINGS
+        if self.subspace == "none":
+            idle.add("svd")
+        return {name: value for name, value in super().identity().items() if name not in idle}
+
+
+def _check(settings: Settings[P2ASettings]) -> None:
+    method = settings.method
+    if method.easy_until > method.medium_until:
+        raise InputError(
+            f"method.easy_until is {method.easy_until}, which is after method.medium_until, "
+            f"{method.medium_until}. Lower the first or raise the second.",
+            key="method.easy_until",
+        )
+
+
+def _read_negatives(settings: P2ASettings, classes: Sequence[str]) -> dict[str, Any]:
+    if settings.alpha == 0:
+        return {}
+    return {"negatives": find_negatives(settings.negatives, classes, settings.negatives_per_level)}
+
+
+SPEC = MethodSpec(
+    name="p2a",
+    protocol="few_shot",
+    model="vcl.methods.p2a.model:P2A",
+    settings=P2ASettings,
+    defaults={"train.lr": 1e-4, "eval.scoring": "visual"},
+    check=_check,
+    inputs=_read_negatives,
+)

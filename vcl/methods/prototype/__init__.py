@@ -1,0 +1,1 @@
+"""The untrained few-shot baseline: the nearest mean of the supports."""

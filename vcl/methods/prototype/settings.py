@@ -1,0 +1,8 @@
+from vcl.methods.spec import MethodSpec
+
+SPEC = MethodSpec(
+    name="prototype",
+    protocol="few_shot",
+    model="vcl.methods.prototype.model:Prototype",
+    trained=False,
+)

@@ -1,0 +1,1 @@
+"""The untrained baseline that sees no supports: the nearest class name."""
