@@ -1,0 +1,1 @@
+"""CODA-Prompt: prefixes mixed from components."""

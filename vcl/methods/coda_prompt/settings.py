@@ -1,0 +1,41 @@
+"""CODA-Prompt's settings."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from vcl.config.settings import Settings
+from vcl.errors import InputError
+from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings
+from vcl.methods.spec import MethodSpec
+
+
+class CodaPromptSettings(ClassifierSettings):
+    components: PositiveInt = 100
+    """Components in each prompted block, shared out among the tasks."""
+    prefix_length: Annotated[int, Field(ge=2, multiple_of=2)] = 8
+    """Rows in a component's prompt: half for the attention keys and half for the values."""
+    prompted_blocks: PositiveInt = 5
+    """The first blocks, which get a prefix. A shallower backbone gets one in every block."""
+    memory_per_class: NonNegativeInt = 20
+    """Videos of each class to replay."""
+
+
+def check(settings: Settings[CodaPromptSettings]) -> None:
+    tasks = settings.tasks.count + bool(settings.tasks.base_classes)
+    if settings.method.components < tasks:
+        raise InputError(
+            f"method.components is {settings.method.components}, but each of the {tasks} tasks "
+            f"needs one. Use {tasks} or more.",
+            key="method.components",
+        )
+
+
+SPEC = MethodSpec(
+    name="coda_prompt",
+    protocol="class_incremental",
+    model="vcl.methods.coda_prompt.model:CodaPrompt",
+    settings=CodaPromptSettings,
+    defaults={**TRAINING_DEFAULTS, "train.lr": 1e-3},
+    check=check,
+)

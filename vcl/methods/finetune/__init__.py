@@ -1,0 +1,1 @@
+"""The class-incremental baseline that does nothing against forgetting."""

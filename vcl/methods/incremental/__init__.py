@@ -1,0 +1,1 @@
+"""Parts that the class-incremental methods share."""

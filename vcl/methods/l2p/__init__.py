@@ -1,0 +1,1 @@
+"""L2P: a pool of prompts, chosen by their keys."""

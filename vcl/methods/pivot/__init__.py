@@ -1,0 +1,1 @@
+"""PIVOT: a temporal transformer with prompts for each task, scored against class names."""

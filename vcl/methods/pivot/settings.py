@@ -1,0 +1,29 @@
+"""PIVOT's settings."""
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from vcl.config.settings import MethodSettings
+from vcl.methods.incremental.options import TRAINING_DEFAULTS, PromptInit
+from vcl.methods.spec import MethodSpec
+
+
+class PivotSettings(MethodSettings):
+    spatial_prompt_length: PositiveInt = 3
+    """Tokens in each task's prompt to the image tower."""
+    temporal_prompt_length: PositiveInt = 3
+    """Tokens in each task's prompt to the temporal transformer."""
+    prompt_init: PromptInit = "patches"
+    """Start a spatial prompt from the task's patch tokens, or from noise of their scale."""
+    classifier_scale: PositiveFloat = 16.0
+    """The factor on cosines."""
+    memory_per_class: NonNegativeInt = 20
+    """Videos of each class to replay."""
+
+
+SPEC = MethodSpec(
+    name="pivot",
+    protocol="class_incremental",
+    model="vcl.methods.pivot.model:Pivot",
+    settings=PivotSettings,
+    defaults={**TRAINING_DEFAULTS, "train.epochs": 30, "train.lr": 1e-3},
+)
