@@ -1,0 +1,134 @@
+"""From a name to a data set: one in the store, a benchmark not yet added, or `shapes`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+import polars as pl
+
+from vcl.data import manifests
+from vcl.data.benchmarks import BENCHMARKS
+from vcl.data.class_names import readable
+from vcl.data.manifests import COLUMNS, Manifest
+from vcl.data.shapes import actions
+from vcl.errors import InputError, did_you_mean
+from vcl.store.store import Store, is_valid_name
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    version: int | None
+    """None for a benchmark that is not added: its classes are known, but it has no videos."""
+    manifest: Manifest = field(repr=False)
+    load_videos: Callable[[], pl.DataFrame] = field(repr=False)
+    pools: dict[tuple[Any, ...], Any] = field(default_factory=dict, repr=False)
+    """Pools made so far. A plan asks for the same few in every cell."""
+
+    @property
+    def added(self) -> bool:
+        return self.version is not None
+
+    @property
+    def reference(self) -> str:
+        """What `open_dataset` takes to open exactly this version."""
+        return f"{self.name}@{self.version}" if self.added else self.name
+
+    @property
+    def add_command(self) -> str:
+        benchmark = BENCHMARKS.get(self.name)
+        return benchmark.add_command if benchmark else f"vcl data add {self.name} ROOT"
+
+    @property
+    def root(self) -> str:
+        return self.manifest.root
+
+    @property
+    def may_flip(self) -> bool:
+        return self.manifest.may_flip
+
+    @property
+    def classes(self) -> list[str]:
+        # Code points sort as their UTF-8 bytes do.
+        return sorted(self.manifest.texts)
+
+    @property
+    def class_split(self) -> dict[str, list[str]]:
+        """The sorted classes of each few-shot split. Empty if the data set has no such split."""
+        return {split: sorted(names) for split, names in self.manifest.class_split.items()}
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return self.manifest.texts
+
+    @cached_property
+    def videos(self) -> pl.DataFrame:
+        """A row for each video, with the columns in `manifests.COLUMNS`."""
+        return self.load_videos()
+
+
+def open_dataset(store: Store, reference: str) -> Dataset:
+    """Open `NAME`, at its latest version, or `NAME@1`."""
+    name, pinned, wanted = reference.partition("@")
+    if actions.is_shapes(name):
+        known = [actions.VERSION]
+    else:
+        known = manifests.versions(store, name) if is_valid_name(name) else []
+    if not known:
+        if name in BENCHMARKS and not pinned:
+            return _benchmark(name)
+        raise _unknown(store, reference, name)
+    if pinned and wanted not in map(str, known):
+        choices = ", ".join(f"{name}@{version}" for version in known)
+        raise InputError(f"{name} has no version {wanted!r}. It has {choices}.", key="data.name")
+    if actions.is_shapes(name):
+        return _shapes(name)
+    version = int(wanted) if pinned else known[-1]
+    manifest = manifests.read_manifest(store, name, version)
+    return Dataset(name, version, manifest, lambda: manifests.read_rows(store, name, manifest))
+
+
+@cache
+def _benchmark(name: str) -> Dataset:
+    benchmark = BENCHMARKS[name]
+    manifest = Manifest(
+        root="",
+        format=benchmark.format,
+        texts={label: readable(label) for label in benchmark.classes},
+        class_split=benchmark.class_split,
+        tasks=benchmark.tasks,
+        may_flip=benchmark.may_flip,
+    )
+    return Dataset(name, None, manifest, COLUMNS.to_frame)
+
+
+@cache
+def _shapes(name: str) -> Dataset:
+    def load_videos() -> pl.DataFrame:
+        rows = [
+            (v.path, label, subset, None, v.content_hash, v.frames, v.size, v.decoder)
+            for v, label, subset in actions.listing(name)
+        ]
+        return pl.DataFrame(rows, schema=COLUMNS, orient="row")
+
+    manifest = Manifest(
+        root=f"shapes://{name}",
+        format="generated",
+        texts={label: readable(label) for split in actions.CLASS_SPLIT.values() for label in split},
+        class_split=actions.CLASS_SPLIT,
+        may_flip=False,
+    )
+    return Dataset(name, actions.VERSION, manifest, load_videos)
+
+
+def _unknown(store: Store, reference: str, name: str) -> InputError:
+    if name in BENCHMARKS:
+        advice = f" Add it with: {BENCHMARKS[name].add_command}"
+    else:
+        advice = did_you_mean(name, ["shapes", *BENCHMARKS, *manifests.stored_names(store)]) or (
+            " `vcl data list` shows what there is, and `vcl data add NAME ROOT` adds one."
+        )
+    return InputError(
+        f"The store {store.url} has no data set {reference}.{advice}", key="data.name"
+    )

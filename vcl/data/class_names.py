@@ -1,0 +1,27 @@
+"""Class names as prompts need them, and as they compare across copies of a data set."""
+
+import re
+import unicodedata
+
+
+def readable(name: str) -> str:
+    """Lower-case words: `ApplyEyeMakeup`, `brush_hair` and `Closing [something]` as plain text."""
+    spaced = "".join(
+        f" {letter}" if _starts_word(name, index) else letter for index, letter in enumerate(name)
+    )
+    words = re.sub(r"[\[\]]", "", spaced).replace("_", " ").lower().split()
+    return unicodedata.normalize("NFC", " ".join(words)) or name
+
+
+def spelling_key(name: str) -> str:
+    """What `hurling (sport)`, `hurling_sport` and `HurlingSport` have in common."""
+    folded = unicodedata.normalize("NFC", name).casefold()
+    # Vowel signs of Indic scripts are marks (M), and are as much part of a word as letters are.
+    return "".join(sign for sign in folded if unicodedata.category(sign)[0] in "LMN") or folded
+
+
+def _starts_word(name: str, index: int) -> bool:
+    if index == 0 or not name[index].isupper():
+        return False
+    before, after = name[index - 1], name[index + 1 : index + 2]
+    return before.islower() or (before.isalnum() and after.islower())

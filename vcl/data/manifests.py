@@ -1,0 +1,109 @@
+"""What the store keeps of a data set, under `datasets/NAME/`.
+
+A version is `N.json`, created exclusively and last. It names a Parquet file with a row for each
+video. Neither ever changes.
+"""
+
+import hashlib
+import io
+import re
+
+import polars as pl
+
+from vcl.errors import InputError
+from vcl.store.records import Record
+from vcl.store.store import Store
+
+FOLDER = "datasets"
+SUBSETS = ("train", "val", "test", "unused")
+COLUMNS = pl.Schema(
+    {
+        "path": pl.String(),
+        "class": pl.String(),
+        "subset": pl.String(),
+        "group": pl.String(),
+        "content_hash": pl.String(),
+        "frames": pl.Int64(),
+        "size": pl.Int64(),
+        "decoder": pl.String(),
+    }
+)
+
+
+class Exclusion(Record):
+    path: str
+    reason: str
+
+
+class Manifest(Record):
+    """All about one version of a data set but its rows."""
+
+    root: str
+    format: str
+    texts: dict[str, str]
+    """Each class and its readable text, fixed at import since prompts change results."""
+    class_split: dict[str, list[str]] = {}
+    tasks: list[list[str]] = []
+    may_flip: bool = True
+    excluded: list[Exclusion] = []
+    missing: dict[str, int] = {}
+    """For each class, how many listed videos were not under the root."""
+    rows: str = ""
+    """The Parquet file, named by its SHA-256."""
+
+
+def versions(store: Store, name: str) -> list[int]:
+    names = store.files.names(f"{FOLDER}/{name}")
+    return sorted(int(file[:-5]) for file in names if re.fullmatch(r"[0-9]+\.json", file))
+
+
+def stored_names(store: Store) -> list[str]:
+    """The data sets whose import has finished."""
+    return [name for name in store.files.names(FOLDER) if versions(store, name)]
+
+
+def read_manifest(store: Store, name: str, version: int) -> Manifest:
+    path = f"{FOLDER}/{name}/{version}.json"
+    try:
+        return Manifest.from_bytes(store.files.read(path))
+    except ValueError as error:
+        raise _damaged(store, path) from error
+
+
+def read_rows(store: Store, name: str, manifest: Manifest) -> pl.DataFrame:
+    path = f"{FOLDER}/{name}/{manifest.rows}"
+    try:
+        content = store.files.read(path)
+    except FileNotFoundError as error:
+        raise _damaged(store, path) from error
+    if _file_name(content) != manifest.rows:
+        raise _damaged(store, path)
+    return pl.read_parquet(content)
+
+
+def write_version(
+    store: Store, name: str, version: int, manifest: Manifest, videos: pl.DataFrame
+) -> None:
+    buffer = io.BytesIO()
+    videos.select(COLUMNS.names()).cast(COLUMNS).write_parquet(buffer)
+    rows = buffer.getvalue()
+    manifest = manifest.model_copy(update={"rows": _file_name(rows)})
+    store.initialise()
+    store.files.write(f"{FOLDER}/{name}/{manifest.rows}", rows)
+    if not store.files.create(f"{FOLDER}/{name}/{version}.json", manifest.to_bytes()):
+        raise InputError(
+            f"Another import added {name}@{version} while this one ran. "
+            f"See it with: vcl data show {name}"
+        )
+
+
+def _file_name(rows: bytes) -> str:
+    return f"{hashlib.sha256(rows).hexdigest()}.parquet"
+
+
+def _damaged(store: Store, path: str) -> InputError:
+    return InputError(
+        f"{store.url}/{path} is damaged or missing. Restore it, or add the data set again with "
+        "--replace: finished results still count if the videos are the same.",
+        key="data.name",
+    )

@@ -1,0 +1,103 @@
+"""The videos that a step reads, in an order and with a digest that paths have no part in."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from vcl.data.catalog import Dataset
+from vcl.data.video import Video
+from vcl.errors import InputError
+from vcl.seeds import derive_seed
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    classes: tuple[str, ...]
+    texts: tuple[str, ...]
+    labels: np.ndarray = field(repr=False)
+    """Each video's index in `classes`, in rising order."""
+    counts: np.ndarray | None = field(repr=False)
+    """Videos in each class. None for a benchmark that is not added."""
+    digest: str
+    """A hash of each video's content, class and class text."""
+    rows: pl.DataFrame = field(repr=False)
+
+    @cached_property
+    def videos(self) -> Sequence[Video]:
+        """Ordered by class, then by content hash."""
+        columns = [column.name for column in fields(Video)]
+        return [Video(*row) for row in self.rows.select(columns).iter_rows()]
+
+
+def few_shot_pool(dataset: Dataset, split: str) -> Pool:
+    """All videos of the classes in one few-shot split, whatever their subset."""
+    if not dataset.class_split:
+        raise InputError(
+            f"{dataset.name} has no few-shot class split. Use a data set that has one, or add its "
+            "videos with --class-split, such as --class-split 64/12/24.",
+            key="data.name",
+        )
+    classes = dataset.class_split.get(split, [])
+    return _pool(
+        dataset,
+        ("classes", split),
+        classes,
+        lambda: dataset.videos.filter(pl.col("class").is_in(classes)),
+    )
+
+
+def incremental_pool(dataset: Dataset, subset: str, validation_fraction: float = 0.0) -> Pool:
+    """One subset's videos. With a fraction above 0, `val` is that share of `train`."""
+    fraction = 0.0 if subset == "test" else float(validation_fraction)
+
+    def select() -> pl.DataFrame:
+        if not fraction:
+            return dataset.videos.filter(subset=subset)
+        train = dataset.videos.filter(subset="train")
+        held_out = _SOURCE.is_in(_validation_sources(train, fraction))
+        return train.filter(held_out if subset == "val" else ~held_out)
+
+    return _pool(dataset, ("subset", subset, fraction), dataset.classes, select)
+
+
+_SOURCE = pl.coalesce("group", "content_hash")
+
+
+def _validation_sources(train: pl.DataFrame, fraction: float) -> list[str]:
+    """That share of each class's sources: one at least, and never the last."""
+    # A source that spans classes is counted once, so that it falls on one side.
+    sources = train.group_by(source=_SOURCE).agg(pl.col("class").min())
+    lots = pl.Series(
+        [derive_seed("validation", name) for name in sources["source"]], dtype=pl.Int64
+    )
+    quota = pl.min_horizontal((pl.len() * fraction + 0.5).floor().clip(1), pl.len() - 1)
+    drawn = (pl.col("lot").rank("ordinal") <= quota).over("class")
+    return sources.with_columns(lot=lots).filter(drawn)["source"].to_list()
+
+
+def _pool(
+    dataset: Dataset,
+    selection: tuple[str | float, ...],
+    classes: list[str],
+    select: Callable[[], pl.DataFrame],
+) -> Pool:
+    if selection in dataset.pools:
+        return dataset.pools[selection]
+    rows = select().sort("class", "content_hash", "path")
+    labels = rows["class"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
+    counts = np.bincount(labels, minlength=len(classes))
+    texts = tuple(dataset.texts[name] for name in classes)
+    if dataset.added:
+        sizes = [entry for entry in zip(classes, texts, counts.tolist(), strict=True) if entry[2]]
+        content = json.dumps(sizes) + rows["content_hash"].str.join(" ").item()
+    else:
+        content = json.dumps(["not added", dataset.name, *selection])
+    digest = hashlib.sha256(content.encode()).hexdigest()
+    pool = Pool(tuple(classes), texts, labels, counts if dataset.added else None, digest, rows)
+    dataset.pools[selection] = pool
+    return pool
