@@ -24,7 +24,7 @@ class P2ASettings(MatchingSettings):
     svd: Literal["separate", "joint"] = "separate"
     """One SVD each for q, k and v, or one of the three stacked."""
     adapted_fraction: Annotated[float, Field(gt=0, le=1)] = 0.5
-    """The share of each tower's blocks that get adapters, from the top, rounded up."""
+    """The share of each tower's blocks that get adapters, from the top, and at least one."""
     adapter_gain: PositiveFloat = 1.0
     """An adapter's output is scaled by this over √rank."""
     adapter_dropout: Dropout = 0.25

@@ -1,0 +1,93 @@
+"""What `p2a` and `clip_fsar` share: a head over frame features, then OTAM between clips."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vcl.methods.interface import Context, Episodes, FewShotMethod
+from vcl.methods.matching_settings import MatchingSettings
+from vcl.nn.backbone import Adapters
+from vcl.nn.matching_head import MatchingHead
+from vcl.nn.otam import two_way_otam
+
+M = TypeVar("M", bound=MatchingSettings)
+
+FUSED_TEXT_SHARE = 0.9
+FUSED_VISUAL_TEMPERATURE = 8.0
+
+
+class MatchingMethod(FewShotMethod[M]):
+    """A subclass encodes clips as (videos, frames, width), and says what trains.
+
+    Queries and prototypes are both frames + 1 unit vectors: the head's output for each frame, and
+    then what text scoring compares, a query's mean frame feature or a prototype's text feature.
+    """
+
+    def __init__(self, context: Context[M]) -> None:
+        super().__init__(context)
+        width, text_width = self.backbone.image.feature_width, self.backbone.text.feature_width
+        self.head = MatchingHead(
+            width,
+            heads=self.settings.attention_heads,
+            mlp_width=self.settings.mlp_ratio * width,
+            attention_dropout=self.settings.attention_dropout,
+            mlp_dropout=self.settings.mlp_dropout,
+        )
+        self.text_map = nn.Identity() if self.backbone.aligned else nn.Linear(text_width, width)
+        self.text_scale: float | Tensor = self.settings.text_scale
+
+    def text_adapters(self) -> Adapters | None:
+        return None
+
+    def encode_text(self, names: Sequence[str]) -> Tensor:
+        """(names, width): actions, in the space of the frame features."""
+        sentences = [self.settings.sentence(name) for name in names]
+        return self.text_map(self.backbone.text(sentences, self.text_adapters()))
+
+    def prototypes(self, supports: Tensor, names: Sequence[str]) -> Tensor:
+        return self._prototypes(supports, self.encode_text(names))
+
+    def queries(self, features: Tensor) -> Tensor:
+        return _unit_vectors(self.head(features), features.mean(dim=1))
+
+    def score(self, queries: Tensor, prototypes: Tensor) -> Tensor:
+        scoring = self.context.settings.eval.scoring
+        if scoring == "visual":
+            return self._visual_logits(queries, prototypes)
+        text = self.text_scale * queries[:, :, -1] @ prototypes[:, :, -1].mT
+        if scoring == "text":
+            return text
+        visual = self._visual_logits(queries, prototypes) / FUSED_VISUAL_TEMPERATURE
+        return torch.lerp(visual.log_softmax(dim=-1), text.log_softmax(dim=-1), FUSED_TEXT_SHARE)
+
+    def alignment_loss(self, episodes: Episodes, features: Tensor, texts: Tensor) -> Tensor:
+        """Cross-entropy of the queries, given each class's text feature (episodes, ways, width)."""
+        supports, queries = episodes.split(features)
+        prototypes = self._prototypes(supports.flatten(0, 1), texts.flatten(0, 1))
+        logits = self._visual_logits(
+            self.queries(queries.flatten(0, 1)).unflatten(0, queries.shape[:2]),
+            prototypes.unflatten(0, supports.shape[:2]),
+        )
+        loss = F.cross_entropy(logits.flatten(0, 1), episodes.targets.flatten())
+        correct = logits.argmax(dim=-1) == episodes.targets
+        self.log(alignment_loss=loss, accuracy=100 * correct.float().mean())
+        return loss
+
+    def trained_parameters(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def _prototypes(self, supports: Tensor, texts: Tensor) -> Tensor:
+        tokens = torch.cat([supports.mean(dim=1), texts[:, None]], dim=1)
+        return _unit_vectors(self.head(tokens)[:, :-1], texts)
+
+    def _visual_logits(self, queries: Tensor, prototypes: Tensor) -> Tensor:
+        with torch.autocast(queries.device.type, enabled=False):
+            cosines = torch.einsum("eqtd,ewsd->eqwts", queries, prototypes)[..., :-1, :-1]
+        return -two_way_otam(1 - cosines, self.settings.otam_smoothing)
+
+
+def _unit_vectors(frames: Tensor, summary: Tensor) -> Tensor:
+    return F.normalize(torch.cat([frames, summary[:, None]], dim=1).float(), dim=-1)
