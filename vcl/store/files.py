@@ -78,6 +78,11 @@ class Files:
         with ThreadPoolExecutor(16) as pool:
             return list(pool.map(self.read, paths))
 
+    def size(self, path: str) -> int:
+        if self.local:
+            return self._retry(lambda: os.path.getsize(self.locate(path)))
+        return self._retry(lambda: self.fs.size(self.locate(path)))
+
     def exists(self, path: str) -> bool:
         try:
             self._retry(lambda: self.fs.info(self.locate(path)))

@@ -1,0 +1,81 @@
+"""From a video's bytes to its length and its frames, in decoder processes."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vcl.data.clips import Clip, segment_centres
+from vcl.data.decoder.messages import BadVideo
+from vcl.data.decoder_pool import DecoderLost, ask_decoder
+from vcl.data.video import Decoder
+from vcl.errors import InputError
+from vcl.store.files import Files, absolute_url
+
+log = logging.getLogger(__name__)
+
+MAX_FILE_BYTES = 2 * 10**9
+TIME_LIMIT = 300.0
+_DECORD_TIME_LIMIT = 60.0
+
+
+class Findings(NamedTuple):
+    frames: int
+    damage: str | None
+    decoder: Decoder
+
+
+def fetch_unchecked(files: Files, path: str) -> bytes:
+    """The bytes of a file that may be anything. `BadVideo` says why they are not worth reading."""
+    try:
+        size = files.size(path)
+        # Reading a pipe or a device would never end.
+        if files.local and not os.path.isfile(files.locate(path)):
+            raise BadVideo("not a regular file")
+        if size == 0:
+            raise BadVideo("empty: it has 0 bytes")
+        if size > MAX_FILE_BYTES:
+            limit = f"the limit is {MAX_FILE_BYTES / 1e9:g} GB"
+            raise BadVideo(f"too large: it has {size / 1e9:.1f} GB, and {limit}")
+        return files.read(path)
+    except FileNotFoundError:
+        raise BadVideo("missing: there is no such file") from None
+    except PermissionError:
+        if not files.local:  # More likely the credentials than this one file.
+            raise
+        raise BadVideo("unreadable: permission denied") from None
+
+
+def examine(content: bytes, time_limit: float, *, try_decord: bool = True) -> Findings:
+    """Decode a video in full. Raises `BadVideo` or `DecoderLost` if that cannot be done."""
+    if try_decord:
+        with contextlib.suppress(DecoderLost):  # decord's hangs and crashes condemn no video.
+            return Findings(**ask_decoder({"try_decord": True}, content, time_limit)[0])
+    return Findings(**ask_decoder({"try_decord": False}, content, time_limit)[0])
+
+
+def decode_clips(
+    content: bytes, clips: Sequence[Clip], length: int, decoder: Decoder
+) -> list[np.ndarray]:
+    """Several clips of a video of `length` frames, from one decode."""
+    request = {"clips": clips, "length": length}
+    if decoder == "decord":
+        with contextlib.suppress(BadVideo, DecoderLost):  # It may also be absent from this node.
+            return ask_decoder(request | {"use_decord": True}, content, _DECORD_TIME_LIMIT)[1]
+    return ask_decoder(request | {"use_decord": False}, content, TIME_LIMIT)[1]
+
+
+def read_frames(url: str, frames: int) -> np.ndarray:
+    """The frames (T, H, W, 3) that a model would get from a file: upright, but not resized."""
+    folder, _, name = absolute_url(url).rpartition("/")
+    try:
+        content = fetch_unchecked(Files(folder or "/"), name)
+        length, damage, decoder = examine(content, TIME_LIMIT)
+        if damage:
+            log.warning("%s would be excluded from a data set (%s).", url, damage)
+        return decode_clips(content, [Clip(segment_centres(length, frames))], length, decoder)[0]
+    except (BadVideo, DecoderLost, PermissionError) as error:
+        raise InputError(f"Cannot read the video {url} ({error}).") from None

@@ -1,0 +1,94 @@
+"""Decoder processes, which can be killed when native code hangs, and are kept for reuse.
+
+Each is a fresh interpreter. A fork would inherit the threads of torch, Ray and s3fs, and
+`multiprocessing`'s spawn would import the user's script again.
+"""
+
+import atexit
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+
+from vcl.data.decoder.messages import BadVideo, receive, send
+
+_START_SECONDS = 120.0
+
+Reply = tuple[dict[str, Any], list[np.ndarray]]
+
+
+class DecoderLost(RuntimeError):
+    """A decoder process hung or crashed on a video. The message is the reason."""
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._channel = self._socket.makefile("rwb")
+        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        with theirs:
+            self.popen = subprocess.Popen(
+                [sys.executable, "-P", "-m", "vcl.data.decoder", str(os.getpid())],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                process_group=0,  # Ctrl-C is for the parent, and must not look like a bad video.
+            )
+        self._socket.settimeout(_START_SECONDS)
+        try:
+            receive(self._channel)
+        except (EOFError, OSError) as error:
+            self.kill()
+            raise RuntimeError("A decoder process did not start. Its error is above.") from error
+
+    def ask(self, request: dict[str, Any], content: bytes, time_limit: float) -> Reply:
+        self._socket.settimeout(time_limit)
+        try:
+            send(self._channel, request, [np.frombuffer(content, np.uint8)])
+            return receive(self._channel)
+        except BaseException as error:
+            self.kill()
+            if isinstance(error, TimeoutError):
+                raise DecoderLost(f"hangs: decoding was stopped after {time_limit:g} s") from None
+            if isinstance(error, EOFError | OSError):
+                raise DecoderLost(f"crashes the decoder (status {self.popen.returncode})") from None
+            raise
+
+    def kill(self) -> None:
+        self.popen.kill()
+        self.popen.wait()
+        with contextlib.suppress(OSError):  # Closing flushes what is left of a request.
+            self._channel.close()
+        self._socket.close()
+
+
+_idle: list[_Process] = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def ask_decoder(request: dict[str, Any], content: bytes, time_limit: float) -> Reply:
+    """Have an idle process answer, or a new one. Callers limit how many ask at once."""
+    process = _take_idle() or _Process()
+    fields, arrays = process.ask(request, content, time_limit)
+    _idle.append(process)
+    if "error" in fields:
+        raise BadVideo(fields["error"])
+    return fields, arrays
+
+
+@atexit.register
+def stop_idle_decoders() -> None:
+    while process := _take_idle():
+        process.kill()
+
+
+def _take_idle() -> _Process | None:
+    with contextlib.suppress(IndexError):
+        while (process := _idle.pop()).popen.poll() is not None:
+            process.kill()
+        return process
+    return None

@@ -1,0 +1,241 @@
+"""Clips from a data set's URL: fetched and decoded ahead of need, and kept in the node's cache."""
+
+import contextlib
+import hashlib
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from vcl.data.cache import NodeCache
+from vcl.data.clips import Clip, choose_clip, crop
+from vcl.data.decode import decode_clips
+from vcl.data.decoder.messages import BadVideo
+from vcl.data.decoder_pool import DecoderLost
+from vcl.data.video import Video
+from vcl.data.views import Augmentation, View
+from vcl.errors import StepError, StorageError
+from vcl.store.files import Files, is_local
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 120.0
+_SHAPES = "shapes://"
+_REMOTE_FETCHES = 16
+_CLAIM_SECONDS = 10.0
+_POLL_SECONDS = 0.01
+
+
+@dataclass
+class _Job:
+    """The clips still wanted of one video, each with a future if a `read` waits for it."""
+
+    video: Video
+    clips: dict[Clip, Future[np.ndarray] | None] = field(default_factory=dict)
+
+
+class ClipStream:
+    """Reads clips of the videos under `root`, with at most `workers` decoding at once.
+
+    Prefetched clips wait in the cache and not in memory, so without a cache `prefetch` does
+    nothing. `fetched` and `decoded` count how often a video was.
+    """
+
+    def __init__(self, root: str, cache: NodeCache | None, workers: int) -> None:
+        self.root = root
+        self.cache = cache
+        self.fetched = self.decoded = 0
+        remote = not is_local(root) and not root.startswith(_SHAPES)
+        self._spare_threads = workers + (_REMOTE_FETCHES if remote else 1)
+        self._decoders = threading.Semaphore(workers)
+        self._lock = threading.Lock()
+        self._queued: OrderedDict[Video, _Job] = OrderedDict()
+        self._running: dict[Video, _Job] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._abandon(RuntimeError("The stream was closed."))
+
+    def prefetch(
+        self, videos: Sequence[Video], view: View, augmentation: Augmentation | None = None
+    ) -> None:
+        """Start on clips that will be read soon. Failures are left for `read` to meet."""
+        if self.cache is None or not self.cache.capacity:
+            return
+        clips = ((video, choose_clip(video, view, augmentation)) for video in videos)
+        missing = [(video, clip) for video, clip in clips if clip.key(video) not in self.cache]
+        with self._lock:
+            for video, clip in missing:
+                self._job(video).clips.setdefault(clip)
+            self._start_threads()
+
+    def read(
+        self, videos: Sequence[Video], view: View, augmentation: Augmentation | None = None
+    ) -> np.ndarray:
+        """The clips as uint8 (N, T, size, size, 3)."""
+        batch = np.empty((len(videos), view.frames, view.size, view.size, 3), np.uint8)
+        missing = []
+        for row, video in enumerate(videos):
+            clip = choose_clip(video, view, augmentation)
+            if (frames := self._cached(video, clip)) is None:
+                missing.append((row, video, clip))
+            else:
+                batch[row] = crop(frames, video, augmentation)
+        with self._lock:
+            # Each goes to the front of the queue, so the first row ends up first.
+            awaited = [(row, self._await(video, clip)) for row, video, clip in reversed(missing)]
+            self._start_threads()
+        while awaited:
+            row, future = awaited.pop()
+            batch[row] = crop(future.result(), videos[row], augmentation)
+        return batch
+
+    def _cached(self, video: Video, clip: Clip) -> np.ndarray | None:
+        return None if self.cache is None else self.cache.get(clip.key(video))
+
+    def _job(self, video: Video) -> _Job:
+        return self._running.get(video) or self._queued.setdefault(video, _Job(video))
+
+    def _await(self, video: Video, clip: Clip) -> Future[np.ndarray]:
+        job = self._job(video)
+        future = job.clips[clip] = job.clips.get(clip) or Future()
+        if video in self._queued:
+            self._queued.move_to_end(video, last=False)
+        return future
+
+    def _start_threads(self) -> None:
+        # Daemons, so that an exit need not wait for an outage to end.
+        for _ in range(min(self._spare_threads, len(self._queued))):
+            self._spare_threads -= 1
+            threading.Thread(target=self._work, name="vcl-stream", daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queued:
+                    self._spare_threads += 1
+                    return
+                video, job = self._queued.popitem(last=False)
+                self._running[video] = job
+            try:
+                self._complete(job)
+            except Exception as error:
+                log.info("Could not load %s: %s", video.path, error)
+                if isinstance(error, StorageError):  # The rest would each wait as long, in turn.
+                    self._abandon(error)
+                with self._lock:
+                    del self._running[video]
+                    _fail(job, error)
+
+    def _complete(self, job: _Job) -> None:
+        """Deliver a job's clips, and any that are added meanwhile, from one fetch."""
+        video, content = job.video, None
+        deadline = time.monotonic() + _CLAIM_SECONDS
+        while True:
+            with self._lock:
+                if not job.clips:
+                    del self._running[video]
+                    return
+            with contextlib.ExitStack() as claims:
+                if clips := self._claim(job, claims, [], insist=time.monotonic() > deadline):
+                    content = content or self._fetch(video)
+                    with self._decoders:
+                        clips += self._claim(job, claims, clips)
+                        arrays = self._decode(video, content, clips) if job.clips else []
+                    for clip, frames in zip(clips, arrays, strict=False):
+                        if self.cache is not None:
+                            self.cache.put(clip.key(video), frames)
+                        self._deliver(job, clip, frames)
+                elif job.clips:
+                    time.sleep(_POLL_SECONDS)
+
+    def _claim(
+        self, job: _Job, claims: contextlib.ExitStack, held: list[Clip], insist: bool = False
+    ) -> list[Clip]:
+        """The job's further clips that are neither cached nor being made by another process."""
+        with self._lock:
+            clips = [clip for clip in job.clips if clip not in held]
+        if self.cache is None:
+            return clips
+        ours = []
+        for clip in clips:
+            granted = claims.enter_context(self.cache.claim(clip.key(job.video)))
+            if (frames := self._cached(job.video, clip)) is not None:
+                self._deliver(job, clip, frames)
+            elif granted or insist:
+                ours.append(clip)
+            else:
+                # A prefetch moves on, so that two trials share the work instead of queueing.
+                with self._lock:
+                    if job.clips.get(clip) is None:
+                        job.clips.pop(clip, None)
+        return ours
+
+    def _deliver(self, job: _Job, clip: Clip, frames: np.ndarray) -> None:
+        with self._lock:
+            if future := job.clips.pop(clip, None):
+                future.set_result(frames)
+
+    def _abandon(self, error: Exception) -> None:
+        with self._lock:
+            for job in [*self._queued.values(), *self._running.values()]:
+                _fail(job, error)
+            self._queued.clear()
+
+    @cached_property
+    def _files(self) -> Files:
+        return Files(self.root, PATIENCE)
+
+    def _fetch(self, video: Video) -> bytes:
+        if self.root.startswith(_SHAPES):
+            from vcl.data.shapes.generate import video_bytes
+
+            content = video_bytes(self.root.removeprefix(_SHAPES), video.path)
+        else:
+            content = _fetch_unchanged(self._files, video)
+        with self._lock:
+            self.fetched += 1
+        return content
+
+    def _decode(self, video: Video, content: bytes, clips: list[Clip]) -> list[np.ndarray]:
+        try:
+            arrays = decode_clips(content, clips, video.frames, video.decoder)
+        except BadVideo as error:
+            raise StepError(
+                f"{self.root}/{video.path} decoded at import, but does not here ({error}). "
+                "Install the same version of PyAV on every node."
+            ) from None
+        except DecoderLost as error:  # Perhaps for want of memory, so the step may try again.
+            raise DecoderLost(f"{self.root}/{video.path} {error}.") from None
+        with self._lock:
+            self.decoded += 1
+        return arrays
+
+
+def _fail(job: _Job, error: Exception) -> None:
+    for future in filter(None, job.clips.values()):
+        future.set_exception(error)
+    job.clips.clear()
+
+
+def _fetch_unchanged(files: Files, video: Video) -> bytes:
+    url = f"{files.url}/{video.path}"
+    mend = "Restore it, or import the data set again with `vcl data add --replace`."
+    try:
+        content = files.read(video.path)
+    except FileNotFoundError:
+        raise StepError(f"{url} is missing, or not visible from this node. {mend}") from None
+    except PermissionError as error:
+        raise StepError(f"{url} may not be read ({error}). Check this node's access.") from None
+    if hashlib.sha256(content).hexdigest() != video.content_hash:
+        raise StepError(f"{url} has changed since it was imported. {mend}")
+    return content
