@@ -1,0 +1,56 @@
+"""What a method keeps of the classes that it has learned."""
+
+import torch
+from torch import Tensor, nn
+
+from vcl.methods.interface import Task
+
+
+class Memory(nn.Module):
+    """Labelled items, in buffers that grow from task to task."""
+
+    items: Tensor
+    labels: Tensor
+
+    def __init__(self, *item_shape: int, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.register_buffer("items", torch.empty(0, *item_shape, dtype=dtype))
+        self.register_buffer("labels", torch.empty(0, dtype=torch.long))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def add(self, items: Tensor, labels: Tensor) -> None:
+        self.items = torch.cat([self.items, items.to(self.items)])
+        self.labels = torch.cat([self.labels, labels.to(self.labels)])
+
+    def keep(self, per_class: int) -> None:
+        """Drop items at random until no class has more than this many. Sorts them by class."""
+        shuffled = torch.randperm(len(self)).to(self.labels.device)
+        labels, order = self.labels[shuffled].sort(stable=True)
+        rank = torch.arange(len(self), device=labels.device) - torch.searchsorted(labels, labels)
+        kept = shuffled[order[rank < per_class]]
+        self.items, self.labels = self.items[kept], self.labels[kept]
+
+    def sample(self, count: int, classes: int) -> tuple[Tensor, Tensor]:
+        """Items and labels from the first `classes` classes, which are all equally likely."""
+        weights = (self.labels < classes) / self.labels.bincount()[self.labels]
+        drawn = torch.multinomial(weights, count, replacement=True)
+        return self.items[drawn], self.labels[drawn]
+
+
+class VideoMemory(Memory):
+    """Raw videos to replay, kept as their places in the training set."""
+
+    def __init__(self, per_class: int) -> None:
+        super().__init__(dtype=torch.long)
+        self.per_class = per_class
+
+    def remember(self, task: Task) -> None:
+        indices, labels = zip(*((b.indices, b.labels) for b in task.batches()), strict=True)
+        self.add(torch.cat(indices), torch.cat(labels))
+        self.keep(self.per_class)
+
+    def classes_in_training(self, task: Task) -> range:
+        """The classes that a batch may hold. Masking the rest protects them from the new ones."""
+        return range(task.classes.stop) if len(self) else task.classes
