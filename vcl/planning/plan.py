@@ -32,6 +32,10 @@ class Run(Record):
     evaluations: list[Evaluation]
     """One, except in `cross_dataset`, where the last is the last data set after the last stage."""
 
+    @property
+    def step_ids(self) -> list[str]:
+        return [*self.train_ids, *(evaluation.id for evaluation in self.evaluations)]
+
 
 class TableLayout(Record):
     """A sweep's `table` block. Empty lists leave the choice to the report."""

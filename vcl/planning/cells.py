@@ -1,0 +1,186 @@
+"""Expands a sweep's grid and rules into cells with validated settings."""
+
+import contextlib
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from vcl.config.settings import BackboneSettings, Settings
+from vcl.errors import InputError
+from vcl.methods.registry import Registry
+from vcl.methods.schema import Part, Schema
+from vcl.nn.catalog import BackboneInfo, describe_backbone
+from vcl.planning.sweep import Entries, Entry, Rule, Sweep
+from vcl.planning.unused_keys import KeyAudit
+from vcl.store.files import absolute_url, is_local
+
+MAX_CELLS = 100_000
+_RESERVED_AXES = ("seed", "seeds", "status", "metric", "mean", "low", "high", "n")
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """The settings of a cell, or of one stage of a cross-dataset cell."""
+
+    schema: Schema
+    parts: dict[str, Part]
+    settings: Settings[Any]
+    backbone: BackboneInfo
+    entries: Entries
+    """What was typed, to say where a bad value came from."""
+
+    @property
+    def flat(self) -> dict[str, Any]:
+        flat: dict[str, Any] = {"protocol": self.schema.protocol}
+        for part in self.parts.values():
+            flat |= part.flat
+        return flat
+
+
+@dataclass(frozen=True)
+class GridCell:
+    axes: dict[str, Any]
+    resolved: Resolved
+    on_dataset: Callable[[str], Resolved]
+    """The few-shot settings of this cell on one data set, with the rules for that data set."""
+
+
+@contextlib.contextmanager
+def located(entries: Entries, sweep: str) -> Iterator[None]:
+    """Start the message about a bad setting with the file and line that set it."""
+    try:
+        yield
+    except InputError as error:
+        if error.key is None:
+            raise
+        entry = entries.get(error.key) or entries.get(error.key.replace("eval.", "train."))
+        raise InputError(f"{entry.origin if entry else sweep}: {error}") from error
+
+
+class Grid:
+    def __init__(self, sweep: Sweep, registry: Registry) -> None:
+        self.sweep = sweep
+        self._registry = registry
+        self._schema = cache(lambda name, protocol: Schema(registry.spec(name), protocol))
+        self._backbone = cache(describe_backbone)
+        self._file = cache(_file_named_by)
+
+    def cells(self) -> list[GridCell]:
+        """Cells that differ only in keys that they do not have are one cell."""
+        self._check_axes()
+        axes, cells = self.sweep.axes, dict[str, GridCell]()
+        audit, drafts = KeyAudit(self.sweep, self._registry), []
+        for points in itertools.product(*(axis.points for axis in axes.values())):
+            labels = {name: label for name, (label, _) in zip(axes, points, strict=True)}
+            chosen = {key: entry for _, entries in points for key, entry in entries.items()}
+            drafts.append((labels, chosen, self._apply_rules(labels, chosen)))
+            audit.see(drafts[-1][2][0], chosen)
+        # A misspelt key leaves a default in force, whose own error would mislead.
+        audit.check()
+        for labels, chosen, draft in drafts:
+            place = {
+                name: label if axes[name].bundled or name in draft[0].used else None
+                for name, label in labels.items()
+            }
+            if repr(place) not in cells:
+                stage = self._stage_of(labels, chosen)
+                cells[repr(place)] = GridCell(place, self._validate(*draft), stage)
+        return list(cells.values())
+
+    def _stage_of(self, labels: dict[str, Any], chosen: Entries) -> Callable[[str], Resolved]:
+        return lambda dataset: self._validate(*self._apply_rules(labels, chosen, dataset))
+
+    def _apply_rules(
+        self, labels: dict[str, Any], chosen: Entries, dataset: str | None = None
+    ) -> tuple[Schema, dict[str, Any], Entries]:
+        """Rules look at the finished cell, which they change: repeat until nothing moves."""
+        rules, active = self.sweep.rules or [], list[Rule]()
+        for _ in range(len(rules) + 1):
+            entries = dict(self.sweep.base)
+            for rule in active:
+                entries |= rule.set
+            entries |= chosen
+            with located(entries, self.sweep.name):
+                schema, values = self._with_defaults(entries, dataset)
+            seen = labels | values
+            if dataset is not None:
+                seen |= {"protocol": "cross_dataset"}
+            matching = [rule for rule in rules if _matches(rule, seen)]
+            if matching == active:
+                return schema, values, entries
+            unsettled = next(rule for rule in rules if (rule in matching) != (rule in active))
+            active = matching
+        origin = next(iter(unsettled.when.values())).origin
+        raise origin.error("this rule undoes its own condition, or that of a rule that it needs.")
+
+    def _with_defaults(
+        self, entries: Entries, dataset: str | None
+    ) -> tuple[Schema, dict[str, Any]]:
+        given = {key: entry.value for key, entry in entries.items() if entry.value is not None}
+        if dataset is not None:
+            given |= {"protocol": "few_shot", "data.name": dataset}
+        if "method.name" not in given:
+            misspelt = [key for key in given if key == "method" or key.endswith(".name")]
+            found = f" It sets {', '.join(misspelt)}." if misspelt else ""
+            raise InputError(f"the sweep sets no method.name.{found}", key="method.name")
+        spec = self._registry.spec(given["method.name"])
+        schema = self._schema(spec.name, str(given.get("protocol", spec.protocol)))
+        values = schema.defaults | {key: given[key] for key in given if key in schema.defaults}
+        for key in schema.file_keys & given.keys():
+            values[key] = self._file(entries[key])
+        for key in ("ways", "shots"):
+            if f"eval.{key}" in values and f"eval.{key}" not in given:
+                values[f"eval.{key}"] = values[f"train.{key}"]
+        if "data.size" not in given and "data.size" not in spec.defaults:
+            backbone = BackboneSettings(name=str(values["backbone.name"]))
+            if isinstance(values["backbone.weights"], str):
+                backbone = BackboneSettings(name=backbone.name, weights=values["backbone.weights"])
+            values["data.size"] = self._backbone(backbone).size
+        return schema, values
+
+    def _validate(self, schema: Schema, values: dict[str, Any], entries: Entries) -> Resolved:
+        with located(entries, self.sweep.name):
+            parts = schema.parts(values)
+            settings = schema.settings(parts)
+            return Resolved(schema, parts, settings, self._backbone(settings.backbone), entries)
+
+    def _check_axes(self) -> None:
+        axes = self.sweep.axes.values()
+        count = math.prod(len(axis.points) for axis in axes)
+        if count > MAX_CELLS:
+            raise InputError(f"{self.sweep.name} has {count:,} cells. The limit is {MAX_CELLS:,}.")
+        for axis in axes:
+            if not axis.points:
+                raise axis.origin.error(f"the axis {axis.name} has no values.")
+            if axis.name in _RESERVED_AXES:
+                hint = "List seeds under `seeds`." if "seed" in axis.name else "Use another name."
+                raise axis.origin.error(f"{axis.name} cannot name an axis. {hint}")
+        for first, second in itertools.combinations(axes, 2):
+            if shared := first.keys & second.keys:
+                raise second.origin.error(
+                    f"the axes {first.name} and {second.name} both set {min(shared)}. Keep one."
+                )
+
+
+def _matches(rule: Rule, values: dict[str, Any]) -> bool:
+    for key, entry in rule.when.items():
+        value, wanted = values.get(key), entry.value
+        # A rule about a data set holds for each of its versions.
+        forms = [value, str(value).partition("@")[0]] if key == "data.name" else [value]
+        if not any(it == wanted or (isinstance(wanted, list) and it in wanted) for it in forms):
+            return False
+    return True
+
+
+def _file_named_by(entry: Entry) -> Any:
+    """Workers run in other directories, so a file's name becomes absolute. A tag stays a tag."""
+    if not isinstance(entry.value, str) or not is_local(entry.value):
+        return entry.value
+    path = entry.value.replace("\\", "/")
+    url = absolute_url(path, entry.folder)
+    is_file = "/" in path or os.path.splitext(path)[1][1:].isalpha() or os.path.isfile(url)
+    return url if is_file else entry.value

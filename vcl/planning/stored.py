@@ -1,0 +1,59 @@
+"""Resolved sweeps in the store, which need neither their file nor a plug-in's code."""
+
+import gzip
+import hashlib
+import re
+from datetime import UTC, datetime
+
+from vcl.errors import InputError
+from vcl.planning.plan import Plan
+from vcl.planning.shipped import shipped_files
+from vcl.store.store import Store, check_name, is_valid_name
+
+
+def check_stored_name(name: str) -> None:
+    check_name(name, "a sweep")
+    if name in shipped_files():
+        raise InputError(f"--name {name} is a shipped sweep's name. Choose another.")
+
+
+def store_plan(store: Store, plan: Plan, name: str | None = None) -> str:
+    """Returns the stored name. A name that is used again points to the newest plan."""
+    content = plan.model_dump_json(exclude={"name", "source_hashes"}).encode()
+    digest = hashlib.sha256(content).hexdigest()[:8]
+    if name is None:
+        stem = re.sub(r"\.ya?ml$", "", plan.name)
+        stem = stem if stem in shipped_files() else stem.rpartition("/")[2]
+        stem = re.sub(r"[^\w.+-]+", "-", stem).strip(".+-")[:80].removesuffix(f"-{digest}")
+        name = f"{stem or 'sweep'}-{digest}"
+    check_stored_name(name)
+    versions = _versions(store, name)
+    if not versions or digest not in versions[-1]:
+        store.initialise()
+        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
+        packed = gzip.compress(plan.model_copy(update={"name": name}).to_bytes(), compresslevel=3)
+        store.files.write(f"sweeps/{name}/{stamp}-{digest}.json.gz", packed)
+    return name
+
+
+def stored_names(store: Store) -> list[str]:
+    return list(filter(is_valid_name, store.files.names("sweeps")))
+
+
+def stored_plan(store: Store, name: str) -> Plan | None:
+    versions = _versions(store, name) if is_valid_name(name) else []
+    return _read(store, name, versions[-1]) if versions else None
+
+
+def stored_plans(store: Store) -> list[Plan]:
+    """Every plan, those whose name has since been used again included."""
+    names = stored_names(store)
+    return [_read(store, name, version) for name in names for version in _versions(store, name)]
+
+
+def _versions(store: Store, name: str) -> list[str]:
+    return [it for it in store.files.names(f"sweeps/{name}") if it[0].isdigit()]
+
+
+def _read(store: Store, name: str, version: str) -> Plan:
+    return Plan.from_bytes(gzip.decompress(store.files.read(f"sweeps/{name}/{version}")))

@@ -1,0 +1,114 @@
+"""A sweep as it was typed, and how one sweep extends another."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from vcl.planning.plan import PublishedFigure
+from vcl.planning.yaml_reader import Origin
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One value of one key."""
+
+    key: str
+    value: Any
+    origin: Origin
+    folder: str | None = None
+    """What a file name in the value is relative to. None is the working directory."""
+    inherited: bool = False
+
+
+Entries = dict[str, Entry]
+
+
+@dataclass(frozen=True)
+class Rule:
+    when: Entries
+    set: Entries
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    origin: Origin
+    points: list[tuple[Any, Entries]]
+    """Each value or bundle name, with what it sets."""
+    bundled: bool = False
+
+    @property
+    def keys(self) -> set[str]:
+        return {key for _, entries in self.points for key in entries}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    description: str = ""
+    base: Entries = field(default_factory=dict)
+    rules: list[Rule] | None = None
+    axes: dict[str, Axis] = field(default_factory=dict)
+    seeds: Entry | None = None
+    table: Entries = field(default_factory=dict)
+    published: list[PublishedFigure] | None = None
+    removed: frozenset[tuple[str, ...]] = frozenset()
+    """What `null` takes out of an extended sweep: ("base", key), ("grid", axis[, bundle])."""
+
+    def extended_by(self, child: "Sweep") -> "Sweep":
+        """Mappings merge, lists are replaced, and the child's `base` outranks all of the parent."""
+        parent = self._outranked(set(child.base))
+        base = {
+            key: entry for key, entry in parent.base.items() if ("base", key) not in child.removed
+        }
+        axes = {
+            name: replace(
+                axis, points=[p for p in axis.points if ("grid", name, p[0]) not in child.removed]
+            )
+            if axis.bundled
+            else axis
+            for name, axis in parent.axes.items()
+            if not child.removed & {("grid",), ("grid", name)}
+        }
+        for name, axis in child.axes.items():
+            axes[name] = _merged(axes[name], axis) if name in axes else axis
+        return Sweep(
+            name=child.name,
+            description=child.description or parent.description,
+            base=base | child.base,
+            rules=parent.rules if child.rules is None else child.rules,
+            axes=axes,
+            seeds=child.seeds or parent.seeds,
+            table=parent.table | child.table,
+            published=parent.published if child.published is None else child.published,
+            removed=parent.removed | child.removed,
+        )
+
+    def overridden(self, keys: set[str]) -> "Sweep":
+        """The sweep with these keys taken out of its rules and bundles."""
+
+        def without(entries: Entries) -> Entries:
+            return {key: entry for key, entry in entries.items() if key not in keys}
+
+        return replace(
+            self,
+            rules=self.rules and [Rule(rule.when, without(rule.set)) for rule in self.rules],
+            axes={
+                name: replace(axis, points=[(label, without(it)) for label, it in axis.points])
+                if axis.bundled
+                else axis
+                for name, axis in self.axes.items()
+            },
+        )
+
+    def _outranked(self, keys: set[str]) -> "Sweep":
+        sweep = self.overridden(keys)
+        return replace(sweep, axes={n: axis for n, axis in sweep.axes.items() if n not in keys})
+
+
+def _merged(parent: Axis, child: Axis) -> Axis:
+    if not (parent.bundled and child.bundled):
+        return child
+    bundles = dict(parent.points)
+    for label, entries in child.points:
+        bundles[label] = bundles.get(label, {}) | entries
+    return replace(child, points=list(bundles.items()))

@@ -1,0 +1,181 @@
+"""Reads a sweep file, and the files that it extends."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from vcl.config.settings import SECTIONS
+from vcl.config.text import decode_text
+from vcl.errors import InputError, did_you_mean
+from vcl.planning.published import read_published
+from vcl.planning.shipped import shipped_files, shipped_names
+from vcl.planning.sweep import Axis, Entries, Entry, Rule, Sweep
+from vcl.planning.yaml_reader import MAX_BYTES, Mapping, Origin, read_yaml
+from vcl.store.files import absolute_url, is_local, read_url
+
+BLOCKS = ("description", "extends", "base", "rules", "grid", "seeds", "table", "published")
+_SECTION_NAMES = {"method", *SECTIONS}
+
+
+def find_sweep(reference: str, folder: str | None = None) -> str | None:
+    """The URL of a file or a shipped sweep."""
+    if not is_local(reference):
+        return reference
+    for path in (reference, reference.replace("\\", "/")):
+        url = absolute_url(path, folder)
+        if os.path.isfile(url):
+            return url
+    if reference in shipped_files():
+        return str(shipped_files()[reference])
+    return None if is_local(url) else url
+
+
+def read_sweep(url: str, name: str, extending: tuple[str, ...] = ()) -> Sweep:
+    """`name` is what messages call the file. `extending` holds the files that led here."""
+    document = _read_document(url, name)
+    reader = _Reader(document, name, url.rpartition("/")[0], inherited=bool(extending))
+    parents = []
+    for reference in reader.names("extends"):
+        origin, parent = document.origins["extends"], find_sweep(reference, reader.folder)
+        if parent is None:
+            hint = did_you_mean(reference, shipped_names())
+            raise origin.error(f"extends {reference}, which is no file or shipped sweep.{hint}")
+        if parent in (url, *extending):
+            raise origin.error(f"extends {reference}, which leads back to this file.")
+        parents.append(read_sweep(parent, reference, (url, *extending)))
+    if not parents and not document.get("base"):
+        raise InputError(f"{name} has no `base` block, and extends nothing.")
+    return reduce(Sweep.extended_by, [*parents, reader.sweep()])
+
+
+def list_axis(entry: Entry) -> Axis:
+    """An axis over the values in a list."""
+    if not entry.value:
+        raise entry.origin.error(f"the axis {entry.key} has no values.")
+    seen = set()
+    for value in entry.value:
+        mark = (isinstance(value, bool), str(value) if isinstance(value, list | dict) else value)
+        if mark in seen:
+            raise entry.origin.error(f"the axis {entry.key} has {value} twice.")
+        seen.add(mark)
+    points = [(value, {entry.key: replace(entry, value=value)}) for value in entry.value]
+    return Axis(entry.key, entry.origin, points)
+
+
+def _read_document(url: str, name: str) -> Mapping:
+    if is_local(url) and os.path.getsize(url) > MAX_BYTES:
+        raise InputError(f"{name} is over {MAX_BYTES:,} bytes, the limit for a sweep file.")
+    try:
+        document = read_yaml(decode_text(read_url(url)), name)
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot read the sweep {url}: {error!r}.") from error
+    if not isinstance(document, Mapping):
+        raise InputError(f"{name} is not a sweep: it should be a mapping with a `base` block.")
+    for block, origin in document.origins.items():
+        if block not in BLOCKS:
+            is_setting = block.partition(".")[0] in {"protocol", *_SECTION_NAMES}
+            hint = " Settings go under `base`." if is_setting else did_you_mean(block, BLOCKS)
+            raise origin.error(f"a sweep has no block {block}.{hint or f' It has {BLOCKS}.'}")
+    return document
+
+
+class _Reader:
+    def __init__(self, document: Mapping, name: str, folder: str, inherited: bool) -> None:
+        self.document, self.name, self.folder, self.inherited = document, name, folder, inherited
+        self.removed: set[tuple[str, ...]] = set()
+
+    def sweep(self) -> Sweep:
+        document = self.document
+        base = self.entries(document, "base")
+        self.removed |= {("base", key) for key, entry in base.items() if entry.value is None}
+        table = self.entries(document, "table")
+        for key, entry in table.items():
+            if key not in ("rows", "columns", "metric"):
+                raise entry.origin.error(f"table takes rows, columns and metric, not {key}.")
+        return Sweep(
+            name=self.name,
+            description=str(document.get("description") or ""),
+            base={key: entry for key, entry in base.items() if entry.value is not None},
+            rules=self._rules() if "rules" in document else None,
+            axes=self._axes(),
+            seeds=self._entry(document, "seeds", "seeds") if "seeds" in document else None,
+            table=table,
+            published=read_published(self._items("published")) if "published" in document else None,
+            removed=frozenset(self.removed),
+        )
+
+    def names(self, block: str) -> list[str]:
+        value = self.document.get(block) or []
+        return [str(item) for item in (value if isinstance(value, list) else [value])]
+
+    def entries(self, owner: Mapping, block: str) -> Entries:
+        """A block of settings, with nested keys made dotted."""
+        entries: Entries = {}
+        for entry in self._leaves(self._mapping(owner, block), ""):
+            if entry.key in entries:
+                first = entries[entry.key].origin
+                raise entry.origin.error(f"{entry.key} is given twice, first at {first}.")
+            entries[entry.key] = entry
+        return entries
+
+    def _leaves(self, mapping: Mapping, prefix: str) -> Iterator[Entry]:
+        for key, value in mapping.items():
+            if isinstance(value, Mapping):
+                yield from self._leaves(value, f"{prefix}{key}.")
+            elif value is not None or prefix + key not in _SECTION_NAMES:
+                yield self._entry(mapping, key, prefix + key)
+
+    def _entry(self, owner: Mapping, key: str, dotted: str) -> Entry:
+        return Entry(dotted, owner[key], owner.origins[key], self.folder, self.inherited)
+
+    def _mapping(self, owner: Mapping, key: str) -> Mapping:
+        value = owner.get(key)
+        if value is not None and not isinstance(value, Mapping):
+            raise owner.origins[key].error(f"{key} should be a mapping of keys to values.")
+        return value or Mapping()
+
+    def _items(self, block: str) -> list[tuple[Mapping, Origin]]:
+        items, origin = self.document[block] or [], self.document.origins[block]
+        if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
+            raise origin.error(f"{block} should be a list of mappings.")
+        return [(item, next(iter(item.origins.values()), origin)) for item in items]
+
+    def _rules(self) -> list[Rule]:
+        rules = []
+        for item, origin in self._items("rules"):
+            if set(item) != {"when", "set"}:
+                raise origin.error(f"a rule has `when` and `set`, but this has {list(item)}.")
+            rules.append(Rule(self.entries(item, "when"), self.entries(item, "set")))
+        return rules
+
+    def _axes(self) -> dict[str, Axis]:
+        if self.document.get("grid", "absent") is None:
+            self.removed.add(("grid",))
+        grid, axes = self._mapping(self.document, "grid"), dict[str, Axis]()
+        for name in grid:
+            for axis in self._axes_named(grid, name):
+                if axis.name in axes:
+                    first = axes[axis.name].origin
+                    raise axis.origin.error(f"{axis.name} is given twice, first at {first}.")
+                axes[axis.name] = axis
+        return axes
+
+    def _axes_named(self, grid: Mapping, name: str) -> Iterator[Axis]:
+        value = grid[name]
+        if not isinstance(value, Mapping):
+            leaves = [self._entry(grid, name, name)]
+        elif name in _SECTION_NAMES and not any(isinstance(v, Mapping) for v in value.values()):
+            leaves = list(self._leaves(value, f"{name}."))
+        else:
+            self.removed |= {("grid", name, label) for label in value if value[label] is None}
+            points = [(it, self.entries(value, it)) for it in value if value[it] is not None]
+            yield Axis(name, grid.origins[name], points, bundled=True)
+            return
+        for leaf in leaves:
+            values: Any = leaf.value
+            if values is None:
+                self.removed.add(("grid", leaf.key))
+            else:
+                yield list_axis(leaf if isinstance(values, list) else replace(leaf, value=[values]))

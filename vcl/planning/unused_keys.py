@@ -1,0 +1,67 @@
+"""A key applies to the cells that have it, and is an error if none does."""
+
+from functools import cached_property
+
+from vcl.errors import did_you_mean
+from vcl.methods.registry import Registry
+from vcl.methods.schema import PROTOCOLS, Schema
+from vcl.planning.sweep import Entries, Entry, Sweep
+
+
+class KeyAudit:
+    def __init__(self, sweep: Sweep, registry: Registry) -> None:
+        self._sweep = sweep
+        self._registry = registry
+        self._schemas: dict[Schema, None] = {}
+        self._met: dict[Entry, dict[Schema, None]] = {}
+
+    def see(self, schema: Schema, from_grid: Entries) -> None:
+        """Note a cell."""
+        self._schemas[schema] = None
+        for entry in from_grid.values():
+            self._met.setdefault(entry, {})[schema] = None
+
+    def check(self) -> None:
+        sweep, everywhere = self._sweep, list(self._schemas)
+        for entry in sweep.base.values():
+            self._check(entry, everywhere)
+        for rule in sweep.rules or []:
+            for entry in rule.set.values():
+                self._check(entry, everywhere)
+            for entry in rule.when.values():
+                if entry.key not in sweep.axes and entry.key != "data.name":
+                    self._check(entry, everywhere)
+        for entry, schemas in self._met.items():
+            self._check(entry, list(schemas))
+
+    def _check(self, entry: Entry, schemas: list[Schema]) -> None:
+        key = entry.key
+        if any(key in schema.defaults for schema in schemas):
+            return
+        # A file that extends another may well leave out the method that a key was meant for.
+        if entry.inherited and key in self._known_anywhere:
+            return
+        known = {key for schema in schemas for key in schema.defaults}
+        hint = did_you_mean(key, known) or _same_ending(key, known)
+        if key in self._known_anywhere and not key.startswith("method."):
+            hint = " It belongs to another protocol or method."
+        methods = list(dict.fromkeys(schema.spec.name for schema in schemas))
+        subject = f"{methods[0]} has" if len(methods) == 1 else f"{', '.join(methods)} have"
+        raise entry.origin.error(f"{subject} no setting {key}.{hint}")
+
+    @cached_property
+    def _known_anywhere(self) -> set[str]:
+        return {
+            key
+            for spec in self._registry.specs
+            for protocol in PROTOCOLS[spec.protocol]
+            for key in Schema(spec, protocol).defaults
+        }
+
+
+def _same_ending(key: str, known: set[str]) -> str:
+    ending = key.rpartition(".")[2]
+    matches = sorted(
+        other for other in known if other.endswith(f".{ending}") or other == f"{key}.name"
+    )
+    return f" Did you mean {' or '.join(matches)}?" if matches else ""

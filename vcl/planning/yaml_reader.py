@@ -1,0 +1,118 @@
+"""YAML as people mean it, with the line that each key came from."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from vcl.errors import InputError
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000
+MAX_DEPTH = 30
+
+_INTEGER = re.compile(r"[-+]?\d[\d_]*", re.ASCII)
+_FLOAT = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+    **dict.fromkeys(("null", "~", ""), None),
+}
+_INDENTATION = re.compile(r"^[ \t\u00a0]+(?=[^\s#])", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a value was typed."""
+
+    source: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self}: {message}")
+
+
+class Mapping(dict[str, Any]):
+    """Keys keep the text that was typed, so a bundle named `no` or `1.0` keeps its name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.origins: dict[str, Origin] = {}
+
+
+def parse_scalar(text: str) -> Any:
+    """Unlike YAML 1.1, `1e-4` is a number, `010` is ten, and `1:30` and dates are text."""
+    if _INTEGER.fullmatch(text) and len(text) < 100:
+        return int(text.replace("_", ""))
+    if _FLOAT.fullmatch(text):
+        return float(text.replace("_", ""))
+    return _WORDS.get(text.lower(), text)
+
+
+def read_yaml(text: str, source: str, *, numbered: bool = True) -> Any:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is over {MAX_BYTES:,} bytes, the limit for a sweep file.")
+    for indentation in _INDENTATION.finditer(text):
+        if indentation.group().strip(" "):
+            kind = "a tab" if "\t" in indentation.group() else "a no-break space"
+            line = text.count("\n", 0, indentation.start()) + 1
+            raise Origin(source, line).error(f"this line is indented with {kind}. Use spaces.")
+    try:
+        root = yaml.compose(text, Loader=yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        origin = Origin(source, mark.line + 1 if mark and numbered else None)
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise origin.error(f"this is not valid YAML: {cause}.") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{source} is not YAML: {str(error).splitlines()[0]}.") from error
+    return None if root is None else _Builder(source, numbered).build(root, 0)
+
+
+class _Builder:
+    def __init__(self, source: str, numbered: bool) -> None:
+        self.source = source
+        self.numbered = numbered
+        self.values = 0
+
+    def build(self, node: yaml.Node, depth: int) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+            raise self._origin(node).error(
+                f"with its aliases expanded, the file passes the limit of {MAX_VALUES:,} values "
+                f"or {MAX_DEPTH} levels."
+            )
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, depth)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, depth + 1) for item in node.value]
+        assert isinstance(node, yaml.ScalarNode)
+        return node.value if node.style else parse_scalar(node.value)
+
+    def _mapping(self, node: yaml.MappingNode, depth: int) -> Mapping:
+        mapping, merged = Mapping(), []
+        for key_node, value_node in node.value:
+            key, origin = key_node.value, self._origin(key_node)
+            if not isinstance(key, str):
+                raise origin.error("a key must be a name, not a list or a mapping.")
+            if key in mapping:
+                raise origin.error(f"{key} is given twice, first at {mapping.origins[key]}.")
+            value = self.build(value_node, depth + 1)
+            if key == "<<":
+                merged += value if isinstance(value, list) else [value]
+            else:
+                mapping[key], mapping.origins[key] = value, origin
+        for other in merged:
+            if not isinstance(other, Mapping):
+                raise self._origin(node).error("<< can only merge mappings.")
+            for key in other:
+                mapping.setdefault(key, other[key])
+                mapping.origins.setdefault(key, other.origins[key])
+        return mapping
+
+    def _origin(self, node: yaml.Node) -> Origin:
+        return Origin(self.source, node.start_mark.line + 1 if self.numbered else None)
