@@ -1,0 +1,129 @@
+"""Our forward pass over open_clip's transformer blocks.
+
+Adapters and prefixes are arguments, so one frozen backbone serves every step that a process runs.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+Adapter = Callable[[Tensor], Tensor]
+"""Maps a block's normalised input (N, L, width) to an addition to q, k and v (N, L, 3·width)."""
+Adapters = Mapping[int, Adapter]
+
+Prefix = tuple[Tensor, Tensor]
+"""Keys and values, each (N, P, width), that a block attends to besides its tokens' own."""
+Prefixes = Mapping[int, Prefix]
+
+
+class AlwaysEval(nn.Module):
+    """Stays in eval mode when the module that owns it starts training."""
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+
+class Tower(AlwaysEval):
+    """A stack of open_clip's blocks, of whose output one token is read."""
+
+    def __init__(self, transformer: Any, feature_width: int, *, causal: bool) -> None:
+        super().__init__()
+        self.blocks = transformer.resblocks
+        self.width: int = transformer.width
+        self.depth: int = transformer.layers
+        self.heads: int = self.blocks[0].attn.num_heads
+        self.feature_width = feature_width
+        self.causal = causal
+        self.checkpointing = False
+        """Whether to compute each block again in the backward pass, and so save its memory."""
+
+    def qkv_weight(self, block: int) -> Tensor:
+        """W_q, W_k and W_v stacked, (3·width, width), with the output on the left."""
+        return self.blocks[block].attn.in_proj_weight
+
+    def lower(self, tokens: Tensor, stop: int) -> Tensor:
+        """The tokens after blocks [0, stop)."""
+        for index in range(stop):
+            tokens = self._run(index, tokens)
+        return tokens
+
+    def upper(
+        self,
+        tokens: Tensor,
+        start: int,
+        read: Tensor,
+        adapters: Adapters | None = None,
+        prefixes: Prefixes | None = None,
+    ) -> Tensor:
+        """The token at position `read[n]` of each sequence after blocks [start, depth)."""
+        adapters, prefixes = adapters or {}, prefixes or {}
+        running = range(start, self.depth)
+        if unused := sorted({*adapters, *prefixes} - {*running}):
+            raise ValueError(
+                f"Blocks {unused} have an adapter or a prefix, "
+                f"but only blocks {start} to {self.depth - 1} run."
+            )
+        if not running:
+            return _pick(tokens, read)[:, 0]
+        for index in running:
+            tokens = self._run(
+                index,
+                tokens,
+                adapter=adapters.get(index),
+                prefix=prefixes.get(index),
+                read=read if index == running[-1] else None,
+            )
+        return tokens[:, 0]
+
+    def _run(self, index: int, tokens: Tensor, **options: Any) -> Tensor:
+        run = partial(run_block, self.blocks[index], causal=self.causal, **options)
+        if self.checkpointing and torch.is_grad_enabled():
+            return checkpoint(run, tokens, use_reentrant=False)
+        return run(tokens)
+
+
+def run_block(
+    block: Any,
+    tokens: Tensor,
+    *,
+    causal: bool,
+    adapter: Adapter | None = None,
+    prefix: Prefix | None = None,
+    read: Tensor | None = None,
+) -> Tensor:
+    """One block on (N, L, width). With `read`, only that token of each sequence is computed."""
+    attention, normalised = block.attn, block.ln_1(tokens)
+    qkv = F.linear(normalised, attention.in_proj_weight, attention.in_proj_bias)
+    if adapter is not None:
+        qkv = qkv + adapter(normalised).to(qkv.dtype)
+    queries, keys, values = qkv.chunk(3, dim=-1)
+    if prefix is not None:
+        keys, values = _prepend(prefix[0], keys), _prepend(prefix[1], values)
+
+    mask = None
+    if read is not None:
+        tokens, queries = _pick(tokens, read), _pick(queries, read)
+        if causal:
+            mask = torch.arange(keys.shape[1], device=read.device) <= read.view(-1, 1, 1, 1)
+    queries, keys, values = (
+        part.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+        for part in (queries, keys, values)
+    )
+    mixed = F.scaled_dot_product_attention(
+        queries, keys, values, attn_mask=mask, is_causal=causal and mask is None
+    )
+    tokens = tokens + block.ls_1(attention.out_proj(mixed.transpose(1, 2).flatten(2)))
+    return tokens + block.ls_2(block.mlp(block.ln_2(tokens)))
+
+
+def _prepend(extra: Tensor, tokens: Tensor) -> Tensor:
+    return torch.cat([extra.to(tokens.dtype).expand(len(tokens), -1, -1), tokens], dim=1)
+
+
+def _pick(tokens: Tensor, positions: Tensor) -> Tensor:
+    return tokens.gather(1, positions.view(-1, 1, 1).expand(-1, 1, tokens.shape[-1]))

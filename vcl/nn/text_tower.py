@@ -1,0 +1,90 @@
+"""CLIP's text transformer, which takes adapters and remembers what they cannot change."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import open_clip
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from vcl.nn.blocks import Adapters, Tower
+
+MEMO_SIZE = 4096
+"""Texts remembered. All class names and negatives of the largest benchmark come to about 1,750."""
+
+
+@contextmanager
+def fit_to_remember(device: torch.device) -> Iterator[None]:
+    """Compute plain fp32 tensors, whatever mode the first caller to need them is in."""
+    with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        yield
+
+
+class TextTower(Tower):
+    """Runs the text modules of an open_clip `CLIP`."""
+
+    adaptable = True
+
+    def __init__(self, clip: Any) -> None:
+        super().__init__(clip.transformer, clip.text_projection.shape[1], causal=True)
+        self.words = clip.token_embedding
+        self.positions = clip.positional_embedding
+        self.last_norm = clip.ln_final
+        self.projection = clip.text_projection
+        self._memo: OrderedDict[tuple[object, ...], Tensor] = OrderedDict()
+
+    def forward(self, texts: Sequence[str], adapters: Adapters | None = None) -> Tensor:
+        """Features (N, feature_width). Each distinct text is encoded once."""
+        if not texts:
+            return self.projection.new_zeros(0, self.feature_width)
+        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        if any(weight.requires_grad for weight in self.parameters()):
+            self._memo.clear()
+            features = self._finish([self._embed(text) for text in rows], 0, adapters)
+        elif adapters:
+            start = min(*adapters, self.depth)
+            features = self._finish([self._recall(text, start) for text in rows], start, adapters)
+        else:
+            features = torch.stack([self._recall(text, None) for text in rows])
+        # Unlike that of indexing, this backward pass adds repeated rows in a fixed order.
+        order = torch.tensor([rows[text] for text in texts], device=features.device)
+        return features.index_select(0, order)
+
+    def features(
+        self, tokens: Tensor, ends: Tensor, start: int = 0, adapters: Adapters | None = None
+    ) -> Tensor:
+        """Features of texts (N, L, width) that end at `ends`, from block `start` on."""
+        return self.last_norm(self.upper(tokens, start, ends, adapters)) @ self.projection
+
+    def _finish(self, texts: list[Tensor], start: int, adapters: Adapters | None = None) -> Tensor:
+        # No token attends to later ones, so padding changes nothing.
+        tokens = pad_sequence(texts, batch_first=True)
+        ends = torch.tensor([len(text) - 1 for text in texts], device=tokens.device)
+        return self.features(tokens, ends, start, adapters)
+
+    def _embed(self, text: str) -> Tensor:
+        ids = open_clip.tokenize(text, context_length=len(self.positions))[0]
+        ids = ids[: ids.argmax() + 1]  # The end-of-text token has the highest id.
+        return self.words(ids.to(self.positions.device)) + self.positions[: len(ids)]
+
+    def _recall(self, text: str, stop: int | None) -> Tensor:
+        """A text's tokens before block `stop`, or with None its feature.
+
+        Each text is computed alone, since rounding would otherwise depend on its batch.
+        """
+        device = self.positions.device
+        key = (text, stop, device, torch.get_num_threads())
+        if key not in self._memo:
+            with fit_to_remember(device):
+                tokens = self._embed(text)
+                batch = (
+                    self._finish([tokens], 0) if stop is None else self.lower(tokens[None], stop)
+                )
+                self._memo[key] = batch[0]
+            if len(self._memo) > MEMO_SIZE:
+                self._memo.popitem(last=False)
+        self._memo.move_to_end(key)
+        return self._memo[key]
