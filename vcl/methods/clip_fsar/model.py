@@ -30,7 +30,8 @@ class ClipFsar(MatchingMethod[ClipFsarSettings]):
 
     def loss(self, episodes: Episodes) -> Tensor:
         features, texts = self.encode(episodes.clips), self.encode_text(self.context.classes)
-        alignment = self.alignment_loss(episodes, features, texts[episodes.classes])
+        # Unlike indexing, a look-up adds the gradients of repeated classes in a fixed order.
+        alignment = self.alignment_loss(episodes, features, F.embedding(episodes.classes, texts))
 
         videos = features.mean(dim=1)
         cosines = F.cosine_similarity(videos[:, None].float(), texts[None].float(), dim=-1)

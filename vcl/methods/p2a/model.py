@@ -10,7 +10,7 @@ from vcl.methods.interface import Clips, Context, Episodes, Optimization, Stage,
 from vcl.methods.matching import MatchingMethod
 from vcl.methods.p2a.settings import P2ASettings
 from vcl.nn.adapters import SubspaceAdapter, principal_basis
-from vcl.nn.backbone import Adapters, ImageTower, TextTower
+from vcl.nn.backbone import Adapters, ImageTower, SentenceTower, TextTower
 
 
 def contrastive_loss(
@@ -47,7 +47,7 @@ class P2A(MatchingMethod[P2ASettings]):
             tokens = tower.lower(tower.embed(pixels.flatten(0, 1)), start)
             return tokens.unflatten(0, pixels.shape[:2])
 
-        tokens = clips.frozen(f"frame tokens entering block {start}", self.view, lower_blocks)
+        tokens = clips.frozen(f"tokens-entering-block-{start}", self.view, lower_blocks)
         features = tower.features(tokens.flatten(0, 1), start=start, adapters=adapters)
         return features.unflatten(0, tokens.shape[:2])
 
@@ -85,7 +85,7 @@ class P2A(MatchingMethod[P2ASettings]):
         level = self.settings.level(epoch, self.context.settings.train.epochs)
         return self.context.inputs["negatives"][name][level]
 
-    def _adapt(self, tower: ImageTower | TextTower) -> nn.ModuleDict:
+    def _adapt(self, tower: ImageTower | TextTower | SentenceTower) -> nn.ModuleDict:
         settings = self.settings
         count = max(1, round(settings.adapted_fraction * tower.depth))
         adapters = nn.ModuleDict()

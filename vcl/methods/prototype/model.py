@@ -16,7 +16,7 @@ class Prototype(FewShotMethod[M]):
             features = self.backbone.image(pixels.flatten(0, 1))
             return features.unflatten(0, pixels.shape[:2]).mean(dim=1)
 
-        return F.normalize(clips.frozen("mean frame feature", self.view, mean_feature), dim=-1)
+        return F.normalize(clips.frozen("mean-frame-feature", self.view, mean_feature), dim=-1)
 
     def prototypes(self, supports: Tensor, names: Sequence[str]) -> Tensor:
         return F.normalize(supports.mean(dim=1), dim=-1)
