@@ -1,0 +1,26 @@
+description: CoSTEP and its baselines on UCF101, HMDB51 and SSv2, task by task (Figure 9)
+extends: costep/_base
+grid:
+  benchmark:
+    UCF101 vCLIMB: {data.name: ucf101-vclimb}
+    UCF101 official: {data.name: ucf101}
+    HMDB51 26 + 5×5: {data.name: hmdb51}
+    SSv2 84 + 9×10: {data.name: ssv2, tasks.count: 9}
+    SSv2 84 + 18×5: {data.name: ssv2, tasks.count: 18}
+  method.name: [nearest_mean, finetune, l2p, coda_prompt, pivot, costep]
+table: {rows: method.name, columns: benchmark, metric: [accuracy, forgetting]}
+published:
+  - source: "CoSTEP, Table 8"
+    metric: accuracy
+    when: {backbone.name: clip-vit-b32, data.name: ucf101-vclimb, tasks.count: 10, method.memory_per_class: 20}
+    by: method.name
+    values: {l2p: 89.61, coda_prompt: 92.07, costep: 96.51}
+  - source: "CoSTEP, Table 11"
+    metric: accuracy
+    when: {backbone.name: clip-vit-b32, data.name: hmdb51, tasks.count: 5, method.name: costep}
+    value: 61.70
+  - source: "CoSTEP, Table 9"
+    metric: accuracy
+    when: {backbone.name: clip-vit-b32, data.name: ssv2, method.name: costep}
+    by: tasks.count
+    values: {9: 41.44, 18: 36.60}

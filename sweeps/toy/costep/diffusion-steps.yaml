@@ -1,0 +1,2 @@
+description: costep/diffusion-steps on shapes, with the tiny backbone
+extends: [costep/diffusion-steps, toy/costep/_base]

@@ -1,0 +1,2 @@
+description: costep/samples on shapes, with the tiny backbone
+extends: [costep/samples, toy/costep/_base]

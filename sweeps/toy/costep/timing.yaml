@@ -1,0 +1,2 @@
+description: costep/timing on shapes, with the tiny backbone
+extends: [costep/timing, toy/costep/_base]
