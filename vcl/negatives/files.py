@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vcl.config.text import decode_text
+from vcl.data.class_names import spelling_key
 from vcl.errors import InputError
-from vcl.negatives.words import class_key
 
 LEVELS = {
     "easy": "another action altogether",
@@ -65,7 +65,7 @@ def format_entries(entries: Mapping[str, Entry]) -> bytes:
 
 def parse_levels(fields: Mapping[str, Any]) -> Negatives:
     """The three lists of an object, with tidy spacing. A ValueError says what is amiss."""
-    fields = {class_key(key): value for key, value in fields.items()}
+    fields = {spelling_key(key): value for key, value in fields.items()}
     negatives = {}
     for level in LEVELS:
         texts = fields.get(level)
@@ -82,10 +82,10 @@ def parse_levels(fields: Mapping[str, Any]) -> Negatives:
 def _parse_entry(text: str, fields: Any) -> Entry:
     if not isinstance(fields, dict):
         raise ValueError(f'"{text}" must hold the three levels, as in {_EXAMPLE}')
-    known = {class_key(key): key for key in (*LEVELS, *_NOTES)}
+    known = {spelling_key(key): key for key in (*LEVELS, *_NOTES)}
     notes = {}
     for key, value in fields.items():
-        field = known.get(class_key(key))
+        field = known.get(spelling_key(key))
         if field in _NOTES:
             notes[field] = str(value)
         elif field is None:
@@ -99,7 +99,7 @@ def _parse_entry(text: str, fields: Any) -> Entry:
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     seen: dict[str, str] = {}
     for key, _ in pairs:
-        if (same := class_key(key)) in seen:
+        if (same := spelling_key(key)) in seen:
             raise ValueError(f'"{key}" repeats the key "{seen[same]}". Keep one of them')
         seen[same] = key
     return dict(pairs)

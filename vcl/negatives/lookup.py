@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from importlib import resources
 
+from vcl.data.class_names import spelling_key
 from vcl.errors import InputError, did_you_mean
 from vcl.negatives.files import LEVELS, Entry, Negatives, parse_entries
 from vcl.negatives.rule_based import rule_based_negatives
-from vcl.negatives.words import class_key
 from vcl.store.files import read_url
 
 SHIPPED = "shipped"
@@ -72,8 +72,8 @@ def _read_file(url: str) -> dict[str, Entry]:
 def _select(
     entries: dict[str, Entry], texts: Sequence[str], label: str, advice: str
 ) -> dict[str, Negatives]:
-    by_key = {class_key(name): entry.negatives for name, entry in entries.items()}
-    if missing := [text for text in texts if class_key(text) not in by_key]:
+    by_key = {spelling_key(name): entry.negatives for name, entry in entries.items()}
+    if missing := [text for text in texts if spelling_key(text) not in by_key]:
         examples = ", ".join(f'"{text}"' for text in missing[:3])
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise InputError(
@@ -81,4 +81,4 @@ def _select(
             f"{examples}{more}. {advice}",
             key=_SETTING,
         )
-    return {text: by_key[class_key(text)] for text in texts}
+    return {text: by_key[spelling_key(text)] for text in texts}

@@ -6,8 +6,9 @@ They are a baseline. The patterns repeat the class's own name, which the verifie
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from vcl.data.class_names import spelling_key
 from vcl.negatives.files import Negatives
-from vcl.negatives.words import ClassNames, class_key, stems
+from vcl.negatives.words import ClassNames, stems
 
 _UNRELATED = (
     "ironing a shirt",
@@ -91,13 +92,13 @@ def rule_based_negatives(texts: Sequence[str]) -> dict[str, Negatives]:
     """Every candidate for each class, best first. None is itself one of the classes."""
     names = ClassNames(texts)
     unrelated = [action for action in _UNRELATED if not names.found_in(action)]
-    taken = {class_key(text) for text in texts}
+    taken = {spelling_key(text) for text in texts}
 
     def variations(
         text: str, pairs: Sequence[tuple[str, str]], patterns: Sequence[str]
     ) -> list[str]:
         candidates = [*_swaps(text, pairs), *(pattern.format(text) for pattern in patterns)]
-        return [candidate for candidate in candidates if class_key(candidate) not in taken]
+        return [candidate for candidate in candidates if spelling_key(candidate) not in taken]
 
     return {
         text: {

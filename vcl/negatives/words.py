@@ -47,12 +47,6 @@ _BASE_FORMS = {form: base for base, forms in _IRREGULAR.items() for form in form
 _SHORT_SYLLABLE = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
 
 
-def class_key(name: str) -> str:
-    """What `BrushHair`, `brush_hair` and `Brush hair` have in common."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LMN")
-
-
 def words(phrase: str) -> list[str]:
     """The lower-case words of a phrase, without articles and possessives."""
     phrase = re.sub(r"\bone['’]s\b|['’]", "", unicodedata.normalize("NFKC", phrase).casefold())
