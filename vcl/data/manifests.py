@@ -9,10 +9,11 @@ import io
 import re
 
 import polars as pl
+from pydantic import Field
 
 from vcl.errors import InputError
 from vcl.store.records import Record
-from vcl.store.store import Store
+from vcl.store.store import Store, is_valid_name
 
 FOLDER = "datasets"
 SUBSETS = ("train", "val", "test", "unused")
@@ -42,11 +43,11 @@ class Manifest(Record):
     format: str
     texts: dict[str, str]
     """Each class and its readable text, fixed at import since prompts change results."""
-    class_split: dict[str, list[str]] = {}
-    tasks: list[list[str]] = []
+    class_split: dict[str, list[str]] = Field(default_factory=dict)
+    tasks: list[list[str]] = Field(default_factory=list)
     may_flip: bool = True
-    excluded: list[Exclusion] = []
-    missing: dict[str, int] = {}
+    excluded: list[Exclusion] = Field(default_factory=list)
+    missing: dict[str, int] = Field(default_factory=dict)
     """For each class, how many listed videos were not under the root."""
     rows: str = ""
     """The Parquet file, named by its SHA-256."""
@@ -59,7 +60,8 @@ def versions(store: Store, name: str) -> list[int]:
 
 def stored_names(store: Store) -> list[str]:
     """The data sets whose import has finished."""
-    return [name for name in store.files.names(FOLDER) if versions(store, name)]
+    names = store.files.names(FOLDER)
+    return [name for name in names if is_valid_name(name) and versions(store, name)]
 
 
 def read_manifest(store: Store, name: str, version: int) -> Manifest:

@@ -1,0 +1,116 @@
+"""Annotation files, read as people save them, with errors that name the line."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from vcl.config.text import decode_text
+from vcl.errors import InputError
+from vcl.store.files import Files, read_url
+
+MAX_BYTES = 2**30
+
+SUBSET_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "unused": "unused",
+}
+
+
+@dataclass(frozen=True)
+class AnnotationFile:
+    url: str
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def subset(self) -> str | None:
+        """The subset that the file's name speaks of, as `trainlist01.txt` and `k400_val.csv` do."""
+        words = [word.removesuffix("list") for word in re.findall("[a-z]+", self.name.lower())]
+        subsets = {SUBSET_WORDS[word] for word in words if word in SUBSET_WORDS}
+        return subsets.pop() if len(subsets) == 1 else None
+
+    def required_subset(self) -> str:
+        if self.subset is None:
+            raise self.error("its name does not say if it is train, val or test. Rename it.")
+        return self.subset
+
+    def error(self, cause: str, line: int | None = None) -> InputError:
+        return InputError(f"{self.url}{f':{line}' if line else ''}: {cause}")
+
+    def content(self) -> bytes:
+        try:
+            return read_url(self.url)
+        except FileNotFoundError as error:
+            raise self.error("no such file.") from error
+        except PermissionError as error:
+            raise self.error("no permission to read it.") from error
+
+    def text(self) -> str:
+        text = decode_text(self.content())
+        if "\0" in text:
+            raise self.error("this is not text. Unpack an archive; save a spreadsheet as CSV.")
+        return text
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text(), object_pairs_hook=self._without_repeats)
+        except json.JSONDecodeError as error:
+            raise self.error(f"this is not valid JSON ({error.msg}).", error.lineno) from error
+        except RecursionError as error:
+            raise self.error("its JSON is nested too deeply.") from error
+
+    def lines(self, pattern: str, example: str) -> Iterator[re.Match[str]]:
+        """A list's lines, matched. Blank lines, `# comments` and a title are passed over."""
+        fits, started = re.compile(pattern), False
+        for number, raw in enumerate(self.text().split("\n"), start=1):
+            line = raw.strip().replace("\\", "/")
+            # The names of some HMDB51 clips start with #, but none with # and a space.
+            if not line or line.split(maxsplit=1)[0] == "#":
+                continue
+            if match := fits.fullmatch(line):
+                started = True
+                yield match
+            elif started or re.search(r"/|\.avi", line):
+                raise self.error(f"expected a line like {example!r}, not {line[:120]!r}.", number)
+        if not started:
+            raise self.error(f"it lists no videos. Expected lines like {example!r}.")
+
+    def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise self.error(f"the key {repeated!r} is there twice. Keep one.")
+        return mapping
+
+
+def find_annotations(url: str, pattern: re.Pattern[str], wanted: str) -> list[AnnotationFile]:
+    """The file at a URL, or those in the folder there whose names fit the pattern."""
+    place = Files(url)
+    try:
+        info = place.fs.info(place.locate(""))
+        is_folder = info["type"] == "directory"
+        found = place.fs.ls(place.locate(""), detail=True) if is_folder else [info]
+    except FileNotFoundError as error:
+        raise InputError(f"--annotations {url}: no such file or folder.") from error
+    # Each filesystem lets its own client's exceptions through, and they share no base.
+    except Exception as error:
+        raise InputError(f"--annotations {url} cannot be read: {error}") from error
+    files = []
+    for info in sorted(found, key=lambda info: info["name"]):
+        name = info["name"].rpartition("/")[2]
+        if is_folder and (name.startswith(".") or not pattern.fullmatch(name)):
+            continue
+        file = AnnotationFile(f"{place.url}/{name}" if is_folder else place.url)
+        if (info["size"] or 0) > MAX_BYTES:
+            raise file.error("it is over 1 GiB, the limit for an annotation file. Split it.")
+        files.append(file)
+    if not files:
+        raise InputError(f"{place.url} holds none of {wanted}. Name the folder that does.")
+    return files

@@ -1,0 +1,66 @@
+"""`--class-split`: three counts over the sorted classes, or a JSON file of names."""
+
+import re
+from collections.abc import Collection
+
+from vcl.data.benchmarks import SPLITS
+from vcl.data.class_names import readable
+from vcl.data.importers.annotations import SUBSET_WORDS, AnnotationFile
+from vcl.data.importers.listing import class_on_two_sides
+from vcl.errors import InputError, did_you_mean
+from vcl.store.files import absolute_url
+
+
+def choose_class_split(
+    option: str, classes: Collection[str], absent: Collection[str] = ()
+) -> dict[str, list[str]]:
+    """Put each class in one split. A file may also name classes whose videos are `absent`."""
+    if re.fullmatch(r"[\d\s/,:.%-]*", option):
+        return _by_counts(option, sorted(classes))
+    file = AnnotationFile(absolute_url(option))
+    spellings = {readable(name): name for name in (*classes, *absent)}
+    split: dict[str, list[str]] = {}
+    for part, names in read_class_names(file).items():
+        for name in names:
+            if readable(name) not in spellings:
+                raise file.error(f"the videos have no class {name!r}.{did_you_mean(name, classes)}")
+        split[part] = sorted({spellings[readable(name)] for name in names})
+    if twice := class_on_two_sides(split):
+        raise file.error("the class {!r} is in both {} and {}. Keep one.".format(*twice))
+    if left_out := set(classes).difference(*split.values()):
+        raise file.error(
+            f"no split has {len(left_out)} of the classes, such as {min(left_out)!r}. "
+            "Put each class in one."
+        )
+    return split
+
+
+def read_class_names(file: AnnotationFile) -> dict[str, list[str]]:
+    content = file.json()
+    split: dict[str, list[str]] = {part: [] for part in SPLITS}
+    shape = 'expected {"train": [names], "val": [names], "test": [names]}.'
+    if not isinstance(content, dict):
+        raise file.error(shape)
+    for key, names in content.items():
+        part = SUBSET_WORDS.get(key.lower(), key)
+        if part not in split or not isinstance(names, list):
+            raise file.error(f"{key!r} does not fit: {shape}")
+        split[part] += [str(name).strip() for name in names]
+    return split
+
+
+def _by_counts(option: str, classes: list[str]) -> dict[str, list[str]]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})/(\d{1,9})", option.replace(" ", ""))
+    if not match:
+        raise InputError(
+            f"--class-split is {option!r}. Give the numbers of train, val and test classes, "
+            "such as 10/5/5, or a JSON file of their names."
+        )
+    train, val, test = map(int, match.groups())
+    if train + val + test != len(classes):
+        raise InputError(
+            f"--class-split {option} adds up to {train + val + test}, but the videos have "
+            f"{len(classes)} classes. Make it add up to {len(classes)}."
+        )
+    parts = classes[:train], classes[train : train + val], classes[train + val :]
+    return dict(zip(SPLITS, parts, strict=True))

@@ -1,0 +1,92 @@
+"""CSV files as spreadsheets save them: any delimiter, any header case, and a title on top."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from vcl.data.importers.annotations import SUBSET_WORDS, AnnotationFile
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 20
+
+
+def read_table(
+    file: AnnotationFile, columns: Mapping[str, Sequence[str]], optional: Collection[str] = ()
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and cells. `columns` gives the headers that each column may have."""
+    text = file.text()
+    required = [column for column in columns if column not in optional]
+    start, delimiter, header = _find_header(file, text, columns, required)
+    places = _places(file, start + 1, header, columns)
+    for line, cells in _rows(file, text, delimiter, start + 1):
+        if not any(cells) or cells == header or cells[0].startswith("# "):
+            continue
+        if any(cells[len(header) :]):
+            raise file.error(
+                f"this row has {len(cells)} cells, and the header {len(header)}. "
+                f"Put double quotes around a value that holds {delimiter!r}.",
+                line,
+            )
+        cells += [""] * (len(header) - len(cells))
+        row = {column: cells[place] for column, place in places.items()}
+        for column, cell in row.items():
+            if "\n" in cell:
+                raise file.error(f"the {column} runs over several lines. Close its quote.", line)
+            if not cell and column in required:
+                raise file.error(f"the {column} is empty. Fill it in, or remove the row.", line)
+        yield line, row
+
+
+def subset_of(file: AnnotationFile, line: int, cell: str) -> str:
+    if cell.lower() not in SUBSET_WORDS:
+        raise file.error(f"the subset is {cell!r}. Use train, val, test or unused.", line)
+    return SUBSET_WORDS[cell.lower()]
+
+
+def _rows(
+    file: AnnotationFile, text: str, delimiter: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    body = io.StringIO("".join(text.split("\n", skipped)[skipped:]))
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise file.error(f"{error}. Is a quote left open?", line) from error
+
+
+def _find_header(
+    file: AnnotationFile, text: str, columns: Mapping[str, Sequence[str]], required: list[str]
+) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES]):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
+            titles = {_title(cell) for cell in cells}
+            if all(titles.intersection(columns[column]) for column in required):
+                return index, delimiter, [cell.strip() for cell in cells]
+    raise file.error(f"found no header. The first row must name the columns: {','.join(required)}")
+
+
+def _places(
+    file: AnnotationFile, line: int, header: list[str], columns: Mapping[str, Sequence[str]]
+) -> dict[str, int]:
+    titles, places = [_title(cell) for cell in header], {}
+    for column, choices in columns.items():
+        # A column's own name wins over its other names.
+        fitting = [column] if column in titles else choices
+        found = [place for place, title in enumerate(titles) if title in fitting]
+        if len(found) > 1:
+            first, second = (header[place] for place in found[:2])
+            raise file.error(
+                f"both {first!r} and {second!r} could be the {column}. Keep one.", line
+            )
+        if found:
+            places[column] = found[0]
+    return places
+
+
+def _title(cell: str) -> str:
+    return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")

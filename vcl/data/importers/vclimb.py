@@ -1,0 +1,71 @@
+"""vCLIMB's splits: a pickle of `{subset: [{class: [video ids]} for each task]}`."""
+
+import io
+import pickle
+from typing import Annotated, Any, Literal, NoReturn
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from vcl.data.importers.annotations import AnnotationFile
+from vcl.data.importers.listing import Entry, Listing, Source, class_on_two_sides
+from vcl.errors import InputError
+
+_SHAPE = "{subset: [{class: [video ids]} for each task]}"
+_MAX_ITEMS = 10_000_000
+_Tasks = list[dict[str, Annotated[list[str], Field(fail_fast=True)]]]
+_SPLIT = TypeAdapter(dict[Literal["train", "val", "test"], _Tasks])
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    """With no way to name a class or a function, a pickle can only build plain containers."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"it asks for {module}.{name}, which could run code")
+
+
+def parse(source: Source) -> Listing:
+    file, *others = source.annotation_files(r".*\.(pkl|pickle)", "vCLIMB's .pkl files")
+    if others:
+        raise InputError(
+            f"{file.name} and {others[0].name} are each a whole split. Name one with --annotations."
+        )
+    split = _load(file)
+    tasks = [list(task) for task in split.get("train", [])]
+    if twice := class_on_two_sides({f"task {n}": task for n, task in enumerate(tasks, start=1)}):
+        raise file.error("the class {} is in {} and in {}.".format(*twice))
+    entries = [
+        Entry(name, label, subset)
+        for subset, subset_tasks in split.items()
+        for task in subset_tasks
+        for label, names in task.items()
+        for name in names
+    ]
+    if untrained := {entry.label for entry in entries}.difference(*tasks):
+        raise file.error(f"the class {min(untrained)} is in no training task.")
+    return Listing(entries, tasks=tasks)
+
+
+def _load(file: AnnotationFile) -> dict[Any, _Tasks]:
+    content = file.content()
+    try:
+        split = _PlainUnpickler(io.BytesIO(content)).load()
+    # A damaged pickle can raise nearly anything.
+    except Exception as error:
+        raise file.error(
+            f"this is not a pickle of plain lists, dicts and strings: {error}."
+        ) from error
+    try:
+        _check_size(file, split)
+        return _SPLIT.validate_python(split)
+    except (ValidationError, TypeError, AttributeError) as error:
+        raise file.error(f"expected {_SHAPE}, with the subsets train, val and test.") from error
+
+
+def _check_size(file: AnnotationFile, split: Any) -> None:
+    """A pickle can refer to one list many times, so a small file can stand for a huge split."""
+    items = 0
+    for tasks in split.values():
+        for task in tasks:
+            items += 1 + len(task) + sum(map(len, task.values()))
+            if items > _MAX_ITEMS:
+                raise file.error(f"it lists over {_MAX_ITEMS:,} videos, which is the limit.")
