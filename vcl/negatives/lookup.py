@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from importlib import resources
 
 from vcl.data.class_names import spelling_key
-from vcl.errors import InputError, did_you_mean
+from vcl.errors import InputError, StorageError, did_you_mean
 from vcl.negatives.files import LEVELS, Entry, Negatives, parse_entries
 from vcl.negatives.rule_based import rule_based_negatives
-from vcl.store.files import read_url
+from vcl.store.files import is_local, read_url
 
 SHIPPED = "shipped"
 RULE_BASED = "rule-based"
@@ -58,7 +58,9 @@ def shipped_entries() -> dict[str, Entry]:
 def _read_file(url: str) -> dict[str, Entry]:
     try:
         return parse_entries(read_url(url), url)
-    except (FileNotFoundError, PermissionError) as error:
+    except OSError as error:
+        if isinstance(error, StorageError) and not is_local(url):
+            raise  # An outage, which a step outwaits.
         cause = "does not exist" if isinstance(error, FileNotFoundError) else "cannot be read"
         hint = did_you_mean(url.rpartition("/")[2], (SHIPPED, RULE_BASED))
         raise InputError(
