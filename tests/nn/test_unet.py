@@ -1,8 +1,18 @@
 import pytest
 import torch
+import torch.nn.functional as F
 
 from vcl.methods.costep.settings import CoStepSettings
-from vcl.nn.unet import UNet
+from vcl.nn.unet import Convolution, UNet
+
+
+@pytest.mark.parametrize("length", [1, 5])
+def test_the_convolution_equals_torchs(length):
+    torch.manual_seed(0)
+    layer, x = Convolution(4, 16), torch.randn(3, length, 4)
+    weight = layer.kernel.weight.unflatten(1, (3, 4)).mT
+    expected = F.mish(F.group_norm(F.conv1d(x.mT, weight, layer.kernel.bias, padding=1), 2))
+    torch.testing.assert_close(layer(x), expected.mT)
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 6, 7])

@@ -12,24 +12,32 @@ LEVELS = 3
 CHANNELS_PER_GROUP = 8
 
 
-def _convolution(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv1d(inputs, outputs, kernel_size=3, padding=1),
-        nn.GroupNorm(outputs // CHANNELS_PER_GROUP, outputs),
-        nn.Mish(),
-    )
+class Convolution(nn.Module):
+    """A convolution of kernel 3 along (batch, length, channels), then GroupNorm and Mish."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        # Over so few tokens, one matrix product is much quicker on a CPU than Conv1d.
+        self.kernel = nn.Linear(3 * inputs, outputs)
+        self.norm = nn.GroupNorm(outputs // CHANNELS_PER_GROUP, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        padded = F.pad(x, (0, 0, 1, 1))
+        x = self.kernel(torch.cat([padded[:, :-2], x, padded[:, 2:]], dim=-1))
+        # As an image one pixel wide, x is channels-last, which GroupNorm takes without a copy.
+        return F.mish(self.norm(x.unsqueeze(2).movedim(-1, 1)).squeeze(-1).mT)
 
 
 class ResidualBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, context_width: int) -> None:
         super().__init__()
-        self.first = _convolution(inputs, outputs)
+        self.first = Convolution(inputs, outputs)
         self.context = nn.Linear(context_width, outputs)
-        self.second = _convolution(outputs, outputs)
-        self.shortcut = nn.Identity() if inputs == outputs else nn.Conv1d(inputs, outputs, 1)
+        self.second = Convolution(outputs, outputs)
+        self.shortcut = nn.Identity() if inputs == outputs else nn.Linear(inputs, outputs)
 
     def forward(self, x: Tensor, context: Tensor) -> Tensor:
-        return self.shortcut(x) + self.second(self.first(x) + self.context(context)[..., None])
+        return self.shortcut(x) + self.second(self.first(x) + self.context(context)[:, None])
 
 
 class Level(nn.Module):
@@ -69,11 +77,12 @@ class UNet(nn.Module):
     def forward(self, tokens: Tensor, step: Tensor, condition: Tensor) -> Tensor:
         context = self.context(torch.cat([self.steps[step], condition], dim=-1))
         first, *lower = self.down
-        x = first((self.enter(tokens) + self.positions).mT, context)
+        x = first(self.enter(tokens) + self.positions, context)
         skips = []
         for level in lower:
             skips.append(x)
-            x = level(F.avg_pool1d(x, 2, ceil_mode=True), context)
+            x = level(x[:, ::2], context)
         for level, skip in zip(self.up, reversed(skips), strict=True):
-            x = level(torch.cat([F.interpolate(x, skip.shape[-1]), skip], dim=1), context)
-        return self.leave(x.mT)
+            doubled = x.repeat_interleave(2, dim=1)[:, : skip.shape[1]]
+            x = level(torch.cat([doubled, skip], dim=-1), context)
+        return self.leave(x)
