@@ -1,0 +1,120 @@
+"""`vcl results`, `vcl table` and `vcl compare`."""
+
+from typing import Annotated
+
+import typer
+
+from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, resolve_plan
+
+FormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        help="terminal, markdown, latex, csv, json or parquet. The default follows --out.",
+    ),
+]
+OutOption = Annotated[
+    str | None, typer.Option("--out", help="A file or URL to write, in place of standard output.")
+]
+MetricOption = Annotated[
+    list[str] | None, typer.Option("--metric", help="Metrics, parted by commas or repeated.")
+]
+BaselineOption = typer.Option(
+    "--baseline", metavar="KEY=VALUE", help="The cells to compare with. Repeat it to narrow them."
+)
+
+
+def results(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SWEEP [KEY=VALUE]...]", help="With no sweep, the whole store."),
+    ] = None,
+    format: FormatOption = None,
+    out: OutOption = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """List the result of each cell and seed."""
+    from vcl.errors import InputError
+    from vcl.report.export import choose_format, export, frame_sheet
+    from vcl.report.results import results_frame, store_frame
+    from vcl.store.store import Store
+
+    format, opened = choose_format(format, out), Store(store)
+    if arguments:
+        plan = resolve_plan(arguments, opened, where, code)
+        title, frame = plan.name, results_frame(plan, opened)
+    elif where:
+        raise InputError("--where selects cells of a sweep. Name one, or leave --where out.")
+    elif not opened.exists:
+        raise InputError(f"There is no store at {opened.url}. Check --store or VCL_STORE.")
+    else:
+        title, frame = opened.url, store_frame(opened)
+    export(frame, lambda: frame_sheet(title, frame), format, out)
+
+
+def table(
+    arguments: SweepArguments,
+    rows: Annotated[list[str] | None, typer.Option("--rows", help="Axes down the side.")] = None,
+    columns: Annotated[list[str] | None, typer.Option("--columns", help="Axes on top.")] = None,
+    metric: MetricOption = None,
+    published: Annotated[
+        bool, typer.Option("--published", help="Set the papers' figures beside the cells.")
+    ] = False,
+    format: FormatOption = None,
+    out: OutOption = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """Print each cell's mean and 95% interval."""
+    from vcl.report.export import choose_format, export
+    from vcl.report.formats import print_warnings
+    from vcl.report.sheet import table_sheet
+    from vcl.report.table import build_table
+    from vcl.store.store import Store
+
+    format, opened = choose_format(format, out), Store(store)
+    built = build_table(
+        resolve_plan(arguments, opened, where, code),
+        opened,
+        rows=split_names(rows),
+        columns=split_names(columns),
+        metrics=split_names(metric),
+        published=published,
+    )
+    export(built.frame, lambda: table_sheet(built), format, out)
+    print_warnings(built.warnings)
+
+
+def compare(
+    arguments: SweepArguments,
+    baseline: Annotated[list[str], BaselineOption],
+    metric: MetricOption = None,
+    json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
+    format: FormatOption = None,
+    out: OutOption = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """Test which differences from a baseline stand out from the noise."""
+    from vcl.report.baselines import pairs_with
+    from vcl.report.compare import compare, comparison_sheet
+    from vcl.report.export import choose_format, export
+    from vcl.report.formats import print_warnings
+    from vcl.report.runs import SweepResults
+    from vcl.report.table import choose_metrics
+    from vcl.store.store import Store
+
+    format, opened = choose_format("json" if json else format, out), Store(store)
+    sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
+    metrics = choose_metrics(sweep, split_names(metric))
+    comparison = compare(sweep, pairs_with(sweep, baseline), metrics if metric else metrics[:1])
+    export(comparison.frame, lambda: comparison_sheet(comparison), format, out)
+    print_warnings(comparison.warnings)
+
+
+def split_names(options: list[str] | None) -> list[str]:
+    return [name.strip() for each in options or [] for name in each.split(",") if name.strip()]

@@ -1,0 +1,157 @@
+"""Sheets as terminal text, Markdown, LaTeX and HTML. Users' text stays text in each."""
+
+import html
+import re
+import sys
+from collections.abc import Callable, Iterable
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from vcl.report.sheet import Entry, Sheet, table_sheet
+from vcl.report.table import Table
+
+_BEST_NOTE = "{} marks the best mean among cells with the same test, however small its lead."
+_GREEK = "αalpha βbeta γgamma δdelta εepsilon ηeta θtheta λlambda μmu πpi ρrho σsigma τtau ΔDelta"
+_LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%#_${}"},
+        **{character: f"{{{character}}}" for character in "[]*"},  # `\\` would take them as its own
+        **{letter[0]: f"$\\{letter[1:]}$" for letter in _GREEK.split()},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "×": r"$\times$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "→": r"$\rightarrow$",
+        "–": "--",
+    }
+)
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def print_table(table: Table) -> None:
+    print_sheet(table_sheet(table))
+    print_warnings(table.warnings)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {one_line(warning)}", file=sys.stderr)
+
+
+def print_sheet(sheet: Sheet) -> None:
+    # Soft wrapping leaves long lines to the terminal, so no figure is ever cut short.
+    Console(highlight=False).print(to_terminal(sheet), soft_wrap=True)
+
+
+def to_terminal(sheet: Sheet) -> Text:
+    header = [Text(one_line(name), "bold") for name in sheet.header]
+    rows = [[_terminal_entry(entry) for entry in row] for row in sheet.rows]
+    widths = [max(text.cell_len for text in column) for column in zip(header, *rows, strict=True)]
+    rule = [Text("─" * width, "dim") for width in widths]
+    lines = [Text(one_line(sheet.title), "bold")] if sheet.title else []
+    for row in [header, rule, *rows]:
+        for text, width in zip(row[:-1], widths, strict=False):
+            text.pad_right(width - text.cell_len)
+        lines.append(Text("  ").join(row))
+    lines += [Text(one_line(note), "dim") for note in _notes(sheet, "*")]
+    return Text("\n").join(lines)
+
+
+def _terminal_entry(entry: Entry) -> Text:
+    text = one_line(entry.text)
+    return Text.assemble(
+        (f"{text}*", "bold") if entry.best else text,
+        (f" {one_line(entry.detail)}" if entry.detail else "", "dim"),
+    )
+
+
+def to_markdown(sheet: Sheet) -> str:
+    def escape(text: str) -> str:
+        return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
+
+    header = [escape(name) for name in sheet.header]
+    rows = [[_entry(entry, escape, "**%s**", "%s") for entry in row] for row in sheet.rows]
+    widths = [max(3, *map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+
+    def line(row: list[str]) -> str:
+        padded = (text + " " * (w - cell_len(text)) for text, w in zip(row, widths, strict=True))
+        return f"| {' | '.join(padded)} |"
+
+    grid = "\n".join(map(line, [header, ["-" * width for width in widths], *rows]))
+    blocks = [f"**{escape(sheet.title)}**", grid, escape(" ".join(_notes(sheet, "Bold")))]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def to_latex(sheet: Sheet) -> str:
+    """A `tabular` that needs only booktabs, with its title and notes as comments for a caption."""
+
+    def escape(text: str) -> str:
+        return re.sub(r"^-(?=\d)", "$-$", one_line(text).translate(_LATEX))
+
+    def line(row: Iterable[str]) -> str:
+        return " & ".join(row) + r" \\"
+
+    comments = [
+        r"Needs \usepackage{booktabs}.",
+        *map(escape, [sheet.title, *_notes(sheet, "Bold")]),
+    ]
+    lines = [
+        *(f"% {comment}" for comment in comments),
+        rf"\begin{{tabular}}{{{'l' * len(sheet.header)}}}",
+        r"\toprule",
+        line(map(escape, sheet.header)),
+        r"\midrule",
+        *(
+            line(_entry(entry, escape, r"\textbf{%s}", r"{\scriptsize %s}") for entry in row)
+            for row in sheet.rows
+        ),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    # booktabs would read a parenthesis after a rule as a trim option.
+    return "\n".join("{}" + each if each.startswith("(") else each for each in lines) + "\n"
+
+
+def to_html(sheet: Sheet) -> str:
+    def line(tag: str, row: Iterable[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in row) + "</tr>"
+
+    rows = [
+        line("td", (_entry(each, html.escape, "<b>%s</b>", "<small>%s</small>") for each in row))
+        for row in sheet.rows
+    ]
+    return "\n".join(
+        [
+            f'<div class="sheet"><table><caption>{html.escape(sheet.title)}</caption>',
+            f"<thead>{line('th', map(html.escape, sheet.header))}</thead>",
+            "<tbody>",
+            *rows,
+            "</tbody></table></div>",
+            f'<p class="notes">{html.escape(" ".join(_notes(sheet, "Bold")))}</p>',
+        ]
+    )
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, or the control characters that would steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def _entry(entry: Entry, escape: Callable[[str], str], bold: str, small: str) -> str:
+    text = bold % escape(entry.text) if entry.best else escape(entry.text)
+    return f"{text} {small % escape(entry.detail)}" if entry.detail else text
+
+
+def _notes(sheet: Sheet, mark: str) -> list[str]:
+    marked = any(entry.best for row in sheet.rows for entry in row)
+    return [*sheet.notes, _BEST_NOTE.format(mark)] if marked else sheet.notes

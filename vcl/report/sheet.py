@@ -1,0 +1,115 @@
+"""A table as the text that people read, ready to be set in any format."""
+
+from dataclasses import dataclass, field
+
+from vcl.report.metrics import Metric
+from vcl.report.summary import Summary
+from vcl.report.table import Table
+
+NOT_APPLICABLE = "–"
+_ARROWS = {1: " ↑", -1: " ↓", 0: ""}
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    detail: str = ""
+    """Follows the text, less prominently."""
+    best: bool = False
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: list[str]
+    rows: list[list[Entry]]
+    notes: list[str] = field(default_factory=list)
+
+
+def table_sheet(table: Table) -> Sheet:
+    axes, layout = table.sweep.axes, table.layout
+    slots = [
+        (column, metric)
+        for column in range(len(layout.columns))
+        for metric in table.metrics
+        # In a sweep of several protocols, a column may have no cell with this metric.
+        if any(
+            (layout.cells.get((row, column)), metric.name) in table.summaries
+            for row in range(len(layout.rows))
+        )
+    ]
+    metric_in_title = len(table.metrics) == 1 and bool(layout.column_axes)
+    header = [
+        _joined(
+            axes.describe(layout.column_axes, layout.columns[column]),
+            "" if metric_in_title else _heading(metric),
+        )
+        for column, metric in slots
+    ]
+    rows = [
+        [
+            *(Entry(label or NOT_APPLICABLE) for label in axes.labels(layout.row_axes, place)),
+            *(_entry(table, layout.cells.get((row, column)), metric) for column, metric in slots),
+        ]
+        for row, place in enumerate(layout.rows)
+    ]
+    title = _joined(table.sweep.plan.name, _heading(table.metrics[0]) if metric_in_title else "")
+    return Sheet(title, [*layout.row_axes, *header], rows, _notes(table))
+
+
+def _joined(*parts: str) -> str:
+    return ": ".join(filter(None, parts))
+
+
+def _heading(metric: Metric) -> str:
+    return metric.label + _ARROWS[metric.direction]
+
+
+def _entry(table: Table, cell: int | None, metric: Metric) -> Entry:
+    if cell is None or (key := (cell, metric.name)) not in table.summaries:
+        return Entry(NOT_APPLICABLE)
+    summary = table.summaries[key]
+    figure = (table.published or {}).get(key)
+    published = f"[published {figure.value:g}]" if figure else ""
+    if summary.mean is None:
+        return Entry(summary.status, published)
+    margin = "" if summary.margin is None else f" ± {metric.format(summary.margin)}"
+    detail = f"({_basis(summary)}) {published}".strip()
+    return Entry(metric.format(summary.mean) + margin, detail, key in table.best)
+
+
+def _basis(summary: Summary) -> str:
+    parts = [f"n={summary.n}"]
+    if summary.over in ("episodes", "videos"):
+        parts.append(f"over {summary.over}")
+    if summary.outdated:
+        parts.append("outdated")
+    counted = "outdated" if summary.outdated else "done"
+    parts += [f"{n} {status}" for status, n in summary.statuses.items() if status != counted]
+    return ", ".join(parts)
+
+
+def _notes(table: Table) -> list[str]:
+    axes, layout, summaries = table.sweep.axes, table.layout, table.summaries.values()
+    notes = []
+    shown = [*layout.row_axes, *layout.column_axes]
+    fixed = [
+        f"{axis}={axes.labels([axis], axes.places([axis])[0])[0]}"
+        for axis in axes.names
+        if axis not in shown and any(axes.labels([axis], axes.places([axis])[0]))
+    ]
+    if fixed:
+        notes.append(f"At {', '.join(fixed)}.")
+    if any(summary.over == "seeds" for summary in summaries):
+        notes.append("Mean ± 95% Student interval over n seeds.")
+    if units := sorted({s.over for s in summaries if s.over and s.over != "seeds"}):
+        notes.append(
+            f"With one seed the 95% interval is over test {' or '.join(units)}, "
+            "and leaves out the variation between seeds."
+        )
+    if any(summary.margin == 0 for summary in summaries):
+        notes.append("An interval of no width means that all seeds gave the same result.")
+    if table.published:
+        sources = dict.fromkeys(figure.source for figure in table.published.values())
+        notes.append(f"Published figures were not measured here. From: {'; '.join(sources)}.")
+    return notes
