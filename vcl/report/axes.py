@@ -106,6 +106,11 @@ class Axes:
     def describe_cell(self, cell: int) -> str:
         return self.describe(self.varying, self.place(cell, self.varying))
 
+    def split(self, cells: Sequence[int]) -> tuple[list[str], list[str]]:
+        """The varying axes on which these cells agree, and those on which they do not."""
+        common = [a for a in self.varying if len({self._positions[a][c] for c in cells}) == 1]
+        return common, [axis for axis in self.varying if axis not in common]
+
     def check(self, axes: Iterable[str]) -> None:
         for axis in axes:
             if axis not in self.names:

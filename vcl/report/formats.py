@@ -132,7 +132,8 @@ def to_html(sheet: Sheet) -> str:
     ]
     return "\n".join(
         [
-            f'<div class="sheet"><table><caption>{html.escape(sheet.title)}</caption>',
+            f'<p class="title">{html.escape(sheet.title)}</p>',
+            '<div class="sheet"><table>',
             f"<thead>{line('th', map(html.escape, sheet.header))}</thead>",
             "<tbody>",
             *rows,

@@ -33,7 +33,8 @@ class SweepResults:
         self.plan = plan
         self.store = store
         self.axes = Axes(plan)
-        self.states = (ledger or Ledger(store)).states(list(plan.steps))
+        self.ledger = ledger or Ledger(store)
+        self.states = self.ledger.states(list(plan.steps))
         self.runs = [_read_run(run, plan.cells[run.cell], self.states) for run in plan.runs]
         self.by_cell: list[list[RunResult]] = [[] for _ in plan.cells]
         for result in self.runs:

@@ -40,11 +40,19 @@ def read_marker(store: Store, step_id: str) -> Marker | None:
     return Marker.from_bytes(store.files.read(f"done/{name}")) if name else None
 
 
+def read_failures(store: Store, step_id: str) -> dict[str, Failure]:
+    """One step's failures, by attempt."""
+    names = filter(_is_record, store.files.names("failures", prefix=f"{step_id}."))
+    contents = store.files.read_many([f"failures/{name}" for name in names])
+    return {failure.attempt: failure for failure in map(Failure.from_bytes, contents)}
+
+
 class Ledger:
     """A snapshot of the store. Make a new one to see later writes."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._time = time.time()
         # A step writes its marker and then drops its heartbeat, so list in the other order.
         self._heartbeat_names = store.files.names("heartbeats")
         self._marker_names = _generations(store.files.names("done"))
@@ -60,6 +68,10 @@ class Ledger:
         self._fetch([self._closest_finished(step_id) for step_id in step_ids])
         return {step_id: self._state(step_id) for step_id in step_ids}
 
+    def last_heartbeat(self, step_id: str) -> Heartbeat | None:
+        """However old. If the step is not running, its worker was lost at about this point."""
+        return self._heartbeats.get(step_id)
+
     def write_index(self) -> None:
         """Pack the markers that no index holds into one file, to spare readers a request each."""
         loose = [name for name in self._marker_names.values() if name not in self._index]
@@ -74,7 +86,7 @@ class Ledger:
         if marker and marker.step_id == step_id and self._is_current(marker):
             return StepState("done", marker)
         heartbeat, failure = self._heartbeats.get(step_id), self._failures.get(step_id)
-        if heartbeat:
+        if heartbeat and self._time - heartbeat.time < HEARTBEAT_EXPIRY:
             return StepState("running", marker, heartbeat=heartbeat)
         if failure and not (marker and marker.attempt > failure.attempt):
             return StepState(failure.status, marker, failure)
@@ -120,15 +132,13 @@ class Ledger:
 
     @cached_property
     def _heartbeats(self) -> dict[str, Heartbeat]:
-        alive = {}
+        heartbeats = []
         for name in filter(_is_record, self._heartbeat_names):
             try:
-                heartbeat = Heartbeat.from_bytes(self.store.files.read(f"heartbeats/{name}"))
+                heartbeats.append(Heartbeat.from_bytes(self.store.files.read(f"heartbeats/{name}")))
             except FileNotFoundError:
                 continue
-            if time.time() - heartbeat.time < HEARTBEAT_EXPIRY:
-                alive[heartbeat.step_id] = heartbeat
-        return alive
+        return {each.step_id: each for each in sorted(heartbeats, key=lambda each: each.time)}
 
     @cached_property
     def _failures(self) -> dict[str, Failure]:

@@ -1,0 +1,76 @@
+"""`vcl plot` and `vcl report`."""
+
+from typing import Annotated
+
+import typer
+
+from vcl.cli.options import (
+    CodeOption,
+    StoreOption,
+    SweepArguments,
+    WhereOption,
+    notify,
+    resolve_plan,
+    resolve_plans,
+)
+
+
+def plot(
+    arguments: SweepArguments,
+    out: Annotated[str, typer.Option("--out", help="A .png, .pdf or .svg file, or its URL.")],
+    kind: Annotated[
+        str, typer.Option("--kind", help="line, heatmap, tasks, matrix, curves or tsne.")
+    ] = "line",
+    metric: Annotated[
+        str | None, typer.Option("--metric", help="A metric, or for curves a logged value.")
+    ] = None,
+    x: Annotated[str | None, typer.Option("--x", help="The axis along the bottom.")] = None,
+    y: Annotated[str | None, typer.Option("--y", help="A heat map's second axis.")] = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """Draw a sweep's results."""
+    from vcl.report.caveats import find_caveats
+    from vcl.report.export import write_file
+    from vcl.report.formats import print_warnings
+    from vcl.report.metrics import describe_metric
+    from vcl.report.plots.render import image_format, render
+    from vcl.report.runs import SweepResults
+    from vcl.report.table import choose_metrics
+    from vcl.store.store import Store
+
+    format, opened = image_format(out), Store(store)
+    sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
+    write_file(out, render(sweep, kind, format, metric=metric, x=x, y=y))
+    shown = describe_metric(metric) if metric else choose_metrics(sweep, None)[0]
+    print_warnings(find_caveats(sweep, [shown]))
+    notify(f"Wrote {out}")
+
+
+def report(
+    arguments: SweepArguments,
+    out: Annotated[str, typer.Option("--out", help="An .html file, or its URL.")],
+    baseline: Annotated[
+        list[str] | None,
+        typer.Option("--baseline", metavar="KEY=VALUE", help="As in `vcl compare`."),
+    ] = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """Write one self-contained page about one sweep or several."""
+    from vcl.errors import InputError
+    from vcl.report.export import write_file
+    from vcl.report.page import build_page
+    from vcl.report.runs import SweepResults
+    from vcl.store.ledger import Ledger
+    from vcl.store.store import Store
+
+    if not out.lower().endswith((".html", ".htm")):
+        raise InputError(f"A report is an HTML page, and --out is {out}. End its name with .html.")
+    opened = Store(store)
+    plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
+    page = build_page([SweepResults(plan, opened, ledger) for plan in plans], baseline or [])
+    write_file(out, page.encode())
+    notify(f"Wrote {out}")

@@ -1,0 +1,52 @@
+"""`vcl status`, `vcl logs` and `vcl explain`."""
+
+from typing import Annotated
+
+import typer
+
+from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, resolve_plans
+
+StepArgument = Annotated[
+    str, typer.Argument(metavar="ID", help="A step's id, or its start, as `vcl results` lists it.")
+]
+
+
+def status(
+    arguments: SweepArguments,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """Show a sweep's progress, and its failures grouped by cause."""
+    from vcl.report.formats import print_sheet
+    from vcl.report.runs import SweepResults
+    from vcl.report.status import status_sheets
+    from vcl.store.ledger import Ledger
+    from vcl.store.store import Store
+
+    opened = Store(store)
+    plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
+    sheets = [each for plan in plans for each in status_sheets(SweepResults(plan, opened, ledger))]
+    for index, sheet in enumerate(sheets):
+        if index:
+            print()
+        print_sheet(sheet)
+
+
+def logs(step: StepArgument, store: StoreOption = None) -> None:
+    """Print a step's log, over all its attempts."""
+    from vcl.report.explain import step_log
+    from vcl.store.store import Store
+
+    print(step_log(Store(store), step))
+
+
+def explain(step: StepArgument, store: StoreOption = None) -> None:
+    """Print a step's settings, code, data, hardware and time, as YAML."""
+    import yaml
+
+    from vcl.report.explain import explain_step
+    from vcl.store.store import Store
+
+    facts = explain_step(Store(store), step)
+    print(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True, width=1000), end="")

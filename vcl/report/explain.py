@@ -1,0 +1,79 @@
+"""One step's history: where its result came from, and what its attempts logged."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from vcl.errors import InputError
+from vcl.store.attempt import Attempt, attempts_at, find_step
+from vcl.store.ledger import Ledger, StepState, read_failures
+from vcl.store.records import Failure, Provenance
+from vcl.store.store import Store
+
+
+def explain_step(store: Store, prefix: str) -> dict[str, Any]:
+    """The provenance of the attempt that counts, or else of the newest."""
+    step_id = find_step(store, prefix)
+    state = Ledger(store).states([step_id])[step_id]
+    marker = state.marker if state.marker and state.marker.step_id == step_id else None
+    attempts, failures = attempts_at(store, step_id), read_failures(store, step_id)
+    known = {each.name: found for each in attempts if (found := _provenance(each))}
+    if not known:
+        raise InputError(f"Step {step_id} ended before it recorded anything. Run its sweep again.")
+    provenance = (marker and known.get(marker.attempt)) or list(known.values())[-1]
+    step = provenance.step
+    result = marker and {
+        "metrics": marker.metrics,
+        "finished": _timestamp(marker.finished),
+        "seconds": round(marker.seconds, 1),
+        "restarts": marker.restarts,
+    }
+    return {
+        "id": step_id,
+        "kind": step.kind,
+        "status": state.status,
+        "seed": step.seed,
+        "parent": step.parent,
+        "started": _timestamp(provenance.started),
+        **(result or {"restarts": len(attempts) - 1}),
+        **provenance.model_dump(include={"commit", "dirty", "source_hash"}),
+        **step.model_dump(include={"dataset", "data_hash", "weights"}),
+        **provenance.model_dump(include={"hardware", "host", "workers", "gpus", "cpus"}),
+        "versions": provenance.versions,
+        "attempts": {each.name: _outcome(each, state, failures) for each in attempts},
+        "settings": dict(sorted(step.settings.items())),
+    }
+
+
+def step_log(store: Store, prefix: str) -> str:
+    """The logs of all attempts, oldest first, each with the error that ended it."""
+    step_id = find_step(store, prefix)
+    failures, parts = read_failures(store, step_id), []
+    for attempt in attempts_at(store, step_id):
+        log = attempt.read_log().rstrip()
+        parts += [f"== {step_id}, attempt {attempt.name} ==", log or "(nothing logged)"]
+        if failure := failures.get(attempt.name):
+            if failure.traceback.strip() not in log:
+                parts.append(failure.traceback.rstrip())
+            parts.append(f"{failure.status.capitalize()}: {failure.cause}")
+    return "\n".join(parts)
+
+
+def _provenance(attempt: Attempt) -> Provenance | None:
+    try:
+        return attempt.read_provenance()
+    except FileNotFoundError:
+        return None
+
+
+def _outcome(attempt: Attempt, state: StepState, failures: dict[str, Failure]) -> str:
+    if state.marker and state.marker.attempt == attempt.name:
+        return "finished"
+    if state.heartbeat and state.heartbeat.attempt == attempt.name:
+        return "running"
+    if failure := failures.get(attempt.name):
+        return f"{failure.status}: {failure.cause}"
+    return "interrupted or replaced"
+
+
+def _timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

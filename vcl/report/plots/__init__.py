@@ -1,0 +1,1 @@
+"""Internal. Figures, drawn with Matplotlib."""

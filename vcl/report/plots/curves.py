@@ -1,0 +1,91 @@
+"""Training curves, overlaid across runs, those still running included."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from vcl.errors import InputError, did_you_mean
+from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels
+from vcl.report.runs import SweepResults, protocol_of
+from vcl.store.attempt import attempts_at
+
+_MAX_POINTS = 400
+_LABELS = {"loss": "Training loss", "lr": "Learning rate"}
+
+
+def draw_curves(sweep: SweepResults, name: str) -> Figure:
+    cells_of: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for run in sweep.plan.runs:
+        if run.train_ids:
+            cells_of[tuple(run.train_ids)].append(run.cell)
+
+    axes, styles, names = sweep.axes, Styles(), set()
+    groups: dict[str, list[tuple[str, pl.DataFrame]]] = defaultdict(list)
+    for chain, cells in cells_of.items():
+        curves = _read_chain(sweep, chain)
+        if curves is None:
+            continue
+        names |= set(curves["name"].unique())
+        if len(curve := curves.filter(pl.col("name") == name)):
+            # Cells that share a training differ only in axes that do not concern it.
+            common, _ = axes.split(cells)
+            label = axes.describe(common, axes.place(cells[0], common))
+            styles(label)
+            groups[protocol_of(sweep.plan.cells[cells[0]])].append((label, curve))
+    if not names:
+        raise NothingToDraw(f"No training of {sweep.plan.name} has written a curve yet.")
+    if not groups:
+        raise InputError(
+            f"No training logged {name}.{did_you_mean(name, names)} "
+            f"The curves are: {', '.join(sorted(names))}."
+        )
+
+    figure, plots = panels(len(groups))
+    for panel, (protocol, lines) in zip(plots, groups.items(), strict=True):
+        for label, curve in lines:
+            _draw(panel, curve, styles, label)
+        panel.set(xlabel="Update", ylabel=_LABELS.get(name, name))
+        panel.set_title(protocol if len(groups) > 1 else "")
+        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        panel.grid(axis="y")
+        add_legend(panel, {label: styles.handle(label) for label, _ in lines})
+    add_note(
+        figure, f"A line for each seed and stage, averaged down to {_MAX_POINTS} points a run."
+    )
+    return figure
+
+
+def _draw(panel: Axes, curve: pl.DataFrame, styles: Styles, label: str) -> None:
+    window = pl.int_range(pl.len()) * _MAX_POINTS // pl.len()
+    points = (
+        curve.sort("update")
+        .group_by("step", "task", "stage", window.alias("window"), maintain_order=True)
+        .agg(pl.col("update", "value").mean())
+    )
+    for stage in points.partition_by("step", "task", "stage"):
+        x, y = stage["update"].to_numpy(), stage["value"].to_numpy()
+        panel.plot(x, y, **styles(label), linewidth=1, alpha=0.8, markersize=4, markevery=[-1])
+
+
+def _read_chain(sweep: SweepResults, train_ids: Sequence[str]) -> pl.DataFrame | None:
+    """The curves of consecutive trainings, with one running count of updates."""
+    frames, offset = [], pl.lit(0)
+    for index, step_id in enumerate(train_ids):
+        curves = _read_step(sweep, step_id)
+        if curves is None or curves.is_empty():
+            break
+        frames.append(curves.with_columns(pl.col("update") + offset, step=index))
+        offset = pl.lit(frames[-1]["update"].max())
+    return pl.concat(frames, how="vertical_relaxed") if frames else None
+
+
+def _read_step(sweep: SweepResults, step_id: str) -> pl.DataFrame | None:
+    state = sweep.states[step_id]
+    if state.marker and state.status in ("done", "outdated"):
+        return sweep.attempt(state.marker).read_table("curves")
+    tables = (each.read_table("curves") for each in reversed(attempts_at(sweep.store, step_id)))
+    return next((table for table in tables if table is not None), None)

@@ -1,0 +1,78 @@
+"""A metric over two axes."""
+
+from itertools import groupby
+
+import numpy as np
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from vcl.errors import InputError
+from vcl.report.axes import ABSENT, Axes, is_number
+from vcl.report.layout import arrange
+from vcl.report.metrics import Metric
+from vcl.report.plots.style import NothingToDraw, add_note, draw_grid, panels, wrap
+from vcl.report.runs import SweepResults
+from vcl.report.sheet import NOT_APPLICABLE
+from vcl.report.summary import Summary, summarise
+
+
+def draw_heatmap(sweep: SweepResults, metric: Metric, x: str | None, y: str | None) -> Figure:
+    """Each value of the remaining axes gets a panel, so nothing is averaged."""
+    axes = sweep.axes
+    x, y = _choose_axes(axes, x, y)
+    summaries: dict[int | None, Summary] = {
+        cell: each for (cell, _), each in summarise(sweep, [metric]).items()
+    }
+    means = [each.mean for each in summaries.values() if each.mean is not None]
+    if not means:
+        raise NothingToDraw(f"No cell of {sweep.plan.name} has a result for {metric.name} yet.")
+
+    others = [axis for axis in axes.varying if axis not in (x, y)]
+    layout = arrange(axes, [*others, y], [x])
+    places = groupby(range(len(layout.rows)), key=lambda row: layout.rows[row][:-1])
+    groups = {place: list(rows) for place, rows in places}
+    figure, plots = panels(len(groups))
+    scale = Normalize(min(means), max(means))
+    for panel, (place, rows) in zip(plots, groups.items(), strict=True):
+        grid = [
+            [summaries.get(layout.cells.get((row, at))) for at in range(len(layout.columns))]
+            for row in rows
+        ]
+        image = draw_grid(
+            panel,
+            np.array([[each and each.mean for each in row] for row in grid], dtype=float),
+            [[_text(each, metric) for each in row] for row in grid],
+            [axes.labels([y], layout.rows[row][-1:])[0] or NOT_APPLICABLE for row in rows],
+            [axes.labels([x], column)[0] for column in layout.columns],
+            scale,
+        )
+        panel.set(xlabel=x, ylabel=y, title=wrap(axes.describe(others, place)))
+    figure.colorbar(image, ax=plots, label=metric.label)
+    if units := sorted({each.over for each in summaries.values() if each.over}):
+        add_note(figure, f"Mean ± 95% interval over {' or '.join(units)}.")
+    return figure
+
+
+def _choose_axes(axes: Axes, x: str | None, y: str | None) -> tuple[str, str]:
+    """The first two that some cell has together, numeric ones first."""
+    if x is not None and x == y:
+        raise InputError(f"--x and --y are both {x}. Name two different axes.")
+    free = sorted(axes.varying, key=lambda axis: not all(map(is_number, axes.values[axis])))
+    for across in [x] if x else free:
+        for down in [y] if y else free:
+            crossings = [place for place in axes.places([across, down]) if ABSENT not in place]
+            if across != down and all(len({place[at] for place in crossings}) > 1 for at in (0, 1)):
+                return across, down
+    raise NothingToDraw(
+        "A heat map needs two axes that vary across the same cells. "
+        f"The axes that vary are: {', '.join(axes.varying) or 'none'}."
+    )
+
+
+def _text(summary: Summary | None, metric: Metric) -> str:
+    if summary is None:
+        return NOT_APPLICABLE
+    if summary.mean is None:
+        return summary.status.replace(", ", "\n")
+    margin = "" if summary.margin is None else f"\n± {metric.format(summary.margin)}"
+    return metric.format(summary.mean) + ("\noutdated" if summary.outdated else margin)

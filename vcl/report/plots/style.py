@@ -1,0 +1,129 @@
+"""What all figures share: colours, panels, legends and annotated grids."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+
+from vcl.errors import InputError
+
+SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # A `$` in a name is a dollar sign.
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "0.9",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "svg.hashsalt": "vcl",
+    "savefig.dpi": 150,
+}
+# Okabe and Ito's palette for colour-blind readers, without its yellow, which fades on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v")
+DASHES = ("-", "--", ":", "-.")
+MAX_SERIES = len(COLOURS) * len(DASHES)
+MAX_PANELS = 16
+
+
+class NothingToDraw(InputError):
+    """The sweep has no such data. A report leaves the figure out without comment."""
+
+
+class Styles:
+    """Gives each series the same look in every panel. Markers repeat what the colours say."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def __call__(self, label: str) -> dict[str, Any]:
+        number = self._numbers.setdefault(label, len(self._numbers))
+        if number >= MAX_SERIES:
+            raise InputError(
+                f"More than {MAX_SERIES} series would be unreadable. Select cells with --where."
+            )
+        return {
+            "color": COLOURS[number % len(COLOURS)],
+            "marker": MARKERS[number % len(MARKERS)],
+            "linestyle": DASHES[number // len(COLOURS)],
+        }
+
+    def handle(self, label: str, **changes: Any) -> Line2D:
+        return Line2D([], [], **self(label) | changes)
+
+
+def panels(count: int, size: tuple[float, float] = (5.2, 3.8)) -> tuple[Figure, list[Axes]]:
+    if count > MAX_PANELS:
+        raise InputError(
+            f"This plot needs {count} panels, and {MAX_PANELS} fit. Select cells with --where."
+        )
+    columns = min(count, 2 if count <= 4 else 3)
+    rows = math.ceil(count / columns)
+    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def add_legend(panel: Axes, handles: dict[str, Artist]) -> None:
+    """Beside the panel, where it hides no data. The figure grows to hold it."""
+    if not any(handles):
+        return
+    labels = [wrap(label, 32) for label in handles]
+    legend = panel.legend(list(handles.values()), labels, loc="upper left", bbox_to_anchor=(1, 1))
+    figure, grid = panel.figure, panel.get_gridspec()
+    assert isinstance(figure, Figure)
+    assert grid is not None
+    width, height = legend.get_window_extent().size / figure.dpi
+    figure.set_size_inches(
+        figure.get_figwidth() + width / grid.nrows,
+        max(figure.get_figheight(), (height + 1) * grid.nrows),
+    )
+
+
+def add_note(figure: Figure, note: str) -> None:
+    figure.supxlabel(wrap(note, int(14 * figure.get_figwidth())), fontsize=8, color="0.3")
+
+
+def label_x(panel: Axes, positions: Sequence[float], labels: Sequence[str]) -> None:
+    slanted = max(map(len, labels)) * len(labels) > 44
+    tilt: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    panel.set_xticks(positions, [wrap(label, 24) for label in labels], **(tilt if slanted else {}))
+
+
+def draw_grid(
+    panel: Axes,
+    values: np.ndarray,
+    texts: Sequence[Sequence[str]],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    scale: Normalize,
+) -> AxesImage:
+    """A heat map, with the figures written in wherever they fit."""
+    image = panel.imshow(values, cmap="cividis", norm=scale, aspect="auto")
+    steps = [math.ceil(len(labels) / 12) for labels in (rows, columns)]
+    panel.set_yticks(range(len(rows))[:: steps[0]], [wrap(r, 24) for r in rows[:: steps[0]]])
+    label_x(panel, range(len(columns))[:: steps[1]], columns[:: steps[1]])
+    panel.spines[:].set_visible(False)
+    if max(values.shape) <= 12:
+        for (row, column), value in np.ndenumerate(values):
+            colour = "white" if scale(value) < 0.5 else "black"
+            size = 9 if len(columns) <= 6 else 7
+            panel.text(column, row, texts[row][column], color=colour, size=size, **_CENTRED)
+    return image
+
+
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
+
+
+def wrap(text: str, width: int = 48) -> str:
+    return textwrap.fill(text, width)

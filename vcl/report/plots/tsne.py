@@ -1,0 +1,66 @@
+"""A t-SNE of the test videos' features, coloured by class."""
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from vcl.errors import import_extra
+from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels, wrap
+from vcl.report.runs import RunResult, SweepResults
+
+_MAX_CLASSES = 14
+_MAX_PER_CLASS = 100
+_MIN_VIDEOS = 4
+
+
+def draw_tsne(sweep: SweepResults) -> Figure:
+    """A panel for each cell, at its first finished seed."""
+    results = [
+        counted[0]
+        for index, cell in enumerate(sweep.plan.cells)
+        if cell.settings.get("eval.save_features") and (counted := sweep.counted(index))
+    ]
+    samples = [(result, rows) for result in results if (rows := _sample(sweep, result)) is not None]
+    if not samples:
+        raise NothingToDraw(
+            f"No finished cell of {sweep.plan.name} has test features. "
+            "Add eval.save_features=true, both to `vcl run` and to this command."
+        )
+    manifold = import_extra("sklearn.manifold", "tsne", purpose="A t-SNE plot")
+    figure, plots = panels(len(samples), (3.8, 3.8))
+    styles_of: dict[tuple[str, ...], Styles] = {}
+    for panel, (result, rows) in zip(plots, samples, strict=True):
+        features = np.asarray(rows["feature"].to_list(), dtype=np.float32)
+        perplexity = min(30, (len(features) - 1) / 3)
+        tsne = manifold.TSNE(perplexity=perplexity, metric="cosine", init="random", random_state=0)
+        points, labels = tsne.fit_transform(features), rows["class"].to_numpy()
+        classes = tuple(rows["class"].unique(maintain_order=True))
+        styles = styles_of.setdefault(classes, Styles())
+        for name in classes:
+            look = styles(name) | {"linestyle": "none", "markersize": 4, "alpha": 0.8}
+            panel.plot(*points[labels == name].T, **look)
+        title = ", ".join(filter(None, [sweep.axes.describe_cell(result.run.cell), _seed(result)]))
+        panel.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[], title=wrap(title, 40))
+        add_legend(panel, {name: styles.handle(name, linestyle="none") for name in classes})
+    add_note(
+        figure,
+        f"Cosine t-SNE of the first {_MAX_CLASSES} classes by name at most, "
+        f"with up to {_MAX_PER_CLASS} videos each.",
+    )
+    return figure
+
+
+def _seed(result: RunResult) -> str:
+    return f"seed {result.run.seed}"
+
+
+def _sample(sweep: SweepResults, result: RunResult) -> pl.DataFrame | None:
+    """Chosen by class name and content hash, so that all cells show the same videos."""
+    features = sweep.attempt(result.markers[-1]).read_table("features")
+    if features is None:
+        return None
+    rows = features.sort("class", "video").filter(
+        pl.col("class").rank("dense") <= _MAX_CLASSES,
+        pl.int_range(pl.len()).over("class") < _MAX_PER_CLASS,
+    )
+    return rows if len(rows) >= _MIN_VIDEOS else None
