@@ -26,6 +26,8 @@ def look_up(tmp_path, content, count=3):
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        f"```json\n{CLEAN}\n```\n",
+        CLEAN.replace("shirt", "shirt\\u0000\\ud83d"),
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("é", "e\u0301"),
@@ -48,7 +50,7 @@ def test_the_first_negatives_are_taken(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", ":1:1: not valid JSON"),
+        ("", "is empty"),
         (CLEAN.replace('potatoes"', 'potatoes",'), r":[67]:\d+: not valid JSON.*trailing commas"),
         ("[]", "expected an object with a key for each class"),
         ('{"café crème": ["a b"]}', '"café crème" must hold the three levels'),

@@ -1,6 +1,7 @@
 """The negatives file: a JSON object that gives each class its prompts at three levels."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,10 @@ Negatives = dict[str, list[str]]
 
 MAX_BYTES = 32 * 2**20
 _NOTES = ("written_by", "level_fit")
+# A file may have been pasted from a chat.
+_CODE_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
+# JSON can spell control characters and halves of surrogate pairs, which no prompt should hold.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _EXAMPLE = '{"brush hair": {"easy": ["..."], "medium": ["..."], "hard": ["..."]}}'
 
 
@@ -34,8 +39,11 @@ def parse_entries(content: bytes, name: str) -> dict[str, Entry]:
     """The entries of the file called `name`, under the class names as it spells them."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES >> 20} MB, the limit for negatives.")
+    source = _CODE_FENCE.sub("", decode_text(content))
+    if not source.strip():
+        raise InputError(f"{name} is empty. A negatives file looks like {_EXAMPLE}")
     try:
-        document = json.loads(decode_text(content), object_pairs_hook=_refuse_repeats)
+        document = json.loads(source, object_pairs_hook=_refuse_repeats)
         if not isinstance(document, dict):
             raise ValueError(f"expected an object with a key for each class, as in {_EXAMPLE}")
         return {text: _parse_entry(text, fields) for text, fields in document.items()}
@@ -73,8 +81,7 @@ def parse_levels(fields: Mapping[str, Any]) -> Negatives:
             raise ValueError(f'"{level}" is missing')
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
             raise ValueError(f'"{level}" must be a list of texts, as in ["tying a shoe"]')
-        # JSON can spell half of a surrogate pair, which no file or tokenizer accepts.
-        tidy = (" ".join(text.encode(errors="replace").decode().split()) for text in texts)
+        tidy = (" ".join(_UNPRINTABLE.sub(" ", text).split()) for text in texts)
         negatives[level] = [text for text in tidy if text]
     return negatives
 
