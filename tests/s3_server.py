@@ -1,10 +1,14 @@
-"""A real S3 server, SeaweedFS, on free loopback ports."""
+"""A real S3 server, SeaweedFS, on free loopback ports.
+
+A write may stall until 15 seconds after a start, while the server waits for others to join it.
+"""
 
 import contextlib
 import os
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -40,7 +44,7 @@ class S3Server:
     def start(self):
         """Start, or come back on the same ports with the same data."""
         command = [
-            *("weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1"),
+            *("weed", "-logtostderr", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1"),
             *("-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none"),
             *("-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=100"),
             *(f"-{name}={port}" for name, port in self.ports.items()),
@@ -49,7 +53,7 @@ class S3Server:
         with open(self.folder / "weed.log", "ab") as log:
             self.process = subprocess.Popen(command, env=os.environ | keys, stdout=log, stderr=log)
         try:
-            self._await_first_write()
+            self._await_first_answer()
         except BaseException:
             self.kill()
             raise
@@ -57,8 +61,15 @@ class S3Server:
     def kill(self):
         self.process.kill()  # SIGTERM takes half a minute.
         self.process.wait()
+        for path in self.sockets():
+            path.unlink(missing_ok=True)
 
-    def _await_first_write(self):
+    def sockets(self):
+        """The server's parts also talk through these, which it names by port and puts in /tmp."""
+        names = (f"seaweedfs-*-{port}.sock" for port in self.ports.values())
+        return [path for name in names for path in Path("/tmp").glob(name)]
+
+    def _await_first_answer(self):
         s3fs = pytest.importorskip("s3fs")
         client = s3fs.S3FileSystem(
             key="test", secret="testtest", endpoint_url=self.endpoint, skip_instance_cache=True
@@ -67,8 +78,10 @@ class S3Server:
         while True:
             try:
                 socket.create_connection(("127.0.0.1", self.port), timeout=1).close()
-                client.makedirs(self.bucket, exist_ok=True)
-                client.pipe_file(f"{self.bucket}/ready", b"ready" * 1000)
+                if not client.exists(f"{self.bucket}/ready"):
+                    client.makedirs(self.bucket, exist_ok=True)
+                    client.pipe_file(f"{self.bucket}/ready", b"ready" * 1000)
+                client.cat_file(f"{self.bucket}/ready")
                 return
             except Exception:
                 if self.process.poll() is not None or time.monotonic() > deadline:

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import logging
 import os
 import time
@@ -129,7 +130,8 @@ class Files:
 
     def _list_remote(self, folder: str, prefix: str) -> list[str]:
         if prefix and "s3" in self.fs.protocol:
-            return self.fs.find(folder, prefix=prefix)
+            below = (path[len(folder) + 1 :] for path in self.fs.find(folder, prefix=prefix))
+            return list({path.partition("/")[0] for path in below})
         return [path for path in self.fs.ls(folder, detail=False) if path.rstrip("/") != folder]
 
     def _create_remote(self, target: str, content: bytes) -> None:
@@ -183,19 +185,30 @@ def _connect(url: str) -> tuple[Any, str]:
     scheme = url.partition("://")[0]
     if scheme in _EXTRAS:
         import_extra(*_EXTRAS[scheme], purpose=url)
-    # A cached listing would hide other processes' writes.
-    options: dict[str, Any] = {"use_listings_cache": False}
-    if scheme == "s3":
-        options["config_kwargs"] = {
+    try:
+        if scheme == "s3":
+            settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+            return _s3_client(os.getpid(), settings), url.removeprefix("s3://")
+        # A cached listing would hide other processes' writes.
+        return fsspec.url_to_fs(url, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot open {url}: {error}") from error
+
+
+@functools.cache
+def _s3_client(process: int, settings: frozenset[tuple[str, str]]) -> Any:
+    """One for each value of the arguments. fsspec's own cache would outlive a new endpoint."""
+    client = fsspec.filesystem(
+        "s3",
+        skip_instance_cache=True,
+        use_listings_cache=False,
+        max_concurrency=1,  # With more, each read first asks for the size: twice the requests.
+        config_kwargs={
             "connect_timeout": 4,
             "read_timeout": 30,
             "retries": {"total_max_attempts": 1},
             "max_pool_connections": 32,
-        }
-    try:
-        filesystem, root = fsspec.url_to_fs(url, **options)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot open {url}: {error}") from error
-    if scheme == "s3":
-        filesystem.retries = 1  # `Files` retries, for as long as its caller allows.
-    return filesystem, root
+        },
+    )
+    client.retries = 1  # `Files` retries, for as long as its caller allows.
+    return client
