@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.ray_cluster import RayCluster
 from tests.s3_server import S3Server
 from vcl.store.store import Store
 
@@ -26,6 +27,8 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:1",
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="disabled",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RAY_AUTH_MODE="disabled",
     GLOO_SOCKET_IFNAME="lo",
 )
 
@@ -76,3 +79,11 @@ def s3_server(tmp_path_factory):
 def s3_url(s3_server):
     """An empty folder in a real S3 server, which this process and its children are set to use."""
     return f"s3://{s3_server.bucket}/{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture(scope="session")
+def ray_address():
+    """A real Ray cluster of one node with 2 CPUs, on loopback."""
+    with RayCluster() as cluster:
+        cluster.add_node(cpus=2)
+        yield cluster.address

@@ -1,7 +1,8 @@
-"""The three kinds of failure, which differ in who must act."""
+"""The three kinds of failure, which differ in who must act, and how the user is told."""
 
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -23,6 +24,11 @@ class StepError(RuntimeError):
 
 class StorageError(OSError):
     """Storage stayed out of reach. A step that meets this is retried."""
+
+
+def notify(message: str) -> None:
+    """Standard output is for results, so all else goes to standard error."""
+    print(message, file=sys.stderr)
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:

@@ -1,15 +1,15 @@
 """The arguments and options that commands share."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vcl.errors import InputError
+from vcl.errors import notify as notify
 
 if TYPE_CHECKING:
     from vcl.planning.plan import Plan
+    from vcl.planning.planner import Planner
     from vcl.store.store import Store
 
 SweepArguments = Annotated[
@@ -37,26 +37,20 @@ CodeOption = Annotated[
 ]
 
 
-def notify(message: str) -> None:
-    print(message, file=sys.stderr)
+def open_planner(store: "Store", code: list[Path] | None) -> "Planner":
+    from vcl.methods.registry import CodeFile, Registry
+    from vcl.planning.planner import Planner
+
+    return Planner(store, Registry(map(CodeFile.read, code or [])))
 
 
 def resolve_plans(
     arguments: list[str], store: "Store", where: list[str] | None, code: list[Path] | None
 ) -> "list[Plan]":
-    from vcl.methods.registry import CodeFile, Registry
-    from vcl.planning.overrides import split_arguments
-    from vcl.planning.planner import Planner
-
-    sweeps, overrides = split_arguments(arguments)
-    planner = Planner(store, Registry(map(CodeFile.read, code or [])))
-    return [planner.plan(sweep, overrides, where or []) for sweep in sweeps]
+    return open_planner(store, code).plan_all(arguments, where or [])
 
 
 def resolve_plan(
     arguments: list[str], store: "Store", where: list[str] | None, code: list[Path] | None
 ) -> "Plan":
-    plans = resolve_plans(arguments, store, where, code)
-    if len(plans) > 1:
-        raise InputError(f"This command takes one sweep, and got {len(plans)}.")
-    return plans[0]
+    return open_planner(store, code).plan_one(arguments, where or [])

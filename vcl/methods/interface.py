@@ -131,7 +131,7 @@ class Context(Generic[M]):
     """Classes in each class-incremental task."""
     seed: int = 0
     inputs: Mapping[str, Any] = field(default_factory=dict)
-    """What `MethodSpec.inputs` read. Empty when a few-shot method is evaluated."""
+    """What `MethodSpec.inputs` read. It may be empty outside training."""
 
 
 class Method(nn.Module, Generic[M], ABC):

@@ -42,11 +42,12 @@ class CodeFile:
 
 class Registry:
     def __init__(self, code: Iterable[CodeFile] = ()) -> None:
+        self.code = tuple(code)
         self._specs: dict[str, MethodSpec] = {}
         self._sources: dict[str, str] = {}
         for spec in (*_built_in(), *_from_entry_points()):
             self._add(spec)
-        for file in code:
+        for file in self.code:
             for spec in _from_code(file):
                 self._add(spec)
                 self._sources[spec.name] = file.source

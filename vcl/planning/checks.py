@@ -25,6 +25,11 @@ def check_cell(cell: Resolved) -> None:
             "if it works alone. For several GPUs, set resources.workers.",
             key="resources.gpus",
         )
+    if settings.eval.timing and settings.protocol == "cross_dataset":
+        raise InputError(
+            "eval.timing does not go with cross_dataset. Time one data set under few_shot.",
+            key="eval.timing",
+        )
     if cell.schema.spec.check:
         cell.schema.spec.check(settings)
 
@@ -77,6 +82,7 @@ def check_tasks(dataset: Dataset, subset: str, pool: Pool, tasks: Sequence[Seque
                 else "Add it with its train and test subsets."
             )
             raise InputError(
-                f"{dataset.name} has no {_SPLIT_WORDS[subset]} videos of {', '.join(group)}. {mend}",
+                f"{dataset.name} has no {_SPLIT_WORDS[subset]} videos of {', '.join(group)}. "
+                + mend,
                 key="eval.split" if subset == "val" else "data.name",
             )

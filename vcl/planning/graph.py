@@ -62,7 +62,9 @@ class Graph:
         pool = self._few_shot_pool(name, split)
         checks.check_episodes(cell, "eval", self._dataset(name), split, pool)
         step_id = evaluate_id(cell, seed, {"videos": pool.digest}, parent)
-        return self._record(step_id, "evaluate", cell, seed, pool, parent, {})
+        # Timing repeats a few of the training's updates.
+        inputs = self.steps[parent].inputs if parent and cell.settings.eval.timing else {}
+        return self._record(step_id, "evaluate", cell, seed, pool, parent, inputs)
 
     def _incremental(self, cell: Resolved, seed: int) -> tuple[list[str], str]:
         data, split = cell.settings.data, cell.settings.eval.split
@@ -188,8 +190,5 @@ def _scored_on(trained: Resolved, scored: Resolved) -> Resolved:
 
 def _as(schema: Schema, cell: Resolved) -> Resolved:
     """The same cell under another method."""
-    parts = schema.parts(schema.defaults | cell.flat | {"method.name": schema.spec.name} | _UNTIMED)
+    parts = schema.parts(schema.defaults | cell.flat | {"method.name": schema.spec.name})
     return replace(cell, schema=schema, parts=parts, settings=schema.settings(parts))
-
-
-_UNTIMED = {"eval.timing": False, "eval.save_features": False}

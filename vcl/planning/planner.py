@@ -8,7 +8,7 @@ from vcl.methods.registry import Registry
 from vcl.planning.cells import Grid, located
 from vcl.planning.checks import check_cell
 from vcl.planning.graph import Graph
-from vcl.planning.overrides import apply_overrides
+from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Cell, Plan, TableLayout
 from vcl.planning.selection import select
 from vcl.planning.shipped import shipped_names
@@ -27,6 +27,17 @@ METRICS = (
 class Planner:
     def __init__(self, store: Store, registry: Registry) -> None:
         self.store, self.registry = store, registry
+
+    def plan_all(self, arguments: Sequence[str], where: Sequence[str] = ()) -> list[Plan]:
+        """`arguments` are sweeps and overrides, mixed as on the command line."""
+        references, overrides = split_arguments(arguments)
+        return [self.plan(reference, overrides, where) for reference in references]
+
+    def plan_one(self, arguments: Sequence[str], where: Sequence[str] = ()) -> Plan:
+        references, overrides = split_arguments(arguments)
+        if len(references) > 1:
+            raise InputError(f"Name one sweep here, not {' and '.join(references)}.")
+        return self.plan(references[0], overrides, where)
 
     def plan(
         self, reference: str, overrides: Sequence[str] = (), where: Sequence[str] = ()

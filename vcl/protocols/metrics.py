@@ -17,7 +17,7 @@ def forgetting(after_task: Matrix) -> float:
 
 
 def average_incremental_accuracy(after_task: Matrix, videos: Sequence[int]) -> float:
-    """The accuracy over all videos seen so far, averaged over tasks. `videos` counts each task's."""
+    """The accuracy on all videos so far, averaged over tasks. `videos` counts each task's."""
     return fmean(fmean(row[: i + 1], videos[: i + 1]) for i, row in enumerate(after_task))
 
 

@@ -1,0 +1,68 @@
+"""Runs a cell's steps in this process, through the real planner, engine and store."""
+
+from dataclasses import dataclass
+
+from vcl.methods.registry import Registry
+from vcl.methods.schema import restore_settings
+from vcl.planning.cells import Grid
+from vcl.planning.checks import check_cell
+from vcl.planning.planner import Planner
+from vcl.planning.sweep import Entry, Sweep
+from vcl.planning.yaml_reader import Origin
+from vcl.runner.backends import in_process
+from vcl.runner.job import Campaign
+from vcl.runner.queue import missing_steps
+from vcl.runner.restore import load_method
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import Ledger, read_marker
+
+DEFAULTS = {"data.name": "shapes", "backbone.name": "tiny", "resources.cpus": 1}
+
+
+def sweep_of(settings, seed=0):
+    base = {key: Entry(key, it, Origin("test"), inherited=True) for key, it in DEFAULTS.items()}
+    base |= {key: Entry(key, value, Origin("test")) for key, value in settings.items()}
+    return Sweep("test", base=base, seeds=Entry("seeds", [seed], Origin("test")))
+
+
+def resolve(settings):
+    """Validated settings, on `shapes` with `tiny` unless they say otherwise."""
+    [cell] = Grid(sweep_of(settings), Registry()).cells()
+    check_cell(cell.resolved)
+    return restore_settings(cell.resolved.schema.spec, cell.resolved.flat)
+
+
+def plan_of(store, settings, seed=0):
+    return Planner(store, Registry()).resolve(sweep_of(settings, seed))
+
+
+def run_here(store, plan, code=()):
+    """Run what is missing. An error in a step is raised."""
+    store.initialise()
+    return in_process(missing_steps([plan], Ledger(store)), Campaign(store.url, store.url, code))
+
+
+@dataclass
+class Outcome:
+    metrics: dict
+    tables: dict
+    """The evaluation's, and the training's curves."""
+    store: object
+    train_id: str | None
+
+    @property
+    def method(self):
+        return self.train_id and load_method(self.store, self.train_id, Registry())
+
+
+def train_and_evaluate(store, settings, seed=0):
+    plan = plan_of(store, settings, seed)
+    run_here(store, plan)
+    [run] = plan.runs
+    tables = {}
+    for step_id in (*run.train_ids[-1:], run.evaluations[-1].id):
+        marker = read_marker(store, step_id)
+        for name in ("curves", "episodes", "videos", "features"):
+            if (table := Attempt(store, step_id, marker.attempt).read_table(name)) is not None:
+                tables[name] = table
+    return Outcome(marker.metrics, tables, store, run.train_ids[-1] if run.train_ids else None)

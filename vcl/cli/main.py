@@ -1,0 +1,31 @@
+"""The `vcl` command. Exit codes: 0 done, 1 some step failed, 2 bad input, 130 interrupted."""
+
+import sys
+
+import typer
+
+from vcl.cli import data, figures, negatives, steps, sweeps, tables
+from vcl.errors import InputError, StorageError, notify
+
+app = typer.Typer(
+    help="Run ablation sweeps of video models, and turn them into tables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(sweeps.plan, sweeps.run, sweeps.sweeps, steps.status, steps.logs, steps.explain),
+    *(tables.results, tables.table, tables.compare, figures.plot, figures.report),
+):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+app.add_typer(negatives.app, name="negatives")
+
+
+def main() -> None:
+    try:
+        app(prog_name="vcl")
+    except (InputError, StorageError) as error:
+        notify(str(error))
+        sys.exit(2)

@@ -1,0 +1,117 @@
+"""`vcl plan`, `vcl run` and `vcl sweeps`."""
+
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from vcl.cli.options import (
+    AddressOption,
+    CodeOption,
+    StoreOption,
+    SweepArguments,
+    WhereOption,
+    notify,
+    open_planner,
+    resolve_plans,
+)
+
+
+class Redo(StrEnum):
+    train = "train"
+    evaluate = "evaluate"
+
+
+def plan(
+    arguments: SweepArguments,
+    store: StoreOption = None,
+    where: WhereOption = None,
+    code: CodeOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    cells: Annotated[bool, typer.Option("--cells", help="Print each cell's settings.")] = False,
+) -> None:
+    """Validate sweeps, and count the steps that they need."""
+    from vcl.data.catalog import open_dataset
+    from vcl.runner.queue import count_steps
+    from vcl.store.store import Store
+
+    opened = Store(store)
+    plans = resolve_plans(arguments, opened, where, code)
+    counts = count_steps(plans, opened)
+    for note in dict.fromkeys(note for each in plans for note in each.notes):
+        notify(note) if as_json else print(note)
+    for name in dict.fromkeys(name for each in plans for name in each.absent_datasets):
+        notify(f"{name} is not added yet. To add it: {open_dataset(opened, name).add_command}")
+    resolved = [cell for each in plans for cell in each.cells] if cells else []
+    if as_json:
+        details = {"resolved": [cell.model_dump() for cell in resolved]} if cells else {}
+        print(json.dumps(counts | details, ensure_ascii=False))
+        return
+    for number, cell in enumerate(resolved, 1):
+        place = [f"{name}={value}" for name, value in cell.axes.items() if value is not None]
+        print(f"Cell {number}: {', '.join(place)}")
+        for key, value in cell.settings.items():
+            print(f"  {key}: {json.dumps(value, ensure_ascii=False)}")
+    print(f"cells     {counts['cells']:>6}")
+    for kind in ("train", "evaluate"):
+        print(f"{kind:<9} {counts[kind]['total']:>6} steps, {counts[kind]['todo']} to do")
+
+
+def run(
+    arguments: SweepArguments,
+    store: StoreOption = None,
+    where: WhereOption = None,
+    code: CodeOption = None,
+    address: AddressOption = None,
+    name: Annotated[str | None, typer.Option(help="The name to store the sweep under.")] = None,
+    redo: Annotated[
+        Redo | None, typer.Option(help="Run these steps again, and those that depend on them.")
+    ] = None,
+    smoke: Annotated[
+        bool, typer.Option("--smoke", help="Take every cell through two updates. Keeps nothing.")
+    ] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Run in this process, without Ray. Keeps nothing.")
+    ] = False,
+) -> None:
+    """Run the steps that are missing, then print the table."""
+    from vcl.report.formats import print_table
+    from vcl.report.table import build_table
+    from vcl.runner.run import RunOptions, run_sweeps
+    from vcl.store.store import Store
+
+    options = RunOptions(
+        address=address, name=name, redo=redo.value if redo else None, smoke=smoke, debug=debug
+    )
+    with run_sweeps(open_planner(Store(store), code), arguments, where or [], options) as outcome:
+        if not smoke:
+            for each in outcome.plans:
+                print_table(build_table(each, outcome.store))
+        elif not outcome.failed:
+            # Scores after two updates mean nothing, and should not look like a result.
+            print(f"Smoke run passed: {sum(len(each.cells) for each in outcome.plans)} cells.")
+    raise typer.Exit(1 if outcome.failed else 0)
+
+
+def sweeps(
+    stored: Annotated[bool, typer.Option("--stored", help="List the store's sweeps.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """List the shipped sweeps, or those in the store."""
+    from vcl.planning.shipped import shipped_files, shipped_names
+    from vcl.planning.stored import stored_names, stored_plan
+    from vcl.planning.sweep_file import read_sweep
+    from vcl.store.store import Store
+
+    if stored:
+        opened = Store(store)
+        plans = filter(None, (stored_plan(opened, name) for name in stored_names(opened)))
+        about = {
+            it.name: f"{len(it.cells)} cells, seeds {it.seeds}. {it.description}" for it in plans
+        }
+    else:
+        about = {it: read_sweep(str(shipped_files()[it]), it).description for it in shipped_names()}
+    width = max(map(len, about), default=0)
+    for name, description in about.items():
+        print(f"{name:<{width}}  {description}".rstrip())

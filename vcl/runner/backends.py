@@ -1,0 +1,59 @@
+"""The two places where steps run: on Ray, or for `--debug` in this process."""
+
+from functools import partial
+
+from vcl.runner.connection import connect
+from vcl.runner.dispatcher import Dispatcher
+from vcl.runner.job import Allocation, Campaign, Ending
+from vcl.runner.progress import Display
+from vcl.runner.queue import StepQueue, Todo
+from vcl.runner.resources import cluster_capacity
+from vcl.runner.sharing import check_visible, share_weights
+from vcl.store.records import Step
+from vcl.store.store import Store
+
+
+def on_ray(
+    todo: list[Todo], campaign: Campaign, address: str | None, width: int
+) -> dict[str, Ending]:
+    """`width` is how many steps could run at once."""
+    dispatcher = None
+    try:
+        with connect(address):
+            from vcl.runner.tuner import run_on_tune
+
+            capacity = cluster_capacity()
+            allocate = partial(capacity.allocate, width=width)
+            slots = max(capacity.slots(allocate(item.step)) for item in todo)
+            if address is not None:
+                store = Store(campaign.results_store)
+                check_visible(store, capacity)
+                for item in todo:
+                    item.step = share_weights(item.step, store)
+            queue = StepQueue(todo)
+            with Display(queue) as display:
+                dispatcher = Dispatcher(queue, campaign, allocate, display)
+                run_on_tune(dispatcher, slots)
+    finally:
+        # Only once the workers are gone, or one might beat again.
+        if dispatcher:
+            dispatcher.abandon()
+    return queue.endings
+
+
+def in_process(todo: list[Todo], campaign: Campaign) -> dict[str, Ending]:
+    """An error is raised as it is, for a debugger."""
+    import torch
+
+    from vcl.runner.execute import execute
+
+    def allocate(step: Step) -> Allocation:
+        on_gpu = torch.cuda.is_available() and step.settings["resources.gpus"] != 0
+        return Allocation(cpus=step.settings["resources.cpus"] or threads, gpus=int(on_gpu))
+
+    threads, queue = torch.get_num_threads(), StepQueue(todo)
+    # The display is not entered: live bars would fight a debugger for the terminal.
+    dispatcher = Dispatcher(queue, campaign, allocate, Display(queue))
+    while job := dispatcher.next_job():
+        dispatcher.ended(job, execute(job, partial(dispatcher.advanced, job), reraise=True))
+    return queue.endings

@@ -1,0 +1,62 @@
+"""The driver's side of each attempt, whatever runs it."""
+
+import contextlib
+from collections.abc import Callable
+
+from vcl.runner.job import Allocation, Campaign, Ending, Job
+from vcl.runner.progress import Display
+from vcl.runner.queue import StepQueue
+from vcl.store.attempt import Attempt
+from vcl.store.records import Failure, Step
+from vcl.store.store import Store
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        queue: StepQueue,
+        campaign: Campaign,
+        allocate: Callable[[Step], Allocation],
+        display: Display,
+    ) -> None:
+        self.queue, self.allocate = queue, allocate
+        self.running: dict[str, Job] = {}
+        """By step id."""
+        self._campaign, self._display = campaign, display
+        self._store = Store(campaign.results_store)
+        self._progress: dict[str, float] = {}
+
+    def next_job(self) -> Job | None:
+        """None while every remaining step is running or waits for its parent."""
+        item = self.queue.take()
+        if item is None:
+            return None
+        name = Attempt.new(self._store, item.step.id).name
+        job = Job(self._campaign, item.step, name, item.generation, self.allocate(item.step))
+        self.running[item.step.id] = job
+        return job
+
+    def advanced(self, job: Job, progress: float, detail: str) -> None:
+        self._progress[job.step.id] = progress
+        self._display.advanced(self.queue.todo[job.step.id], progress, detail)
+
+    def ended(self, job: Job, ending: Ending) -> None:
+        step_id = job.step.id
+        del self.running[step_id]
+        counted = self.queue.end(step_id, ending, self._progress.pop(step_id, 0.0))
+        if ending.status == "interrupted":
+            self._tidy_after(job, counted)
+        self._display.ended(self.queue.todo[step_id], counted)
+
+    def abandon(self) -> None:
+        """After Ctrl-C, so that `vcl status` does not wait for the heartbeats to expire."""
+        for job in self.running.values():
+            self._tidy_after(job, Ending("interrupted"))
+
+    def _tidy_after(self, job: Job, ending: Ending) -> None:
+        """Writes what a dead worker cannot. Storage may be why it died, so this may fail."""
+        attempt = Attempt(self._store, job.step.id, job.attempt)
+        with contextlib.suppress(OSError):
+            attempt.stop_beating()
+            if ending.status == "failed":
+                attempt.fail(Failure(step_id=job.step.id, attempt=job.attempt, cause=ending.cause))

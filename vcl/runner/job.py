@@ -1,0 +1,60 @@
+"""What the driver tells a worker, and what it hears back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vcl.methods.registry import CodeFile
+from vcl.store.records import Step
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """What a step runs on. `cpus` and `gpus` are for each worker."""
+
+    workers: int = 1
+    cpus: int = 1
+    gpus: float = 0.0
+    accelerator: str | None = None
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The checkout that launched the run. Workers may have the package without its history."""
+
+    commit: str | None = None
+    dirty: bool | None = None
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """What all steps of one command share."""
+
+    data_store: str
+    results_store: str
+    """The same store, except in a smoke or debug run."""
+    code: tuple[CodeFile, ...] = ()
+    revision: Revision = field(default_factory=Revision)
+    smoke: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt at a step."""
+
+    campaign: Campaign
+    step: Step
+    attempt: str
+    generation: int = 0
+    allocation: Allocation = field(default_factory=Allocation)
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Literal["done", "failed", "interrupted", "stopped", "skipped"]
+    """An `interrupted` step is tried again: it lost its worker or its storage.
+
+    A `skipped` one never started, because its parent did not finish.
+    """
+    cause: str = ""
+    bad_input: bool = False
+    """The user's input is at fault, as with weights that do not load."""

@@ -1,0 +1,116 @@
+"""Which steps are missing, and which of them runs next."""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from vcl.planning.plan import Plan
+from vcl.runner.job import Ending
+from vcl.store.ledger import Ledger
+from vcl.store.records import Step, StepKind
+from vcl.store.store import Store
+
+MAX_INTERRUPTIONS = 4
+
+
+@dataclass
+class Todo:
+    step: Step
+    generation: int
+    rank: int
+    """The place of its seed: the first seed of every cell runs first, for an early rough table."""
+    label: str
+    interruptions: int = 0
+    """In a row, without getting further."""
+    furthest: float = 0.0
+
+
+def missing_steps(
+    plans: Sequence[Plan], ledger: Ledger, redo: StepKind | None = None
+) -> list[Todo]:
+    """Parents come before their children."""
+    states = ledger.states(list({step_id: None for plan in plans for step_id in plan.steps}))
+    todo: dict[str, Todo] = {}
+    for plan in plans:
+        for run in plan.runs:
+            for step_id in run.step_ids:
+                step, state = plan.steps[step_id], states[step_id]
+                wanted = state.status != "done" or step.kind == redo or step.parent in todo
+                if wanted and step_id not in todo:
+                    marker = state.marker
+                    generation = (
+                        marker.generation + 1 if marker and marker.step_id == step_id else 0
+                    )
+                    axes = plan.cells[run.cell].axes.items()
+                    place = [f"{name}={value}" for name, value in axes if value is not None]
+                    label = " ".join(
+                        [*(place or [step.settings["method.name"]]), f"seed={run.seed}"]
+                    )
+                    todo[step_id] = Todo(step, generation, plan.seeds.index(run.seed), label)
+    return list(todo.values())
+
+
+def count_steps(plans: Sequence[Plan], store: Store) -> dict[str, Any]:
+    """A step that several cells or sweeps share counts once."""
+    steps = {step.id: step.kind for plan in plans for step in plan.steps.values()}
+    total = Counter(steps.values())
+    todo = Counter(item.step.kind for item in missing_steps(plans, Ledger(store)))
+    counts = {kind: {"total": total[kind], "todo": todo[kind]} for kind in get_args(StepKind)}
+    return {"cells": sum(len(plan.cells) for plan in plans), **counts}
+
+
+class StepQueue:
+    """Hands out steps as their parents finish."""
+
+    def __init__(self, todo: Sequence[Todo] = ()) -> None:
+        self.todo: dict[str, Todo] = {}
+        self.endings: dict[str, Ending] = {}
+        self._waiting: dict[str, list[Todo]] = defaultdict(list)
+        self._ready: list[tuple[int, bool, int, str]] = []
+        self._arrivals = itertools.count()
+        self.add(todo)
+
+    @property
+    def finished(self) -> bool:
+        return len(self.endings) == len(self.todo)
+
+    def add(self, todo: Sequence[Todo]) -> None:
+        for item in todo:
+            self.todo[item.step.id] = item
+            if item.step.parent in self.todo and item.step.parent not in self.endings:
+                self._waiting[item.step.parent].append(item)
+            else:
+                self._release(item)
+
+    def peek(self) -> Todo | None:
+        return self.todo[self._ready[0][-1]] if self._ready else None
+
+    def take(self) -> Todo | None:
+        return self.todo[heapq.heappop(self._ready)[-1]] if self._ready else None
+
+    def end(self, step_id: str, ending: Ending, progress: float = 0.0) -> Ending:
+        """Returns how the step is counted: one that keeps being interrupted has failed."""
+        item = self.todo[step_id]
+        if ending.status == "interrupted":
+            item.interruptions = 1 if progress > item.furthest else item.interruptions + 1
+            item.furthest = max(item.furthest, progress)
+            if item.interruptions < MAX_INTERRUPTIONS:
+                self._release(item)
+                return ending
+            cause = f"Interrupted {MAX_INTERRUPTIONS} times without getting further: {ending.cause}"
+            ending = Ending("failed", cause)
+        self.endings[step_id] = ending
+        for child in self._waiting.pop(step_id, []):
+            if ending.status == "done":
+                self._release(child)
+            else:
+                self.end(child.step.id, Ending("skipped"))
+        return ending
+
+    def _release(self, item: Todo) -> None:
+        # Evaluations go first, as they are short and fill the table.
+        place = (item.rank, item.step.kind == "train", next(self._arrivals), item.step.id)
+        heapq.heappush(self._ready, place)

@@ -1,0 +1,150 @@
+"""`vcl run`: plans sweeps, checks what can be checked, and runs the steps that are missing."""
+
+import contextlib
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from vcl.data.catalog import open_dataset
+from vcl.errors import InputError, notify
+from vcl.methods.registry import Registry
+from vcl.planning.plan import Plan
+from vcl.planning.planner import Planner
+from vcl.planning.selection import restrict
+from vcl.planning.stored import check_stored_name, store_plan
+from vcl.runner.backends import in_process, on_ray
+from vcl.runner.job import Campaign, Ending
+from vcl.runner.provenance import current_revision
+from vcl.runner.queue import Todo, missing_steps
+from vcl.store.ledger import Ledger
+from vcl.store.records import Step, StepKind
+from vcl.store.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    address: str | None = None
+    name: str | None = None
+    redo: StepKind | None = None
+    smoke: bool = False
+    debug: bool = False
+
+    @property
+    def leaves_results(self) -> bool:
+        return not (self.smoke or self.debug)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plans: list[Plan]
+    store: Store
+    """Where the results are. That of a smoke or debug run is gone once `run_sweeps` is left."""
+    failed: bool
+
+
+@contextlib.contextmanager
+def run_sweeps(
+    planner: Planner, arguments: Sequence[str], where: Sequence[str], options: RunOptions
+) -> Iterator[Outcome]:
+    store, plans = planner.store, planner.plan_all(arguments, where)
+    _check_options(options, plans)
+    check_runnable(plans, store)
+    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        notify(note)
+    if options.smoke:
+        plans = [_for_smoke(plan, planner.registry) for plan in plans]
+    with _results_store(store, options) as results:
+        todo = missing_steps(plans, Ledger(results), options.redo)
+        _check_methods(todo, planner.registry)
+        if options.leaves_results:
+            for plan in plans:
+                notify(f"{plan.name} is stored as {store_plan(store, plan, options.name)}")
+        kinds = Counter(item.step.kind for item in todo)
+        notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
+        endings = _run_missing(todo, plans, planner, results, options) if todo else {}
+        yield Outcome(plans, results, failed=_report_failures(endings, options))
+
+
+def check_runnable(plans: Sequence[Plan], store: Store) -> None:
+    for plan in plans:
+        for name in plan.absent_datasets:
+            command = open_dataset(store, name).add_command
+            raise InputError(f"{plan.name} needs {name}, which is not added yet. Run: {command}")
+
+
+def _run_missing(
+    todo: list[Todo], plans: Sequence[Plan], planner: Planner, results: Store, options: RunOptions
+) -> dict[str, Ending]:
+    results.initialise()
+    code, revision = planner.registry.code, current_revision()
+    campaign = Campaign(planner.store.url, results.url, code, revision, options.smoke)
+    if options.debug:
+        return in_process(todo, campaign)
+    # All first steps, not just the missing ones: a resumed run then has the same threads and bits.
+    width = len({step.id for plan in plans for step in plan.steps.values() if not step.parent})
+    endings = on_ray(todo, campaign, options.address, width)
+    Ledger(results).write_index()
+    return endings
+
+
+def _check_options(options: RunOptions, plans: Sequence[Plan]) -> None:
+    if options.debug and options.address:
+        raise InputError("--debug runs in this process, so it takes no --address.")
+    if options.redo not in (None, *get_args(StepKind)):
+        raise InputError(f"--redo is {options.redo}, but should be train or evaluate.")
+    if options.name is not None:
+        check_stored_name(options.name)
+        if len(plans) > 1:
+            raise InputError(f"--name names one sweep, and this command has {len(plans)}.")
+
+
+def _check_methods(todo: Sequence[Todo], registry: Registry) -> None:
+    """A stored sweep may name a method that is not loaded now, or has been revised."""
+    for step in (item.step for item in todo):
+        spec = registry.spec(step.settings["method.name"])
+        if not step.id.endswith(f"-r{spec.revision}"):
+            raise InputError(
+                f"{spec.name} has been revised since this sweep was stored. Run the sweep's file."
+            )
+
+
+def _for_smoke(plan: Plan, registry: Registry) -> Plan:
+    """Every cell at its first seed, with what its method says to cut down."""
+    plan = restrict(plan, [run for run in plan.runs if run.seed == plan.seeds[0]])
+
+    def cut_down(step: Step) -> Step:
+        cuts = registry.spec(step.settings["method.name"]).smoke
+        return step.model_copy(update={"settings": step.settings | dict(cuts)})
+
+    return plan.model_copy(update={"steps": {key: cut_down(it) for key, it in plan.steps.items()}})
+
+
+@contextlib.contextmanager
+def _results_store(store: Store, options: RunOptions) -> Iterator[Store]:
+    if options.leaves_results:
+        yield store
+    elif options.address is None:
+        with tempfile.TemporaryDirectory(prefix="vcl-scratch-") as folder:
+            yield Store(folder)
+    else:
+        scratch = Store(f"{store.url}/scratch/{uuid.uuid4().hex}")
+        try:
+            yield scratch
+        finally:
+            with contextlib.suppress(OSError):
+                scratch.files.fs.rm(scratch.files.locate(""), recursive=True)
+
+
+def _report_failures(endings: dict[str, Ending], options: RunOptions) -> bool:
+    failures = {step_id: it for step_id, it in endings.items() if it.status == "failed"}
+    for ending in failures.values():
+        if ending.bad_input:
+            raise InputError(ending.cause)
+    for cause, count in Counter(ending.cause for ending in failures.values()).items():
+        example = next(step_id for step_id, ending in failures.items() if ending.cause == cause)
+        log = f" See: vcl logs {example}" if options.leaves_results else ""
+        notify(f"{count} failed: {cause}{log}")
+    return bool(failures)

@@ -1,0 +1,200 @@
+"""Takes a method through its tasks and stages, and can pick up at any checkpoint."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import torch
+
+from vcl.methods.interface import Method, Stage, Task
+from vcl.seeds import derive_seed
+from vcl.store.attempt import Attempt
+from vcl.training.checkpoints import Checkpoint, Checkpoints, Position, pack_tensors
+from vcl.training.curves import Curves
+from vcl.training.engine import Engine, MicroBatch
+from vcl.training.workers import Workers
+
+log = logging.getLogger(__name__)
+CURVE_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A micro-batch that is chosen but not yet read."""
+
+    size: int
+    load: Callable[[], Any]
+    prefetch: Callable[[], None] = lambda: None
+
+
+class Feed(Protocol):
+    """A stage's data, as a pure function of the update."""
+
+    @property
+    def updates_per_epoch(self) -> int: ...
+
+    def draws(self, update: int) -> Sequence[Draw]: ...
+
+
+@dataclass(frozen=True)
+class Lesson:
+    task: Task
+    feed: Callable[[Stage], Feed]
+
+
+@dataclass(frozen=True)
+class _NoVideos:
+    updates_per_epoch: int
+
+    def draws(self, update: int) -> Sequence[Draw]:
+        return [Draw(1, lambda: None)]
+
+
+def feed_for(lesson: Lesson, stage: Stage) -> tuple[Feed, int]:
+    """A stage's feed and its number of updates."""
+    if stage.updates or not stage.epochs:
+        return _NoVideos(stage.updates), stage.updates
+    feed = lesson.feed(stage)
+    return feed, stage.epochs * feed.updates_per_epoch
+
+
+def micro_batches(draws: Sequence[Draw], *place: int) -> list[MicroBatch]:
+    """`place` is the seed, task, stage and update."""
+    total = sum(draw.size for draw in draws)
+    return [
+        MicroBatch(draw.size / total, derive_seed("micro-batch", *place, index), draw.load)
+        for index, draw in enumerate(draws)
+    ]
+
+
+def call_hook(method: Method[Any], hook: Callable[[], None], *place: int | str) -> None:
+    torch.manual_seed(derive_seed(method.context.seed, *place))
+    method.eval()
+    with torch.no_grad():
+        hook()
+
+
+class Trainer:
+    LOOKAHEAD = 64
+    """Episodes or videos fetched ahead of the update in hand."""
+
+    def __init__(
+        self,
+        method: Method[Any],
+        attempt: Attempt,
+        earlier: Sequence[Attempt],
+        workers: Workers,
+        report: Callable[[float, str], None],
+        max_updates: int | None = None,
+    ) -> None:
+        """`earlier` may be resumed. `max_updates` cuts each stage short, for a smoke run."""
+        self._method, self._attempt, self._workers = method, attempt, workers
+        self._report, self._max_updates = report, max_updates
+        self._checkpoints = Checkpoints(attempt, earlier)
+        self._resumed = resumed = self._checkpoints.latest()
+        self._start = resumed.position if resumed else Position()
+        self._curves = Curves(resumed.curves if resumed else None)
+        self._saved_at = self._curves_at = self._began = time.monotonic()
+        self.weights = list(resumed.weights) if resumed else []
+        self.earlier_seconds = resumed.seconds if resumed else 0.0
+        if resumed:
+            log.info("Resuming at task %d, stage %d, update %d.", *resumed.position)
+            method.load_state(resumed.method)
+
+    def train(self, lessons: Sequence[Lesson]) -> None:
+        for lesson in lessons[self._start.task :]:
+            self._train_task(lesson, len(lessons))
+            if lesson is not lessons[-1]:
+                self._checkpoint(Position(lesson.task.index + 1), None)
+        self._write_curves()
+
+    def _train_task(self, lesson: Lesson, tasks: int) -> None:
+        method, task = self._method, lesson.task
+        if Position(task.index) >= self._start:
+            call_hook(method, lambda: method.begin_task(task), "begin", task.index)
+        stages = method.stages(task)
+        for index, stage in enumerate(stages):
+            if (task.index, index) >= self._start[:2]:
+                for done, loss in self._train_stage(lesson, index, stage):
+                    progress = (task.index + (index + done) / len(stages)) / tasks
+                    place = f"task {task.index + 1}/{tasks}, " if tasks > 1 else ""
+                    self._report(progress, f"{place}{stage.name}, loss {loss:.3f}")
+        call_hook(method, lambda: method.end_task(task), "end", task.index)
+        self.weights.append(self._attempt.path(f"weights/task-{task.index:03}.safetensors"))
+        if self._workers.leads:
+            self._attempt.store.files.write(self.weights[-1], pack_tensors(method.state()))
+
+    def _train_stage(
+        self, lesson: Lesson, index: int, stage: Stage
+    ) -> Iterator[tuple[float, float]]:
+        """Yields the share of the stage that is done, and the loss, after each update."""
+        method, task = self._method, lesson.task.index
+        resumed = self._resumed if (task, index) == self._start[:2] else None
+        if not resumed:
+            call_hook(method, stage.prepare, "prepare", task, index)
+        feed, updates = feed_for(lesson, stage)
+        updates = min(updates, self._max_updates or updates)
+        first = resumed.position.update if resumed else 0
+        if first == updates:
+            return
+        ahead = self._prefetching(feed, range(first, updates))
+        method.train()
+        with Engine(method, stage, self._workers) as engine:
+            if resumed:
+                engine.load_optimizer_state(resumed.optimizer)
+                self._resumed = None
+            for update, draws in enumerate(ahead, first):
+                place = (method.context.seed, task, index, update)
+                scalars = engine.update(micro_batches(draws, *place), update, updates)
+                self._curves.add(task, stage.name, scalars)
+                epoch, within = divmod(update + 1, feed.updates_per_epoch)
+                if not within:
+                    log.info("Task %d, %s, epoch %d: %s", task, stage.name, epoch, _format(scalars))
+                if not within or self._checkpoint_is_due():
+                    self._checkpoint(Position(task, index, update + 1), engine)
+                if time.monotonic() - self._curves_at > CURVE_SECONDS:
+                    self._write_curves()
+                yield (update + 1) / updates, scalars["loss"]
+
+    def _prefetching(self, feed: Feed, updates: range) -> Iterator[Sequence[Draw]]:
+        """Each update's draws, while this worker's share of the next ones is being fetched."""
+        queue: list[Sequence[Draw]] = []
+        for update in updates:
+            queue.append(feed.draws(update))
+            for draw in queue[-1][self._workers.rank :: self._workers.count]:
+                draw.prefetch()
+            if (
+                len(queue) > 2
+                and sum(it.size for draws in queue[1:] for it in draws) >= self.LOOKAHEAD
+            ):
+                yield queue.pop(0)
+        yield from queue
+
+    def _checkpoint_is_due(self) -> bool:
+        interval = self._method.context.settings.resources.checkpoint_seconds
+        return self._workers.agree(time.monotonic() - self._saved_at >= interval)
+
+    def _checkpoint(self, position: Position, engine: Engine | None) -> None:
+        checkpoint = Checkpoint(
+            position=position,
+            method=self._method.state(),
+            curves=self._curves.frame(),
+            seconds=self.earlier_seconds + time.monotonic() - self._began,
+            weights=self.weights,
+        )
+        if engine:
+            checkpoint = replace(checkpoint, optimizer=engine.optimizer_state())
+        if self._workers.leads:
+            self._checkpoints.save(checkpoint)
+        self._saved_at = time.monotonic()
+
+    def _write_curves(self) -> None:
+        if self._workers.leads:
+            self._attempt.write_table("curves", self._curves.frame())
+        self._curves_at = time.monotonic()
+
+
+def _format(scalars: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in scalars.items())
