@@ -1,5 +1,6 @@
 """From settings to a frozen backbone. Weights that do not load are an error, never a warning."""
 
+import math
 import pickle
 import textwrap
 from collections.abc import Iterator
@@ -41,7 +42,8 @@ def _load(info: BackboneInfo, size: int) -> Backbone:
     with _checkpoint(info) as path, torch.inference_mode(False):
         try:
             backbone = build(info, path, size)
-            if not all(weight.isfinite().all() for weight in backbone.parameters()):
+            finite = all(weight.isfinite().all() for weight in backbone.parameters())
+            if not (finite and math.isfinite(backbone.logit_scale)):
                 raise ValueError("some of them are infinite or not a number")
         # A damaged file can fail in any way, in any of three libraries.
         except Exception as error:
@@ -119,4 +121,4 @@ def _cause(error: Exception) -> str:
         return "the file is not a checkpoint of plain tensors, and vcl runs no code from files"
     if isinstance(error, KeyError):
         return f"there is no tensor named {error}"
-    return textwrap.shorten(str(error) or type(error).__name__, 240, placeholder=" …").rstrip(".")
+    return textwrap.shorten(str(error) or type(error).__name__, 240, placeholder=" …").rstrip(".!")

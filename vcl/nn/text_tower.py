@@ -49,7 +49,7 @@ class TextTower(Tower):
             features = self._finish([self._recall(text, start) for text in rows], start, adapters)
         else:
             features = torch.stack([self._recall(text, None) for text in rows])
-        # Unlike that of indexing, this backward pass adds repeated rows in a fixed order.
+        # On the CPU this backward pass adds repeated rows in a fixed order, unlike indexing's.
         order = torch.tensor([rows[text] for text in texts], device=features.device)
         return features.index_select(0, order)
 

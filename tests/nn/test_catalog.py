@@ -1,0 +1,103 @@
+import hashlib
+import subprocess
+import sys
+
+import open_clip
+import pytest
+
+from vcl.config.settings import BackboneSettings
+from vcl.errors import InputError, StorageError
+from vcl.nn.architectures import is_plain_vit, open_clip_configs, pretrained_tags
+from vcl.nn.catalog import describe_backbone
+
+
+def describe(name, weights=None):
+    return describe_backbone(BackboneSettings(name=name, weights=weights and str(weights)))
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "expected"),
+    [
+        ("clip-vit-b16", None, (224, 16, 12, True, "ViT-B-16-quickgelu/openai")),
+        ("clip-vit-b32", "OpenAI", (224, 32, 12, True, "ViT-B-32-quickgelu/openai")),
+        ("ViT-L-14", "laion2b-s32b-b82k", (224, 14, 24, True, "ViT-L-14/laion2b_s32b_b82k")),
+        ("dinov2-small", None, (224, 14, 12, False, "facebook/dinov2-small")),
+    ],
+)
+def test_backbones_are_described(name, weights, expected):
+    info = describe(name, weights)
+    assert (info.size, info.patch, info.depth, info.aligned, info.weights_id) == expected
+
+
+def test_describing_loads_no_heavy_library():
+    script = """
+import sys
+from vcl.config.settings import BackboneSettings
+from vcl.nn.catalog import describe_backbone
+for name in ("clip-vit-b16", "dinov2-small", "tiny"):
+    describe_backbone(BackboneSettings(name=name))
+print(sorted({"torch", "open_clip", "transformers"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_tags_read_from_source_equal_open_clips_own():
+    names = [name for name, config in open_clip_configs().items() if is_plain_vit(config)]
+    assert len(names) >= 30
+    for name in names:
+        base = name.removesuffix("-quickgelu")
+        assert pretrained_tags(name) == {
+            tag: open_clip.get_pretrained_cfg(base, tag).get("quick_gelu", False)
+            for tag in open_clip.list_pretrained_tags_by_model(base)
+        }
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "key", "message"),
+    [
+        ("clip-vit-b61", None, "name", "not a known backbone. Did you mean clip-vit-b16?"),
+        ("RN50", "openai", "name", "RN50, which is not a ViT with a class token"),
+        ("ViT-B-16-SigLIP", "webli", "name", "not a ViT with a class token"),
+        ("ViT-L-14-CLIPA", "datacomp1b", "name", "not a ViT with a class token"),
+        ("coca_ViT-B-32", None, "name", "not a ViT with a class token"),
+        ("ViT-L-14", None, "weights", "needs backbone.weights. .* tags .*laion2b_s32b_b82k"),
+        ("ViT-S-32", None, "weights", r"Give the path or URL of a checkpoint\.$"),
+        ("clip-vit-b16", "opnai", "weights", "no weights tagged opnai. Did you mean openai?"),
+        ("ViT-B-16", "openai", "weights", "with QuickGELU.* to ViT-B-16-quickgelu"),
+        ("clip-vit-b16", "laion2b_s34b_b88k", "weights", r"without QuickGELU.* to ViT-B-16\.$"),
+        ("clip-vit-b16", "absent.pt", "weights", "absent.pt, which does not exist"),
+        ("tiny", "openai", "weights", "openai, which does not exist"),
+        ("dinov2-small", ".", "weights", "which is a folder"),
+    ],
+)
+def test_mistakes_are_explained(name, weights, key, message):
+    with pytest.raises(InputError, match=message) as raised:
+        describe(name, weights)
+    assert raised.value.key == f"backbone.{key}"
+
+
+def test_a_missing_extra_is_explained(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(InputError, match=r"needs transformers.*\[dinov2\]") as raised:
+        describe("dinov2-small")
+    assert raised.value.key == "backbone.name"
+
+
+def test_a_size_must_be_whole_patches():
+    with pytest.raises(InputError, match="multiple of 14, such as 98") as raised:
+        describe("dinov2-small").check_size(100)
+    assert raised.value.key == "data.size"
+
+
+def test_a_file_counts_by_its_content(tmp_path):
+    file = tmp_path / "run [1] #2.pt"
+    for content in (b"first", b"second"):
+        file.write_bytes(content)
+        assert describe("clip-vit-b16", file).weights_id == hashlib.sha256(content).hexdigest()
+
+
+def test_an_unreachable_file_is_not_called_missing(monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    monkeypatch.setattr("s3fs.S3FileSystem.cachable", False)
+    with pytest.raises(StorageError, match=r"Cannot read the weights at s3://bucket/clip\.pt"):
+        describe("clip-vit-b16", "s3://bucket/clip.pt")

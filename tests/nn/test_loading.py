@@ -1,0 +1,177 @@
+import functools
+import http.server
+import pathlib
+import threading
+
+import open_clip
+import pytest
+import torch
+import torch.nn.functional as F
+import transformers
+from safetensors.torch import load_file, save_file
+
+from vcl.config.settings import BackboneSettings
+from vcl.errors import InputError
+from vcl.nn import sentence_tower
+from vcl.nn.catalog import TINY_CONFIG, TINY_WEIGHTS
+from vcl.nn.loading import load_backbone
+from vcl.nn.tiny.vocabulary import with_whole_vocabulary
+
+TEXTS = ["a photo of brush hair", "pushing something so that it slightly moves", "run"]
+OPENAI = open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD
+
+
+def load(name, size, weights=None):
+    return load_backbone(BackboneSettings(name=name, weights=weights and str(weights)), size)
+
+
+def random_pixels(count, size):
+    generator = torch.Generator().manual_seed(0)
+    return torch.randint(256, (count, size, size, 3), dtype=torch.uint8, generator=generator)
+
+
+def normalise(pixels, mean, std):
+    return ((pixels / 255 - torch.tensor(mean)) / torch.tensor(std)).permute(0, 3, 1, 2)
+
+
+def close(actual, expected):
+    torch.testing.assert_close(actual, expected, atol=2e-4, rtol=1e-4)
+
+
+@pytest.fixture
+def tiny_weights():
+    return with_whole_vocabulary(load_file(TINY_WEIGHTS))
+
+
+@torch.no_grad()
+def test_vit_b16_equals_open_clips(tmp_path):
+    torch.manual_seed(0)
+    theirs = open_clip.create_model("ViT-B-16-quickgelu").eval()
+    file = tmp_path / "clip.safetensors"
+    save_file(theirs.state_dict(), file)
+    ours, pixels = load("clip-vit-b16", 224, file), random_pixels(2, 224)
+    file.unlink()
+    close(ours.image(pixels), theirs.encode_image(normalise(pixels, *OPENAI)))
+    close(ours.text(TEXTS), theirs.encode_text(open_clip.tokenize(TEXTS)))
+    assert ours.aligned
+    assert ours.logit_scale == pytest.approx(theirs.logit_scale.exp().item())
+    assert (ours.image.width, ours.image.heads, ours.image.feature_width) == (768, 12, 512)
+    assert ours.text.qkv_weight(11).shape == (3 * 512, 512)
+
+
+@torch.no_grad()
+def test_another_size_equals_open_clips(tmp_path, tiny_weights):
+    save_file(tiny_weights, file := tmp_path / "tiny.safetensors")
+    vision = TINY_CONFIG["vision_cfg"] | {"image_size": 48}
+    theirs = open_clip.CLIP(**TINY_CONFIG | {"vision_cfg": vision}).eval()
+    open_clip.load_checkpoint(theirs, str(file))
+    pixels = random_pixels(2, 48)
+    close(load("tiny", 48).image(pixels), theirs.encode_image(normalise(pixels, *OPENAI)))
+
+
+@pytest.mark.parametrize("size", [112, 224])
+@torch.no_grad()
+def test_dinov2_equals_transformers(size):
+    theirs = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    ours, pixels = load("dinov2-small", size), random_pixels(2, size)
+    images = normalise(pixels, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    close(ours.image(pixels), theirs(images).pooler_output)
+    assert not ours.aligned
+
+
+@torch.no_grad()
+def test_dinov2s_text_is_minilms_mean_token():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(sentence_tower.REPOSITORY)
+    model = transformers.AutoModel.from_pretrained(sentence_tower.REPOSITORY)
+    batch = tokenizer(TEXTS, padding=True, return_tensors="pt")
+    sums = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
+
+    sentence_tower._load.cache_clear()
+    sentence_tower._encode.cache_clear()
+    text, generator = load("dinov2-small", 112).text, torch.get_rng_state()
+    assert sentence_tower._load.cache_info().currsize == 0
+    with torch.autocast("cpu", torch.bfloat16):
+        close(text(TEXTS), F.normalize(sums))
+    assert torch.equal(torch.get_rng_state(), generator)
+    assert text.state_dict() == {}
+    assert sentence_tower.SentenceTower().to("meta")(TEXTS).device.type == "meta"
+    with pytest.raises(ValueError, match="takes no adapters"):
+        text(TEXTS, {0: torch.nn.Identity()})
+
+
+@pytest.mark.parametrize(("name", "size"), [("tiny", 24), ("dinov2-small", 28)])
+def test_loading_leaves_the_generator_alone_and_happens_once(name, size):
+    generator = torch.get_rng_state()
+    backbone = load(name, size)
+    assert torch.equal(torch.get_rng_state(), generator)
+    assert load(name, size) is backbone
+    assert load(name, 56).identity != backbone.identity
+
+
+def test_a_training_checkpoint_loads_from_a_url(tmp_path, tiny_weights):
+    state = {f"module.{name}": weight for name, weight in tiny_weights.items()}
+    torch.save({"epoch": 3, "state_dict": state}, tmp_path / "epoch_3.pt")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            ours = load("tiny", 32, f"http://127.0.0.1:{server.server_port}/epoch_3.pt?download=1")
+        finally:
+            server.shutdown()
+    shipped, pixels = load("tiny", 32), random_pixels(2, 32)
+    assert ours.identity != shipped.identity
+    assert torch.equal(ours.image(pixels), shipped.image(pixels))
+    assert torch.equal(ours.text(TEXTS), shipped.text(TEXTS))
+
+
+def without(name):
+    return lambda weights, file: save_file({k: v for k, v in weights.items() if k != name}, file)
+
+
+def replacing(name, tensor):
+    return lambda weights, file: save_file(weights | {name: tensor}, file)
+
+
+def holding(content):
+    return lambda weights, file: file.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix", "write", "cause"),
+    [
+        ("tiny", "safetensors", without("visual.proj"), "Missing key.*visual.proj"),
+        ("tiny", "safetensors", replacing("visual.proj", torch.zeros(3, 3)), "size mismatch"),
+        ("tiny", "safetensors", replacing("ln_final.bias", torch.ones(64) / 0), "infinite"),
+        ("tiny", "safetensors", replacing("logit_scale", torch.tensor(torch.nan)), "not a number"),
+        ("tiny", "safetensors", holding(TINY_WEIGHTS.read_bytes()[:-100]), "incomplete"),
+        ("tiny", "pt", holding(b"<html>Sign in</html>"), "not a checkpoint of plain tensors"),
+        ("tiny", "pt", holding(b""), "EOFError"),
+        ("ViT-S-32-alt", "safetensors", save_file, "width changed"),
+        ("dinov2-small", "safetensors", save_file, "no tensor named 'embeddings"),
+    ],
+)
+def test_weights_that_do_not_load_are_explained(tmp_path, tiny_weights, name, suffix, write, cause):
+    write(tiny_weights, file := tmp_path / f"bad.{suffix}")
+    message = f"bad.{suffix} do not load into {name}: .*{cause}"
+    with pytest.raises(InputError, match=message) as raised:
+        load(name, 224, file)
+    assert raised.value.key == "backbone.weights"
+    assert len(str(raised.value)) < 500
+
+
+def test_code_in_a_checkpoint_is_not_run(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return pathlib.Path.touch, (tmp_path / "touched",)
+
+    torch.save({"state_dict": Touch()}, tmp_path / "code.pt")
+    with pytest.raises(InputError, match="runs no code from files"):
+        load("clip-vit-b32", 224, tmp_path / "code.pt")
+    assert not (tmp_path / "touched").exists()
+
+
+def test_a_failed_download_is_an_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match="Cannot download the weights ViT-B-32-quickgelu/openai"):
+        load("clip-vit-b32", 224)
