@@ -15,6 +15,6 @@ def parse(source: Source) -> Listing:
         named = re.fullmatch(pattern, file.name, re.IGNORECASE)
         if not named:
             raise file.error(f"expected one of {wanted}. --split chooses another official split.")
-        lines = file.lines(r"(?P<name>.+?)[\s,;]+(?P<flag>[012])", "clip.avi 1")
+        lines = file.lines(r"(?P<name>.+\.\w+)[\s,;]+(?P<flag>[012])", "clip.avi 1")
         entries += [Entry(line["name"], named[1], _SUBSETS[line["flag"]]) for line in lines]
     return Listing(entries)

@@ -63,6 +63,7 @@ class _PathIndex:
     """Finds a path under the root, though it was written on another machine."""
 
     def __init__(self, root: str, paths: Sequence[str]) -> None:
+        self.root = root
         self.root_name = _fold(root.rpartition("/")[2])
         self.exact = set(paths)
         self.folded: dict[str, list[str]] = defaultdict(list)
@@ -70,9 +71,10 @@ class _PathIndex:
             self.folded[_fold(path)].append(path)
 
     def candidates(self, entry: Entry) -> list[str]:
-        if entry.name in self.exact:
-            return [entry.name]
-        written = entry.name.replace("\\", "/")
+        written = entry.name.removeprefix(f"{self.root}/")
+        if written in self.exact:
+            return [written]
+        written = written.replace("\\", "/")
         parts = [part for part in written.split("/") if part not in ("", ".")]
         # An absolute path starts with folders above the root, and a relative one may name the root.
         names_root = bool(parts) and _fold(parts[0]) == self.root_name

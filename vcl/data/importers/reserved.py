@@ -37,9 +37,9 @@ def bind(benchmark: Benchmark, listing: Listing, allow_missing: bool) -> Listing
     bound = replace(
         listing, entries=entries, class_split=benchmark.class_split, tasks=benchmark.tasks
     )
-    # Folders and few-shot lists say nothing of the class-incremental subsets.
-    has_subsets = not listing.class_split and any(entry.subset != "train" for entry in entries)
-    _check_counts(benchmark, bound, has_subsets, allow_missing)
+    # Plain class folders and few-shot lists say nothing of the class-incremental subsets.
+    plain = listing.by_path and all(entry.subset == "train" for entry in entries)
+    _check_counts(benchmark, bound, not (plain or listing.class_split), allow_missing)
     return bound
 
 

@@ -30,10 +30,14 @@ def read_table(
             )
         cells += [""] * (len(header) - len(cells))
         row = {column: cells[place] for column, place in places.items()}
-        for column, cell in row.items():
-            if "\n" in cell:
-                raise file.error(f"the {column} runs over several lines. Close its quote.", line)
-            if not cell and column in required:
+        # A note in another column may span lines, unless those lines look like rows.
+        spilled = (rest for cell in cells for rest in cell.split("\n")[1:])
+        if any("\n" in cell for cell in row.values()) or any(
+            rest.count(delimiter) >= len(header) - 1 for rest in spilled
+        ):
+            raise file.error("a quote that opens here takes in the next line. Close it.", line)
+        for column in required:
+            if not row[column]:
                 raise file.error(f"the {column} is empty. Fill it in, or remove the row.", line)
         yield line, row
 

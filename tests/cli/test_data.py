@@ -1,0 +1,97 @@
+import json
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from typer.testing import CliRunner
+
+from tests.data.datasets import grid, stored, write_videos
+from vcl.cli.data import app
+from vcl.data.catalog import open_dataset
+from vcl.errors import InputError, StorageError
+from vcl.runner.remote_probe import probe_on_cluster
+from vcl.store.files import Files
+
+
+@pytest.fixture
+def data(store, monkeypatch):
+    monkeypatch.setenv("VCL_STORE", store.url)
+    return lambda *args: CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def root(tmp_path):
+    root = write_videos(tmp_path / "videos", ["fencing/1.avi", "[red]/1.avi", "zumba/1.avi"])
+    Files(root).write("zumba/empty.avi", b"")
+    return root
+
+
+def test_add_then_show(data, root):
+    added = data("add", "mine", root, "--class-split", "1/0/2")
+    assert "Videos    3 (3 train)" in added.stdout
+    assert "zumba/empty.avi: " in added.stdout
+    assert "4/4" in added.stderr
+    shown = json.loads(data("show", "mine", "--json").stdout)
+    assert (shown["videos"], shown["classes"], shown["subsets"]) == (3, 3, {"train": 3})
+    assert shown["class_split"] == {"train": ["[red]"], "val": [], "test": ["fencing", "zumba"]}
+    assert [sorted(item) for item in shown["excluded"]] == [["path", "reason"]]
+    assert shown["shared_classes"] == {"ucf101": ["fencing"]}
+    assert "test classes that ucf101 trains on: fencing" in data("show", "mine").stdout
+
+
+def test_replace_says_what_changed_and_the_old_version_stays(data, root):
+    data("add", "mine", root)
+    write_videos(root, ["zumba/2.avi"])
+    assert "Videos added: 1, such as zumba/2.avi" in data("add", "mine", root, "--replace").stdout
+    counts = [json.loads(data("show", n, "--json").stdout)["videos"] for n in ("mine@1", "mine")]
+    assert counts == [3, 4]
+
+
+def test_list_and_show_know_benchmarks_that_are_not_added(data, store):
+    stored(store, "mine", grid("ab", 1))
+    lines = [" ".join(line.split()) for line in data("list").stdout.splitlines()]
+    assert {"mine@1 2 classes /videos", "ssv2 174 classes not added"} <= set(lines)
+    shown = data("show", "ucf101-vclimb").stdout
+    assert "vcl data add ucf101-vclimb ROOT --format vclimb" in shown
+    assert "11 + 9×10" in shown
+
+
+def test_frames_as_an_array_and_as_a_picture(data, root, tmp_path):
+    for out in ("f.npy", "new/f.png"):
+        data("frames", f"{root}/[red]/1.avi", "--frames", 8, "--out", tmp_path / out)
+    clip = np.load(tmp_path / "f.npy")
+    assert (clip.shape, clip.dtype) == ((8, 32, 32, 3), np.uint8)
+    assert (clip[0::2] == clip[1::2]).all(), "each of the 4 frames comes twice"
+    picture = (imread(tmp_path / "new/f.png")[..., :3] * 255).round()
+    assert (picture == np.hstack(list(clip))).all()
+
+
+@pytest.mark.parametrize(
+    ("video", "options", "message"),
+    [
+        ("1.avi", ["--out", "f.gif"], r"ends in \.png or \.npy"),
+        ("1.avi", ["--out", "f.npy", "--frames", 0], "Use 1 to 256"),
+        ("1.avi", ["--out", "1.avi/f.npy"], "Cannot write"),
+        ("empty.avi", ["--out", "f.npy"], r"Cannot read the video empty\.avi"),
+    ],
+)
+def test_frames_mistakes(data, root, monkeypatch, video, options, message):
+    monkeypatch.chdir(f"{root}/zumba")
+    with pytest.raises(InputError, match=message):
+        data("frames", video, *options)
+
+
+def test_an_import_on_a_cluster_equals_a_local_one(data, store, root, ray_address):
+    write_videos(root, [f"zumba/{n}.avi" for n in range(40)])
+    data("add", "here", root)
+    data("add", "there", root, "--address", ray_address)
+    here, there = open_dataset(store, "here"), open_dataset(store, "there")
+    assert len(there.videos) == 42
+    assert there.videos.equals(here.videos)
+    assert there.manifest.excluded == here.manifest.excluded
+
+
+def test_workers_that_cannot_reach_the_root_exclude_nothing(tmp_path, ray_address):
+    chunks = probe_on_cluster(f"{tmp_path}/gone", ["a.avi"], address=ray_address, time_limit=60)
+    with pytest.raises(StorageError, match=r"^A worker .* Cannot find .*/gone"):
+        next(chunks)
