@@ -156,3 +156,37 @@ def finish_cross_dataset(store, plan, run, correct):
     for each in run.evaluations:
         if not read_marker(store, each.id):
             finish_step(store, plan, each.id, *episodes(correct(each.dataset, each.stage)))
+
+
+def curves(losses, task=0, stage="main"):
+    frame = {"task": task, "stage": stage, "update": np.arange(len(losses)), "name": "loss"}
+    return {"curves": pl.DataFrame(frame | {"value": np.asarray(losses, dtype=float)})}
+
+
+def features(rng, classes, each=10):
+    labels = np.repeat(np.arange(len(classes)), each)
+    vectors = rng.normal(size=(len(classes), 16))[labels] + 0.3 * rng.normal(size=(len(labels), 16))
+    columns = {
+        "video": [f"video-{index}" for index in range(len(labels))],
+        "class": [classes[label] for label in labels],
+        "feature": vectors.astype(np.float32),
+    }
+    return {"features": pl.DataFrame(columns)}
+
+
+def fill(store, plan, rng, runs=None):
+    """Finish runs with random outcomes, and with every table that their steps would write."""
+    for run in runs or plan.runs:
+        settings, chance = plan.cells[run.cell].settings, 0.55 + 0.05 * (run.cell % 7)
+        losses = np.exp(-np.arange(60) * chance / 20) + 0.05 * rng.random(60)
+        train(store, plan, run, curves(losses))
+        if settings["protocol"] == "cross_dataset":
+            finish_cross_dataset(store, plan, run, lambda *_, p=chance: rng.binomial(5, p, 40))
+            continue
+        if settings["protocol"] == "few_shot":
+            metrics, tables = episodes(rng.binomial(5, chance, 40))
+        else:
+            metrics, tables = videos(random_outcomes(rng, [20] * settings["tasks.count"], chance))
+        if settings["eval.save_features"]:
+            tables |= features(rng, [f"action {index}" for index in range(10)])
+        finish(store, plan, run, metrics, tables)

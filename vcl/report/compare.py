@@ -35,8 +35,9 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
-        tested = self.estimate and self.p_value is not None
-        return self.estimate.interval if self.estimate and tested else (None, None)
+        if self.estimate is None or self.p_value is None:
+            return None, None
+        return self.estimate.interval
 
     @property
     def verdict(self) -> str:

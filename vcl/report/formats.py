@@ -13,7 +13,11 @@ from vcl.report.sheet import Entry, Sheet, table_sheet
 from vcl.report.table import Table
 
 _BEST_NOTE = "{} marks the best mean among cells with the same test, however small its lead."
-_GREEK = "αalpha βbeta γgamma δdelta εepsilon ηeta θtheta λlambda μmu πpi ρrho σsigma τtau ΔDelta"
+_GREEK = (
+    "αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi "
+    "ρrho σsigma τtau υupsilon φphi χchi ψpsi ωomega "
+    "ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma ΦPhi ΨPsi ΩOmega"
+)
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%#_${}"},
@@ -32,6 +36,7 @@ _LATEX = str.maketrans(
         "↑": r"$\uparrow$",
         "↓": r"$\downarrow$",
         "→": r"$\rightarrow$",
+        "−": "$-$",
         "–": "--",
     }
 )

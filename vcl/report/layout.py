@@ -44,7 +44,7 @@ def choose_axes(
 
     if not columns and len(rows) + len(rest) > 1:
         fitting = [axis for axis in rest if _makes_columns(axes, axis, metric_count)]
-        columns = fitting[-1:]
+        columns = sorted(fitting, key=lambda axis: len(axes.values[axis]))[:1]
     return rows + [axis for axis in rest if axis not in columns], columns
 
 

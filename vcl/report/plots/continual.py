@@ -43,6 +43,7 @@ def draw_tasks(sweep: SweepResults) -> Figure:
             style.label_x(panel, list(tasks), first.settings["tasks.sequence"])
         panel.set_title(style.wrap(axes.describe(common, axes.place(cells[0], common))))
         panel.grid(axis="y")
+        style.limit_to_percent(panel)
         style.add_legend(panel, {label: styles.handle(label) for label in labels})
     banded = any(len(seeds) > 1 for seeds in matrices.values())
     style.add_note(figure, "Means with 95% intervals over seeds." if banded else "One seed.")
@@ -95,7 +96,7 @@ def _read_matrix(sweep: SweepResults, cell: Cell, result: RunResult) -> np.ndarr
     videos = sweep.attempt(result.markers[-1]).read_table("videos")
     if videos is None:
         return None
-    scores = videos.group_by("after_task", "task").agg(100 * pl.col("correct").mean())
+    scores = videos.group_by("after_task", "task").agg(pl.col("correct").mean() * 100)
     after, task = scores["after_task"].to_numpy(), scores["task"].to_numpy()
     matrix = np.full((after.max() + 1,) * 2, np.nan)
     matrix[after, task] = scores["correct"].to_numpy()

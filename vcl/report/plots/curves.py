@@ -68,7 +68,7 @@ def _draw(panel: Axes, curve: pl.DataFrame, styles: Styles, label: str) -> None:
     )
     for stage in points.partition_by("step", "task", "stage"):
         x, y = stage["update"].to_numpy(), stage["value"].to_numpy()
-        panel.plot(x, y, **styles(label), linewidth=1, alpha=0.8, markersize=4, markevery=[-1])
+        panel.plot(x, y, **styles(label), linewidth=1, alpha=0.8, markersize=4, markevery=0.25)
 
 
 def _read_chain(sweep: SweepResults, train_ids: Sequence[str]) -> pl.DataFrame | None:

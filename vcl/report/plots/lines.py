@@ -11,7 +11,15 @@ from matplotlib.figure import Figure
 
 from vcl.report.axes import ABSENT, Place, is_number, place_order, value_label
 from vcl.report.metrics import Metric
-from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, label_x, panels
+from vcl.report.plots.style import (
+    NothingToDraw,
+    Styles,
+    add_legend,
+    add_note,
+    label_x,
+    limit_to_percent,
+    panels,
+)
 from vcl.report.runs import SweepResults, protocol_of
 from vcl.report.summary import Summary, summarise
 
@@ -37,6 +45,8 @@ def draw_lines(sweep: SweepResults, metric: Metric, x: str | None) -> Figure:
         _draw_panel(panel, sweep, axis, finished, styles)
         panel.set(xlabel=axis, ylabel=metric.label)
         panel.grid(axis="y")
+        if metric.name.endswith("accuracy"):
+            limit_to_percent(panel)
     add_note(figure, _note(list(summaries.values())))
     return figure
 

@@ -22,6 +22,7 @@ SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.axisbelow": True,
     "grid.color": "0.9",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -35,6 +36,7 @@ MARKERS = ("o", "s", "^", "D", "v")
 DASHES = ("-", "--", ":", "-.")
 MAX_SERIES = len(COLOURS) * len(DASHES)
 MAX_PANELS = 16
+_MAX_LABELS = 12
 
 
 class NothingToDraw(InputError):
@@ -90,6 +92,12 @@ def add_legend(panel: Axes, handles: dict[str, Artist]) -> None:
     )
 
 
+def limit_to_percent(panel: Axes) -> None:
+    """The interval of two or three seeds can reach far beyond what an accuracy can be."""
+    low, high = panel.get_ylim()
+    panel.set_ylim(max(low, -2), min(high, 102))
+
+
 def add_note(figure: Figure, note: str) -> None:
     figure.supxlabel(wrap(note, int(14 * figure.get_figwidth())), fontsize=8, color="0.3")
 
@@ -110,19 +118,17 @@ def draw_grid(
 ) -> AxesImage:
     """A heat map, with the figures written in wherever they fit."""
     image = panel.imshow(values, cmap="cividis", norm=scale, aspect="auto")
-    steps = [math.ceil(len(labels) / 12) for labels in (rows, columns)]
+    steps = [math.ceil(len(labels) / _MAX_LABELS) for labels in (rows, columns)]
     panel.set_yticks(range(len(rows))[:: steps[0]], [wrap(r, 24) for r in rows[:: steps[0]]])
     label_x(panel, range(len(columns))[:: steps[1]], columns[:: steps[1]])
     panel.spines[:].set_visible(False)
-    if max(values.shape) <= 12:
+    if max(values.shape) <= _MAX_LABELS:
+        centred: dict[str, Any] = {"ha": "center", "va": "center"}
         for (row, column), value in np.ndenumerate(values):
-            colour = "white" if scale(value) < 0.5 else "black"
+            colour = "white" if scale(value) < 0.55 else "black"
             size = 9 if len(columns) <= 6 else 7
-            panel.text(column, row, texts[row][column], color=colour, size=size, **_CENTRED)
+            panel.text(column, row, texts[row][column], color=colour, size=size, **centred)
     return image
-
-
-_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 
 
 def wrap(text: str, width: int = 48) -> str:

@@ -39,8 +39,9 @@ def draw_tsne(sweep: SweepResults) -> Figure:
         for name in classes:
             look = styles(name) | {"linestyle": "none", "markersize": 4, "alpha": 0.8}
             panel.plot(*points[labels == name].T, **look)
-        title = ", ".join(filter(None, [sweep.axes.describe_cell(result.run.cell), _seed(result)]))
+        title = f"{sweep.axes.describe_cell(result.run.cell)} (seed {result.run.seed})".strip()
         panel.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[], title=wrap(title, 40))
+        panel.spines[:].set_visible(True)
         add_legend(panel, {name: styles.handle(name, linestyle="none") for name in classes})
     add_note(
         figure,
@@ -48,10 +49,6 @@ def draw_tsne(sweep: SweepResults) -> Figure:
         f"with up to {_MAX_PER_CLASS} videos each.",
     )
     return figure
-
-
-def _seed(result: RunResult) -> str:
-    return f"seed {result.run.seed}"
 
 
 def _sample(sweep: SweepResults, result: RunResult) -> pl.DataFrame | None:

@@ -1,0 +1,78 @@
+"""`vcl table` on a store of 10,000 steps, from a cold start of Python."""
+
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.report.sweeps import episodes, write_sweep
+from vcl.methods.registry import Registry
+from vcl.planning.planner import Planner
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import Ledger
+from vcl.store.records import Marker
+from vcl.store.store import Store
+
+pytestmark = pytest.mark.benchmark
+
+STEPS = 10_000
+LIMITS = {"disk": 5.0, "s3": 15.0}
+COMMAND = """
+import atexit, sys
+atexit.register(lambda: print("heavy:", sys.modules.keys() & {"torch", "ray"}, file=sys.stderr))
+from vcl.cli.main import main
+main()
+"""
+
+
+def fill(store, plan, with_episodes):
+    attempts = {step_id: Attempt.new(store, step_id) for step_id in plan.steps}
+
+    def finish(step):
+        attempt, metrics = attempts[step.id], {}
+        if step.kind == "evaluate":
+            rng = np.random.default_rng(list(step.id.encode()))
+            metrics, tables = episodes(rng.binomial(5, 0.7, step.settings["eval.episodes"]))
+            if with_episodes:
+                attempt.write_table("episodes", tables["episodes"])
+        marker = Marker(
+            step_id=step.id,
+            kind=step.kind,
+            attempt=attempt.name,
+            parent=step.parent,
+            parent_attempt=step.parent and attempts[step.parent].name,
+            metrics=metrics,
+            source_hash=plan.source_hashes["p2a"],
+        )
+        attempt.finish(marker)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(finish, plan.steps.values()))
+    Ledger(store).write_index()
+
+
+@pytest.mark.parametrize("seeds", [5, 1])
+@pytest.mark.parametrize("medium", LIMITS)
+def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request):
+    store = Store(request.getfixturevalue("s3_url") if medium == "s3" else tmp_path / "store")
+    store.initialise()
+    cells = STEPS // 2 // seeds
+    grid = {"method.alpha": [at / 100 for at in range(cells // 10)], "method.rank": [*range(1, 11)]}
+    sweep = write_sweep(tmp_path, grid, range(seeds), {"method.name": "p2a"})
+    plan = Planner(store, Registry()).plan(sweep)
+    assert len(plan.steps) == STEPS
+    fill(store, plan, with_episodes=seeds == 1)
+
+    command = [sys.executable, "-c", COMMAND, "table", sweep, "--store", store.url]
+    started = time.perf_counter()
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    seconds = time.perf_counter() - started
+
+    print(f"\nTable of {STEPS:,} steps, {cells:,} cells, from {medium}: {seconds:.1f} s")
+    assert shown.stdout.count(f"(n={seeds}") == cells
+    assert shown.stdout.count("±") >= cells
+    assert shown.stderr == "heavy: set()\n"
+    assert seconds < LIMITS[medium]

@@ -1,0 +1,50 @@
+from html.parser import HTMLParser
+
+import numpy as np
+
+from tests.report.sweeps import INCREMENTAL, VARIANTS, fail, fill, plan_sweep
+from vcl.planning.stored import store_plan
+
+NAME = '=a_b 5% & #1 <script>alert("x")</script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def test_a_report_of_two_sweeps_is_whole_self_contained_and_inert(vcl, store, tmp_path):
+    variants = {NAME: VARIANTS["P2A"], "Frozen": VARIANTS["Frozen"]}
+    first = plan_sweep(store, {"variant": variants}, description=NAME)
+    layout = {"metric": "accuracy"}
+    second = plan_sweep(store, {"variant": INCREMENTAL}, [0], {"tasks.count": 2}, table=layout)
+    fill(store, first, np.random.default_rng(0), first.runs[1:])
+    fill(store, second, np.random.default_rng(0))
+    fail(store, first, first.runs[0].train_ids[0], cause=NAME)
+
+    names = [store_plan(store, plan) for plan in (first, second)]
+    vcl("report", *names, "--out", tmp_path / "report.html")
+
+    page = Page(tmp_path / "report.html")
+    assert "script" not in {tag for tag, _ in page.tags}
+    links = [found[key] for _, found in page.tags for key in found.keys() & {"src", "href"}]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert {NAME, f"1 failed: {NAME}", "Comparisons", "Compute used", *names} <= set(page.texts)
+    assert [found["alt"] for tag, found in page.tags if tag == "img"] == [
+        *("Accuracy (%)", "Training curves"),
+        *("Accuracy (%)", "Accuracy after each task", "Accuracy matrix", "Training curves"),
+    ]
+
+
+def test_a_sweep_that_has_not_started_has_a_report(vcl, store, tmp_path):
+    name = store_plan(store, plan_sweep(store, {"variant": VARIANTS}))
+    vcl("report", name, "--out", tmp_path / "report.html")
+    assert {"missing", f"{name}: 0 of 6 runs done"} <= set(Page(tmp_path / "report.html").texts)
