@@ -1,5 +1,7 @@
 """The two places where steps run: on Ray, or for `--debug` in this process."""
 
+import contextlib
+import sys
 from functools import partial
 
 from vcl.runner.connection import connect
@@ -45,7 +47,9 @@ def in_process(todo: list[Todo], campaign: Campaign) -> dict[str, Ending]:
     """An error is raised as it is, for a debugger."""
     import torch
 
-    from vcl.runner.execute import execute
+    # DeepSpeed logs to whatever is standard output as it is imported.
+    with contextlib.redirect_stdout(sys.stderr):
+        from vcl.runner.execute import execute
 
     def allocate(step: Step) -> Allocation:
         on_gpu = torch.cuda.is_available() and step.settings["resources.gpus"] != 0

@@ -24,7 +24,14 @@ _TUNE_OPTIONS = {
 }
 
 
-class StepSearcher(Searcher):
+class _NotRestored:
+    """Tune pickles its searcher and callbacks for a restore that is never asked of it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class StepSearcher(_NotRestored, Searcher):
     """Suggests the next step whose parent has finished."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
@@ -47,7 +54,7 @@ class StepSearcher(Searcher):
         """As for `save`."""
 
 
-class Listener(tune.Callback):
+class Listener(_NotRestored, tune.Callback):
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 
