@@ -61,6 +61,17 @@ def test_one_seed_gives_the_interval_over_episodes_and_says_so(store):
     assert shown(table)[1][-1].endswith("(n=1, over episodes)")
 
 
+def test_one_seed_cells_each_get_their_own_episodes(store):
+    plan = plan_sweep(store, {"eval.episodes": [*range(10, 150)]}, [0], {"method.name": "prototype"})
+    rng = np.random.default_rng(0)
+    outcomes = [rng.integers(0, 6, count) for count in plan.axes["eval.episodes"]]
+    finish(store, plan, plan.runs[0], 50.0)
+    for run, correct in zip(plan.runs[1:], outcomes[1:], strict=True):
+        finish(store, plan, run, *episodes(correct))
+    intervals = build_table(plan, store).frame.select("low", "high").rows()
+    assert intervals == [(None, None), *(scipy_interval(20 * each) for each in outcomes[1:])]
+
+
 def test_one_seeds_videos_are_stratified_by_task(store):
     plan = plan_sweep(store, {"method.name": ["costep"]}, seeds=[0])
     outcomes = random_outcomes(np.random.default_rng(0), sizes=[90, 12])

@@ -54,9 +54,15 @@ class Diffusion(nn.Module):
         for name, values in coefficients.items():
             self.register_buffer(name, values.float()[:, None, None], persistent=False)
 
-    def denoise(self, network: Network, clean: Tensor) -> tuple[Tensor, Tensor]:
-        """Noise each sample to a random step. Returns the loss and the one-step estimates."""
+    def denoise(
+        self, network: Network, clean: Tensor, last_step_share: float = 0.0
+    ) -> tuple[Tensor, Tensor]:
+        """Noise each sample to a random step. Returns the loss and the one-step estimates.
+
+        The first `last_step_share` of the samples go to the last step instead.
+        """
         step = torch.randint(len(self.beta), (len(clean),), device=clean.device)
+        step[: round(last_step_share * len(clean))] = len(self.beta) - 1
         noise = torch.randn_like(clean)
         noisy = self.signal[step] * clean + self.spread[step] * noise
         prediction = network(noisy, step).float()

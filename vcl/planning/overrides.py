@@ -58,6 +58,12 @@ def apply_overrides(sweep: Sweep, overrides: Sequence[str]) -> Sweep:
                 raise COMMAND_LINE.error(f"table takes rows, columns and metric, not {part}.")
             names = values[0] if len(values) == 1 else values
             sweep = replace(sweep, table=sweep.table | {part: Entry(part, names, COMMAND_LINE)})
+        elif key == "search" and values == [None]:
+            sweep = replace(sweep, search={})
+        elif key.startswith("search."):
+            part = key.removeprefix("search.")
+            entry = Entry(part, values[0] if len(values) == 1 else values, COMMAND_LINE)
+            sweep = replace(sweep, search=sweep.search | {part: entry})
         elif key in sweep.axes and sweep.axes[key].bundled:
             sweep = replace(sweep, axes=sweep.axes | {key: _chosen(sweep.axes[key], values)})
         else:

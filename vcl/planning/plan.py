@@ -1,6 +1,6 @@
 """A resolved sweep: its cells, and the steps behind each. It is stored as it is."""
 
-from typing import Any
+from typing import Any, Literal
 
 from vcl.store.records import Record, Step
 
@@ -55,6 +55,31 @@ class PublishedFigure(Record):
     source: str
 
 
+Spread = Literal["uniform", "loguniform", "integer", "choice"]
+
+
+class Distribution(Record):
+    spread: Spread
+    values: list[Any]
+    """The choices, or else the two ends."""
+
+
+class Search(Record):
+    """A sweep's `search` block, with the settings that its trials start from."""
+
+    space: dict[str, Distribution]
+    trials: int
+    sampler: Literal["random", "optuna"] = "random"
+    scheduler: Literal["asha"] | None = None
+    metric: str = "accuracy"
+    seeds: list[int]
+    """Trials run at the first, and the winner at all."""
+    id: str = ""
+    trained: bool = True
+    base: dict[str, Any] = {}
+    rules: list[tuple[dict[str, Any], dict[str, Any]]] = []
+
+
 class Plan(Record):
     name: str
     """What the user called the sweep, or its stored name."""
@@ -74,3 +99,5 @@ class Plan(Record):
     """Benchmarks that are not added yet. Their steps can be counted, but not run."""
     notes: list[str] = []
     """What the user should know, such as the task sizes or classes that two data sets share."""
+    search: Search | None = None
+    """With a search, the cells are its trials so far, and then its winner."""

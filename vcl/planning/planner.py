@@ -10,11 +10,13 @@ from vcl.planning.checks import check_cell
 from vcl.planning.graph import Graph
 from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Cell, Plan, TableLayout
+from vcl.planning.search import read_search
 from vcl.planning.selection import select
 from vcl.planning.shipped import shipped_names
 from vcl.planning.stored import stored_names, stored_plan
 from vcl.planning.sweep import Sweep
 from vcl.planning.sweep_file import find_sweep, read_sweep
+from vcl.planning.trials import plan_search, search_so_far
 from vcl.store.store import Store
 
 MAX_RUNS = 300_000
@@ -46,7 +48,11 @@ class Planner:
         url = find_sweep(reference)
         if url is None:
             return select(self._stored(reference, overrides), where)
-        return select(self.resolve(apply_overrides(read_sweep(url, reference), overrides)), where)
+        sweep = apply_overrides(read_sweep(url, reference), overrides)
+        if not sweep.search:
+            return select(self.resolve(sweep), where)
+        plan = plan_search(sweep, read_search(sweep, _seeds(sweep)), self.resolve)
+        return select(search_so_far(plan, self.resolve, self.store), where)
 
     def resolve(self, sweep: Sweep) -> Plan:
         seeds, cells = _seeds(sweep), Grid(sweep, self.registry).cells()
@@ -98,6 +104,8 @@ class Planner:
                 "Select cells with --where, or name the sweep's file."
             )
         installed = {spec.name for spec in self.registry.specs} & plan.source_hashes.keys()
+        if plan.search and installed:
+            return search_so_far(plan, self.resolve, self.store)
         current = {method: self.registry.source_hash(method) for method in installed}
         return plan.model_copy(update={"source_hashes": plan.source_hashes | current})
 

@@ -6,9 +6,10 @@ import re
 from datetime import UTC, datetime
 
 from vcl.errors import InputError
-from vcl.planning.plan import Plan
+from vcl.planning.plan import Plan, Search
 from vcl.planning.shipped import shipped_files
 from vcl.store.store import Store, check_name, is_valid_name
+from vcl.store.uploads import uploaded
 
 
 def check_stored_name(name: str) -> None:
@@ -19,13 +20,17 @@ def check_stored_name(name: str) -> None:
 
 def store_plan(store: Store, plan: Plan, name: str | None = None) -> str:
     """Returns the stored name. A name that is used again points to the newest plan."""
+    if plan.search and not store.files.local:
+        plan = plan.model_copy(update={"search": _with_files_in(store, plan.search)})
     content = plan.model_dump_json(exclude={"name", "source_hashes"}).encode()
-    digest = hashlib.sha256(content).hexdigest()[:8]
+    digest = _digest(content)
     if name is None:
         stem = re.sub(r"\.ya?ml$", "", plan.name)
         stem = stem if stem in shipped_files() else stem.rpartition("/")[2]
-        stem = re.sub(r"[^\w.+-]+", "-", stem).strip(".+-")[:80].removesuffix(f"-{digest}")
-        name = f"{stem or 'sweep'}-{digest}"
+        # A search keeps its name as it gains trials.
+        mark = _digest(plan.search.to_bytes()) if plan.search else digest
+        stem = re.sub(r"[^\w.+-]+", "-", stem).strip(".+-")[:80].removesuffix(f"-{mark}")
+        name = f"{stem or 'sweep'}-{mark}"
     check_stored_name(name)
     versions = _versions(store, name)
     if not versions or digest not in versions[-1]:
@@ -49,6 +54,16 @@ def stored_plans(store: Store) -> list[Plan]:
     """Every plan, those whose name has since been used again included."""
     names = stored_names(store)
     return [_read(store, name, version) for name in names for version in _versions(store, name)]
+
+
+def _with_files_in(store: Store, search: Search) -> Search:
+    """Trials are planned where the search runs, which may not have this machine's files."""
+    base = {key: uploaded(store, value) for key, value in search.base.items()}
+    return search.model_copy(update={"base": base})
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:8]
 
 
 def _versions(store: Store, name: str) -> list[str]:

@@ -50,6 +50,8 @@ class Sweep:
     axes: dict[str, Axis] = field(default_factory=dict)
     seeds: Entry | None = None
     table: Entries = field(default_factory=dict)
+    search: Entries = field(default_factory=dict)
+    """The `search` block with its keys made dotted, as in `space.method.alpha.uniform`."""
     published: list[PublishedFigure] | None = None
     removed: frozenset[tuple[str, ...]] = frozenset()
     """What `null` takes out of an extended sweep: ("base", key), ("grid", axis[, bundle])."""
@@ -79,18 +81,21 @@ class Sweep:
             axes=axes,
             seeds=child.seeds or parent.seeds,
             table=parent.table | child.table,
+            search={} if ("search",) in child.removed else parent.search | child.search,
             published=parent.published if child.published is None else child.published,
             removed=parent.removed | child.removed,
         )
 
     def overridden(self, keys: set[str]) -> "Sweep":
-        """The sweep with these keys taken out of its rules and bundles."""
+        """The sweep with these keys taken out of its rules, bundles and search space."""
+        searched = tuple(f"space.{key}." for key in keys)
 
         def without(entries: Entries) -> Entries:
             return {key: entry for key, entry in entries.items() if key not in keys}
 
         return replace(
             self,
+            search={key: it for key, it in self.search.items() if not key.startswith(searched)},
             rules=self.rules and [Rule(rule.when, without(rule.set)) for rule in self.rules],
             axes={
                 name: replace(axis, points=[(label, without(it)) for label, it in axis.points])

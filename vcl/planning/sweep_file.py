@@ -15,7 +15,17 @@ from vcl.planning.sweep import Axis, Entries, Entry, Rule, Sweep
 from vcl.planning.yaml_reader import MAX_BYTES, Mapping, Origin, read_yaml
 from vcl.store.files import absolute_url, is_local, read_url
 
-BLOCKS = ("description", "extends", "base", "rules", "grid", "seeds", "table", "published")
+BLOCKS = (
+    "description",
+    "extends",
+    "base",
+    "rules",
+    "grid",
+    "search",
+    "seeds",
+    "table",
+    "published",
+)
 _SECTION_NAMES = {"method", *SECTIONS}
 
 
@@ -90,6 +100,7 @@ class _Reader:
         document = self.document
         base = self.entries(document, "base")
         self.removed |= {("base", key) for key, entry in base.items() if entry.value is None}
+        self.removed |= {(block,) for block, value in document.items() if value is None}
         table = self.entries(document, "table")
         for key, entry in table.items():
             if key not in ("rows", "columns", "metric"):
@@ -102,6 +113,7 @@ class _Reader:
             axes=self._axes(),
             seeds=self._entry(document, "seeds", "seeds") if "seeds" in document else None,
             table=table,
+            search=self.entries(document, "search"),
             published=read_published(self._items("published")) if "published" in document else None,
             removed=frozenset(self.removed),
         )
@@ -151,8 +163,6 @@ class _Reader:
         return rules
 
     def _axes(self) -> dict[str, Axis]:
-        if self.document.get("grid", "absent") is None:
-            self.removed.add(("grid",))
         grid, axes = self._mapping(self.document, "grid"), dict[str, Axis]()
         for name in grid:
             for axis in self._axes_named(grid, name):

@@ -83,7 +83,7 @@ def compare(sweep: SweepResults, pairs: Sequence[Pair], metrics: Sequence[Metric
 
     @cache
     def scores(cell: int, seed: int) -> dict[str, Scores]:
-        return read_scores(sweep, [_done(sweep, cell)[seed]])[0]
+        return next(read_scores(sweep, [_done(sweep, cell)[seed]]))
 
     differences = [
         _difference(sweep, Difference(cell, baseline, metric), scores)

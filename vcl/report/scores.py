@@ -3,8 +3,9 @@
 Every metric is linear in the outcomes, so it splits into one score for each episode or test video.
 """
 
+import io
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -15,7 +16,9 @@ import polars as pl
 from vcl.report.runs import RunResult, SweepResults, protocol_of
 from vcl.report.statistics import Estimate, estimate_sum_of_means
 from vcl.report.transfer import transfer_metrics
+from vcl.store.files import Files
 
+_BATCH = 128
 _EPISODE_SETTINGS = ("eval.split", "eval.ways", "eval.shots", "eval.queries", "eval.episodes")
 
 
@@ -39,16 +42,55 @@ class Scores:
         return replace(self, strata=[ours - theirs for ours, theirs in pairs])
 
 
-def read_scores(sweep: SweepResults, results: Sequence[RunResult]) -> list[dict[str, Scores]]:
+def read_scores(sweep: SweepResults, results: Sequence[RunResult]) -> Iterator[dict[str, Scores]]:
     """For each run, the scores of the metrics that have any."""
-    with ThreadPoolExecutor(2 if sweep.store.files.local else 16) as pool:
-        return list(pool.map(lambda result: _read_run(sweep, result), results))
+    for start in range(0, len(results), _BATCH):
+        batch = results[start : start + _BATCH]
+        paths = [_outcome_files(sweep, result) for result in batch]
+        files = _fetch(sweep.store.files, {path for each in paths for path in each})
+        episodes = _read_episodes({p: files[p] for p in files if p.endswith("episodes.parquet")})
+        for result, keys in zip(batch, paths, strict=True):
+            if not all(key in files for key in keys):
+                yield {}
+            elif keys[0] in episodes:
+                scores = _episode_scores(sweep, result, [episodes[key] for key in keys])
+                yield _verified(scores, result)
+            else:
+                yield _verified(_video_scores(pl.read_parquet(files[keys[0]])), result)
 
 
-def _read_run(sweep: SweepResults, result: RunResult) -> dict[str, Scores]:
+def _outcome_files(sweep: SweepResults, result: RunResult) -> list[str]:
     incremental = protocol_of(sweep.plan.cells[result.run.cell]) == "class_incremental"
-    scores = _video_scores(sweep, result) if incremental else _episode_scores(sweep, result)
-    # Scores that do not add up to the reported metric would give the interval of something else.
+    name = "videos.parquet" if incremental else "episodes.parquet"
+    return [sweep.attempt(marker).path(name) for marker in result.markers]
+
+
+def _fetch(files: Files, paths: Collection[str]) -> dict[str, bytes]:
+    """Those that exist."""
+
+    def read(path: str) -> bytes | None:
+        try:
+            return files.read(path)
+        except FileNotFoundError:
+            return None
+
+    with ThreadPoolExecutor(16) as pool:
+        contents = map(read, paths) if files.local else pool.map(read, paths)
+        return {path: content for path, content in zip(paths, contents, strict=True) if content}
+
+
+def _read_episodes(files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
+    """Each episode's accuracy. Polars reads many small files several times faster in one call."""
+    if not files:
+        return {}
+    episodes = pl.read_parquet([io.BytesIO(content) for content in files.values()])
+    accuracy = (episodes["correct"] / episodes["total"] * 100).to_numpy()
+    starts = (episodes["episode"] == 0).arg_true().to_list()
+    return dict(zip(files, np.split(accuracy, starts[1:]), strict=True))
+
+
+def _verified(scores: dict[str, Scores], result: RunResult) -> dict[str, Scores]:
+    """Scores that do not add up to the reported metric would give the interval of another."""
     return {
         name: each
         for name, each in scores.items()
@@ -57,18 +99,12 @@ def _read_run(sweep: SweepResults, result: RunResult) -> dict[str, Scores]:
     }
 
 
-def _episode_scores(sweep: SweepResults, result: RunResult) -> dict[str, Scores]:
-    run, cell = result.run, sweep.plan.cells[result.run.cell]
-    accuracies = []
-    for marker in result.markers:
-        episodes = sweep.attempt(marker).read_table("episodes")
-        if episodes is None or episodes.is_empty():
-            return {}
-        accuracy = 100.0 * episodes["correct"].to_numpy() / episodes["total"].to_numpy()
-        accuracies.append(accuracy[np.argsort(episodes["episode"].to_numpy(), kind="stable")])
+def _episode_scores(
+    sweep: SweepResults, result: RunResult, accuracies: list[np.ndarray]
+) -> dict[str, Scores]:
     if len(set(map(len, accuracies))) > 1:
         return {}
-
+    run, cell = result.run, sweep.plan.cells[result.run.cell]
     steps = [sweep.plan.steps[evaluation.id] for evaluation in run.evaluations]
     identity = (
         len(accuracies[0]),
@@ -87,10 +123,7 @@ def _episode_scores(sweep: SweepResults, result: RunResult) -> dict[str, Scores]
     }
 
 
-def _video_scores(sweep: SweepResults, result: RunResult) -> dict[str, Scores]:
-    videos = sweep.attempt(result.markers[-1]).read_table("videos")
-    if videos is None or videos.is_empty():
-        return {}
+def _video_scores(videos: pl.DataFrame) -> dict[str, Scores]:
     after, task = pl.col("after_task"), pl.col("task")
     tasks = videos["after_task"].n_unique()
     just_learned, final = (after == task).cast(pl.Int8), (after == after.max()).cast(pl.Int8)

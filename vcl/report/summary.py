@@ -43,15 +43,15 @@ class Summary:
 def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int, str], Summary]:
     """By cell and metric. A metric that a cell does not have is left out."""
     counted = [sweep.counted(cell) for cell in range(len(sweep.plan.cells))]
-    alone = {cell: results[0] for cell, results in enumerate(counted) if len(results) == 1}
-    scores = dict(zip(alone, read_scores(sweep, list(alone.values())), strict=True))
+    one_seed_scores = read_scores(sweep, [results[0] for results in counted if len(results) == 1])
     summaries = {}
     for cell, results in enumerate(counted):
         statuses = count_statuses(result.status for result in sweep.by_cell[cell])
+        scores = next(one_seed_scores) if len(results) == 1 else {}
         present = sweep.metrics_of(cell)
         for name in (metric.name for metric in metrics if metric.name in present):
             values = [result.metrics[name] for result in results if name in result.metrics]
-            summaries[cell, name] = _summarise(statuses, values, scores.get(cell, {}).get(name))
+            summaries[cell, name] = _summarise(statuses, values, scores.get(name))
     return summaries
 
 

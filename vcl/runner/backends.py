@@ -2,6 +2,8 @@
 
 import contextlib
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from vcl.runner.connection import connect
@@ -10,13 +12,18 @@ from vcl.runner.job import Allocation, Campaign, Ending
 from vcl.runner.progress import Display
 from vcl.runner.queue import StepQueue, Todo
 from vcl.runner.resources import cluster_capacity
+from vcl.runner.search import Searcher
 from vcl.runner.sharing import check_visible, share_weights
 from vcl.store.records import Step
 from vcl.store.store import Store
 
 
 def on_ray(
-    todo: list[Todo], campaign: Campaign, address: str | None, width: int
+    todo: list[Todo],
+    campaign: Campaign,
+    address: str | None,
+    width: int,
+    searches: Sequence[Searcher] = (),
 ) -> dict[str, Ending]:
     """`width` is how many steps could run at once."""
     dispatcher = None
@@ -26,13 +33,21 @@ def on_ray(
 
             capacity = cluster_capacity()
             allocate = partial(capacity.allocate, width=width)
-            slots = max(capacity.slots(allocate(item.step)) for item in todo)
+            first = todo + [it for search in searches for it in search.next_steps(StepQueue(), 1)]
+            slots = max(capacity.slots(allocate(item.step)) for item in first)
+            store = Store(campaign.results_store)
             if address is not None:
-                store = Store(campaign.results_store)
                 check_visible(store, capacity)
-                for item in todo:
-                    item.step = share_weights(item.step, store)
-            queue = StepQueue(todo)
+
+            def shared(items: list[Todo]) -> list[Todo]:
+                if address is None:
+                    return items
+                return [replace(item, step=share_weights(item.step, store)) for item in items]
+
+            def more(search: Searcher, queue: StepQueue) -> list[Todo]:
+                return shared(search.next_steps(queue, slots))
+
+            queue = StepQueue(shared(todo), [partial(more, search) for search in searches])
             with Display(queue) as display:
                 dispatcher = Dispatcher(queue, campaign, allocate, display)
                 run_on_tune(dispatcher, slots)
@@ -43,7 +58,9 @@ def on_ray(
     return queue.endings
 
 
-def in_process(todo: list[Todo], campaign: Campaign) -> dict[str, Ending]:
+def in_process(
+    todo: list[Todo], campaign: Campaign, searches: Sequence[Searcher] = ()
+) -> dict[str, Ending]:
     """An error is raised as it is, for a debugger."""
     import torch
 
@@ -55,7 +72,8 @@ def in_process(todo: list[Todo], campaign: Campaign) -> dict[str, Ending]:
         on_gpu = torch.cuda.is_available() and step.settings["resources.gpus"] != 0
         return Allocation(cpus=step.settings["resources.cpus"] or threads, gpus=int(on_gpu))
 
-    threads, queue = torch.get_num_threads(), StepQueue(todo)
+    threads = torch.get_num_threads()
+    queue = StepQueue(todo, [partial(search.next_steps, slots=1) for search in searches])
     # The display is not entered: live bars would fight a debugger for the terminal.
     dispatcher = Dispatcher(queue, campaign, allocate, Display(queue))
     while job := dispatcher.next_job():

@@ -32,7 +32,8 @@ class Dispatcher:
         if item is None:
             return None
         name = Attempt.new(self._store, item.step.id).name
-        job = Job(self._campaign, item.step, name, item.generation, self.allocate(item.step))
+        allocation = self.allocate(item.step)
+        job = Job(self._campaign, item.step, name, item.generation, allocation, item.pruning)
         self.running[item.step.id] = job
         return job
 

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -17,6 +18,7 @@ from vcl.protocols.assignment import Assignment
 from vcl.runner.job import Ending, Job
 from vcl.runner.monitor import Monitor
 from vcl.runner.provenance import cpu_model, library_versions
+from vcl.runner.pruning import Stopped, stop_if_behind
 from vcl.runner.setup import PROTOCOLS, open_assignment
 from vcl.store.attempt import Attempt, attempts_at
 from vcl.store.ledger import read_marker
@@ -60,6 +62,12 @@ class Execution:
                 self._attempt_step()
             except StorageError:
                 raise
+            except Stopped as stop:
+                step_id, name = self.step.id, self.attempt.name
+                self.attempt.fail(
+                    Failure(step_id=step_id, attempt=name, status="stopped", cause=str(stop))
+                )
+                return Ending("stopped", str(stop))
             except Exception as error:
                 log.exception("The step failed.")
                 failure = Failure(
@@ -122,6 +130,8 @@ class Execution:
         method, lessons = PROTOCOLS[assignment.settings.protocol].prepare_training(assignment)
         limit = SMOKE_UPDATES if assignment.smoke else None
         trainer = Trainer(method, self.attempt, earlier, self.workers, self._progress, limit)
+        if pruning := self.job.pruning:
+            trainer.after_epoch = partial(stop_if_behind, pruning, assignment, method, self.workers)
         trainer.train(lessons)
         return trainer
 

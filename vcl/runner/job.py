@@ -38,6 +38,15 @@ class Campaign:
 
 
 @dataclass(frozen=True)
+class Pruning:
+    """Makes a training one that its search may stop early."""
+
+    search_id: str
+    trial: int
+    validation: Step
+
+
+@dataclass(frozen=True)
 class Job:
     """One attempt at a step."""
 
@@ -46,6 +55,7 @@ class Job:
     attempt: str
     generation: int = 0
     allocation: Allocation = field(default_factory=Allocation)
+    pruning: Pruning | None = None
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from vcl.planning.plan import Plan
-from vcl.runner.job import Ending
+from vcl.planning.trials import yet_to_be_planned
+from vcl.runner.job import Ending, Pruning
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
@@ -26,6 +27,7 @@ class Todo:
     interruptions: int = 0
     """In a row, without getting further."""
     furthest: float = 0.0
+    pruning: Pruning | None = None
 
 
 def missing_steps(
@@ -58,20 +60,30 @@ def count_steps(plans: Sequence[Plan], store: Store) -> dict[str, Any]:
     steps = {step.id: step.kind for plan in plans for step in plan.steps.values()}
     total = Counter(steps.values())
     todo = Counter(item.step.kind for item in missing_steps(plans, Ledger(store)))
+    cells = sum(len(plan.cells) for plan in plans)
+    for more_cells, train, evaluate in map(yet_to_be_planned, plans):
+        cells += more_cells
+        total.update(train=train, evaluate=evaluate)
+        todo.update(train=train, evaluate=evaluate)
     counts = {kind: {"total": total[kind], "todo": todo[kind]} for kind in get_args(StepKind)}
-    return {"cells": sum(len(plan.cells) for plan in plans), **counts}
+    return {"cells": cells, **counts}
 
 
 class StepQueue:
     """Hands out steps as their parents finish."""
 
-    def __init__(self, todo: Sequence[Todo] = ()) -> None:
+    def __init__(
+        self, todo: Sequence[Todo] = (), sources: "Sequence[Callable[[StepQueue], list[Todo]]]" = ()
+    ) -> None:
+        """`sources` are asked for more steps now, and whenever one ends."""
+        self._sources = sources
         self.todo: dict[str, Todo] = {}
         self.endings: dict[str, Ending] = {}
         self._waiting: dict[str, list[Todo]] = defaultdict(list)
         self._ready: list[tuple[int, bool, int, str]] = []
         self._arrivals = itertools.count()
         self.add(todo)
+        self._refill()
 
     @property
     def finished(self) -> bool:
@@ -102,13 +114,21 @@ class StepQueue:
                 return ending
             cause = f"Interrupted {MAX_INTERRUPTIONS} times without getting further: {ending.cause}"
             ending = Ending("failed", cause)
+        self._settle(step_id, ending)
+        self._refill()
+        return ending
+
+    def _settle(self, step_id: str, ending: Ending) -> None:
         self.endings[step_id] = ending
         for child in self._waiting.pop(step_id, []):
             if ending.status == "done":
                 self._release(child)
             else:
-                self.end(child.step.id, Ending("skipped"))
-        return ending
+                self._settle(child.step.id, Ending("skipped"))
+
+    def _refill(self) -> None:
+        for source in self._sources:
+            self.add(source(self))
 
     def _release(self, item: Todo) -> None:
         # Evaluations go first, as they are short and fill the table.

@@ -15,10 +15,12 @@ from vcl.planning.plan import Plan
 from vcl.planning.planner import Planner
 from vcl.planning.selection import restrict
 from vcl.planning.stored import check_stored_name, store_plan
+from vcl.planning.trials import extremes, resolve_values, search_so_far
 from vcl.runner.backends import in_process, on_ray
 from vcl.runner.job import Campaign, Ending
 from vcl.runner.provenance import current_revision
-from vcl.runner.queue import Todo, missing_steps
+from vcl.runner.queue import StepQueue, Todo, missing_steps
+from vcl.runner.search import Searcher
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
@@ -50,21 +52,30 @@ def run_sweeps(
     planner: Planner, arguments: Sequence[str], where: Sequence[str], options: RunOptions
 ) -> Iterator[Outcome]:
     store, plans = planner.store, planner.plan_all(arguments, where)
-    _check_options(options, plans)
+    _check_options(options, plans, where)
     check_runnable(plans, store)
     for note in dict.fromkeys(note for plan in plans for note in plan.notes):
         notify(note)
     if options.smoke:
-        plans = [_for_smoke(plan, planner.registry) for plan in plans]
+        plans = [_for_smoke(plan, planner) for plan in plans]
     with _results_store(store, options) as results:
-        todo = missing_steps(plans, Ledger(results), options.redo)
+        searches = [Searcher(it, it.search, planner, results) for it in plans if it.search]
+        todo = missing_steps([it for it in plans if not it.search], Ledger(results), options.redo)
         _check_methods(todo, planner.registry)
         if options.leaves_results:
             for plan in plans:
                 notify(f"{plan.name} is stored as {store_plan(store, plan, options.name)}")
+        searching = [search for search in searches if search.next_steps(StepQueue(), 1)]
         kinds = Counter(item.step.kind for item in todo)
-        notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
-        endings = _run_missing(todo, plans, planner, results, options) if todo else {}
+        if todo or not searching:
+            notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
+        endings = {}
+        if todo or searching:
+            endings = _run_missing(todo, searching, plans, planner, results, options)
+        plans = [search_so_far(it, planner.resolve, results) if it.search else it for it in plans]
+        for plan in plans:
+            if plan.search and options.leaves_results:
+                store_plan(store, plan, options.name)
         yield Outcome(plans, results, failed=_report_failures(endings, options))
 
 
@@ -76,21 +87,30 @@ def check_runnable(plans: Sequence[Plan], store: Store) -> None:
 
 
 def _run_missing(
-    todo: list[Todo], plans: Sequence[Plan], planner: Planner, results: Store, options: RunOptions
+    todo: list[Todo],
+    searches: list[Searcher],
+    plans: Sequence[Plan],
+    planner: Planner,
+    results: Store,
+    options: RunOptions,
 ) -> dict[str, Ending]:
     results.initialise()
     code, revision = planner.registry.code, current_revision()
     campaign = Campaign(planner.store.url, results.url, code, revision, options.smoke)
     if options.debug:
-        return in_process(todo, campaign)
+        return in_process(todo, campaign, searches)
     # All first steps, not just the missing ones: a resumed run then has the same threads and bits.
-    width = len({step.id for plan in plans for step in plan.steps.values() if not step.parent})
-    endings = on_ray(todo, campaign, options.address, width)
+    steps = [step for plan in plans if not plan.search for step in plan.steps.values()]
+    width = len({step.id for step in steps if not step.parent})
+    width += sum(plan.search.trials for plan in plans if plan.search)
+    endings = on_ray(todo, campaign, options.address, width, searches)
     Ledger(results).write_index()
     return endings
 
 
-def _check_options(options: RunOptions, plans: Sequence[Plan]) -> None:
+def _check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[str]) -> None:
+    if (where or options.redo) and any(plan.search for plan in plans):
+        raise InputError("A search chooses its own steps, so it runs without --where and --redo.")
     if options.debug and options.address:
         raise InputError("--debug runs in this process, so it takes no --address.")
     if options.redo not in (None, *get_args(StepKind)):
@@ -111,12 +131,14 @@ def _check_methods(todo: Sequence[Todo], registry: Registry) -> None:
             )
 
 
-def _for_smoke(plan: Plan, registry: Registry) -> Plan:
+def _for_smoke(plan: Plan, planner: Planner) -> Plan:
     """Every cell at its first seed, with what its method says to cut down."""
+    if plan.search:
+        plan = resolve_values(plan, extremes(plan.search), planner.resolve)
     plan = restrict(plan, [run for run in plan.runs if run.seed == plan.seeds[0]])
 
     def cut_down(step: Step) -> Step:
-        cuts = registry.spec(step.settings["method.name"]).smoke
+        cuts = planner.registry.spec(step.settings["method.name"]).smoke
         return step.model_copy(update={"settings": step.settings | dict(cuts)})
 
     return plan.model_copy(update={"steps": {key: cut_down(it) for key, it in plan.steps.items()}})

@@ -97,6 +97,8 @@ class Trainer:
         self._start = resumed.position if resumed else Position()
         self._curves = Curves(resumed.curves if resumed else None)
         self._saved_at = self._curves_at = self._began = time.monotonic()
+        self.after_epoch: Callable[[int], None] = lambda epoch: None
+        """Called before the epoch's checkpoint, so that a resumed run cannot miss it."""
         self.weights = list(resumed.weights) if resumed else []
         self.earlier_seconds = resumed.seconds if resumed else 0.0
         if resumed:
@@ -152,6 +154,7 @@ class Trainer:
                 epoch, within = divmod(update + 1, feed.updates_per_epoch)
                 if not within:
                     log.info("Task %d, %s, epoch %d: %s", task, stage.name, epoch, _format(scalars))
+                    self.after_epoch(epoch)
                 if not within or self._checkpoint_is_due():
                     self._checkpoint(Position(task, index, update + 1), engine)
                 if time.monotonic() - self._curves_at > CURVE_SECONDS:

@@ -34,6 +34,7 @@ SAVED_CSV = {
     "title and blanks": "My videos, 2024,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "headers": CLEAN.replace("path,label,subset", "File Name, CLASS ,Split"),
     "subset words": CLEAN.replace("train", "Training").replace("test", "TEST"),
+    "group in capitals": CLEAN.replace(",x", ",X"),
     "padding": CLEAN.replace(",", " , ").replace("run fast", '"run\xa0 fast"'),
     "other columns": "n,label,path,subset,group\n1,café,a/1.mp4,train,x\n2,run fast,b/2.mp4,test",
 }

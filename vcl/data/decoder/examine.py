@@ -12,7 +12,7 @@ from vcl.data.decoder.messages import BadVideo
 MAX_SIDE = 8192
 MAX_ASPECT = 32
 # decord seeks, but is slow to open. PyAV gets through a shorter video sooner by decoding it all.
-DECORD_MIN_FRAMES = 200
+DECORD_MIN_FRAMES = 600
 _COMPARED_FRAMES = 12
 _ROUNDING = 3
 _SLACK_FRAMES = 3

@@ -27,5 +27,7 @@ def parse(source: Source) -> Listing:
         for line, row in read_table(file, _COLUMNS, optional=["subset", "group"]):
             subset = subset_of(file, line, row.get("subset", by_name))
             label = " ".join(row["label"].split())
-            entries.append(Entry(row["path"], label, subset, row.get("group") or None))
+            # `Anna` and `anna` as two groups would hide a leak.
+            group = row.get("group", "").casefold() or None
+            entries.append(Entry(row["path"], label, subset, group))
     return Listing(entries, by_path=True)

@@ -58,9 +58,12 @@ class PromptGenerator(nn.Module):
         self.prompt_scale.fit(tokens)
         self.vector_scale.fit(F.normalize(vectors, dim=-1))
 
-    def denoise(self, prompts: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    def denoise(
+        self, prompts: Tensor, vectors: Tensor, last_step_share: float = 0.0
+    ) -> tuple[Tensor, Tensor]:
         """The diffusion loss, and the one-step estimate P̃ of each prompt."""
-        loss, estimates = self.diffusion.denoise(self._given(vectors), self.prompt_scale(prompts))
+        clean = self.prompt_scale(prompts)
+        loss, estimates = self.diffusion.denoise(self._given(vectors), clean, last_step_share)
         return loss, self.prompt_scale.restore(estimates)
 
     def sample(self, vectors: Tensor, seeds: Sequence[int]) -> Tensor:

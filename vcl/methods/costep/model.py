@@ -64,7 +64,9 @@ class CoStep(IncrementalMethod[CoStepSettings]):
         if self.tiles:
             grid = self._encode_grid(clips.pixels(self.tiles), prompts)
             return torch.cat([grid, frames.mean(1)], dim=-1)
-        return self._pool(frames)
+        if self.transformer:
+            return torch.cat([self.transformer(frames), frames.mean(1)], dim=-1)
+        return frames.mean(1)
 
     def vectors(self, clips: Clips) -> Tensor:
         """Ê: v(x, no prompt). It leaves the transformer out, since stored vectors must not age."""
@@ -84,7 +86,8 @@ class CoStep(IncrementalMethod[CoStepSettings]):
         start_prompt(self.prompts[task.index], patches, self.settings.prompt_init)
         if task.index == 0:
             self.generator.calibrate(patches, vectors)
-        self.classifier.add_classes(task, self._unprompted)
+        # A prompt shifts features, so means taken without it would not fit what g is to see.
+        self.classifier.add_classes(task, partial(self._encode_for, task))
 
     def stages(self, task: Task) -> list[Stage]:
         settings, train = self.settings, self.context.settings.train
@@ -144,12 +147,13 @@ class CoStep(IncrementalMethod[CoStepSettings]):
         return Prediction(probabilities.mean(0), features.mean(0))
 
     def _prompt_loss(self, task: Task, batch: Batch) -> Tensor:
-        prompts = self.prompts[task.index].expand(len(batch.clips), -1, -1)
-        return self._classification_loss(task, self.encode(batch.clips, prompts), batch.labels)
+        return self._classification_loss(task, self._encode_for(task, batch.clips), batch.labels)
 
     def _memory_loss(self, task: Task) -> Tensor:
         vectors, labels = self.memory.sample(self.settings.diffusion_batch_size, task.classes.stop)
-        return self.generator.denoise(self._prompts_of(labels), vectors)[0]
+        # At all but the noisiest steps the prompt itself gives its task away, and Ê goes unused.
+        share = self.settings.last_step_share
+        return self.generator.denoise(self._prompts_of(labels), vectors, share)[0]
 
     def _joint_loss(self, task: Task, batch: Batch) -> Tensor:
         samples = self.settings.train_samples
@@ -183,15 +187,8 @@ class CoStep(IncrementalMethod[CoStepSettings]):
     def _prompts_of(self, labels: Tensor) -> Tensor:
         return torch.stack(list(self.prompts)).detach()[self.task_of_class[labels]]
 
-    def _unprompted(self, clips: Clips) -> Tensor:
-        if self.tiles:
-            return self.vectors(clips)
-        return self._pool(frozen_frames(self.backbone, clips, self.view))
+    def _encode_for(self, task: Task, clips: Clips) -> Tensor:
+        return self.encode(clips, self.prompts[task.index].expand(len(clips), -1, -1))
 
     def _encode_grid(self, tiles: Tensor, prompts: Tensor | None = None) -> Tensor:
         return self.backbone.image(frame_grid(tiles, self.view.size), prompts=prompts).float()
-
-    def _pool(self, frames: Tensor) -> Tensor:
-        if self.transformer:
-            return torch.cat([self.transformer(frames), frames.mean(1)], dim=-1)
-        return frames.mean(1)

@@ -38,6 +38,8 @@ class CoStepSettings(ClassifierSettings):
     """Extra updates of the U-Net in each task, on feature vectors alone."""
     diffusion_batch_size: PositiveInt = 50
     """Feature vectors in each of those updates."""
+    last_step_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The share of them that start from the noisiest step, where only the video tells the task."""
     diffusion_lr: PositiveFloat = 1e-3
     """The U-Net's peak learning rate."""
     diffusion_warmup: Annotated[float, Field(ge=0, le=1)] = 0.1

@@ -78,7 +78,7 @@ class Stills:
         scenes = torch.from_numpy(self._random.randint(len(self._pixels), size=(count, 1)))
         stills = torch.from_numpy(self._random.randint(STILLS_PER_SCENE, size=(count, side * side)))
         tiles = self._pixels[scenes, stills].unflatten(1, (side, side))
-        pixels = _shrink(tiles.transpose(2, 3).reshape(count, side * SIZE, side * SIZE, 3))
+        pixels = shrink(tiles.transpose(2, 3).reshape(count, side * SIZE, side * SIZE, 3))
         answers = self._of_still[scenes, stills]
         if side > 1:
             answers = answers[:, _DESCRIBED_TILES[side]][..., _TILE_COLUMNS]
@@ -92,7 +92,7 @@ class Stills:
         ground = background(random.uniform(15, 75, 3), random.uniform(0, 2), random)
         picture = partial(draw, ground, figure_name, shade(list(COLOURS)[colour], random))
         stills = [_arrange(random) for _ in range(STILLS_PER_SCENE)]
-        self._pixels[scene] = _shrink(torch.from_numpy(np.stack([*map(picture, stills)])))
+        self._pixels[scene] = shrink(torch.from_numpy(np.stack([*map(picture, stills)])))
         self._of_scene[scene] = torch.tensor([figure, colour])
         self._of_still[scene] = torch.tensor([_describe(figure_name, poses) for poses in stills])
 
@@ -129,6 +129,6 @@ def _level(value: float, low: float, high: float, levels: int) -> int:
     return min(max(int(levels * (value - low) / (high - low)), 0), levels - 1)
 
 
-def _shrink(pixels: Tensor) -> Tensor:
+def shrink(pixels: Tensor) -> Tensor:
     images = pixels.permute(0, 3, 1, 2)
     return F.interpolate(images, (SIZE, SIZE), mode="bilinear", antialias=True).permute(0, 2, 3, 1)

@@ -1,6 +1,6 @@
 """How `tiny` fits CLIP's vocabulary of 49,408 tokens into a small file.
 
-Its captions use about a hundred tokens. The file holds their embeddings alone, and every other
+Its captions use a few dozen tokens. The file holds their embeddings alone, and every other
 token gets a fixed random one.
 """
 
