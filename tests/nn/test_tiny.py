@@ -33,7 +33,7 @@ def test_no_caption_names_an_action():
     assert not [word for text in CAPTIONS for word in text.split() if word[:4] in stems]
 
 
-@pytest.mark.parametrize(("side", "at_least"), [(1, 0.0), (2, 0.0), (3, 0.0)])
+@pytest.mark.parametrize(("side", "at_least"), [(1, 0.9), (2, 0.7), (3, 0.6)])
 def test_unseen_pictures_match_their_captions(tiny, side, at_least):
     batch = Stills(100, UNSEEN_SEED).batch(400, side)
     images, scores, chances = tiny.image(batch.pixels), [], []
