@@ -49,11 +49,28 @@ def pytest_runtest_makereport(item):
     return report
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no GPU")
+
+
 @pytest.fixture
 def store(tmp_path):
     store = Store(tmp_path / "store")
     store.initialise()
     return store
+
+
+@pytest.fixture(scope="session")
+def new_store(tmp_path_factory):
+    """Makes stores that hold the data set of `tests.cells`, and nothing else."""
+    from tests.cells import add_four_shapes
+
+    first = tmp_path_factory.mktemp("store")
+    add_four_shapes(first, tmp_path_factory.mktemp("four-shapes"))
+    return lambda: Store(
+        shutil.copytree(first, tmp_path_factory.mktemp("store"), dirs_exist_ok=True)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -49,8 +49,10 @@ def on_ray(
 
             queue = StepQueue(shared(todo), [partial(more, search) for search in searches])
             with Display(queue) as display:
-                dispatcher = Dispatcher(queue, campaign, allocate, display)
-                run_on_tune(dispatcher, slots)
+                dispatcher = Dispatcher(queue, campaign, allocate, display, capacity.slots)
+                # Tune keeps an idle actor for reuse, whose CPUs Train's workers would wait for.
+                alone = all(allocate(item.step).workers == 1 for item in first)
+                run_on_tune(dispatcher, slots, reuse_actors=alone)
     finally:
         # Only once the workers are gone, or one might beat again.
         if dispatcher:

@@ -18,8 +18,10 @@ class Dispatcher:
         campaign: Campaign,
         allocate: Callable[[Step], Allocation],
         display: Display,
+        room_for: Callable[[Allocation], int] = lambda allocation: 1,
     ) -> None:
-        self.queue, self.allocate = queue, allocate
+        """`room_for` says how many steps of one allocation can run at once."""
+        self.queue, self._allocate, self._room_for = queue, allocate, room_for
         self.running: dict[str, Job] = {}
         """By step id."""
         self._campaign, self._display = campaign, display
@@ -27,12 +29,17 @@ class Dispatcher:
         self._progress: dict[str, float] = {}
 
     def next_job(self) -> Job | None:
-        """None while every remaining step is running or waits for its parent."""
-        item = self.queue.take()
+        """None while every remaining step is running, or waits for its parent or for room."""
+        item = self.queue.peek()
         if item is None:
             return None
+        allocation = self._allocate(item.step)
+        # Tune cannot hold such trials back, since it does not see what their workers need.
+        parallel = sum(job.allocation.workers > 1 for job in self.running.values())
+        if allocation.workers > 1 and parallel >= self._room_for(allocation):
+            return None
+        self.queue.take()
         name = Attempt.new(self._store, item.step.id).name
-        allocation = self.allocate(item.step)
         job = Job(self._campaign, item.step, name, item.generation, allocation, item.pruning)
         self.running[item.step.id] = job
         return job
@@ -47,6 +54,9 @@ class Dispatcher:
         counted = self.queue.end(step_id, ending, self._progress.pop(step_id, 0.0))
         if ending.status == "interrupted":
             self._tidy_after(job, counted)
+        elif job.allocation.workers > 1:
+            # Train may have stopped the first worker before it could.
+            self._tidy_after(job, Ending("interrupted"))
         self._display.ended(self.queue.todo[step_id], counted)
 
     def abandon(self) -> None:

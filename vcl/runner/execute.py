@@ -11,6 +11,7 @@ from functools import partial
 
 import torch
 
+from vcl.data.decoder_pool import DecoderLost
 from vcl.errors import InputError, StepError, StorageError
 from vcl.methods.registry import Registry
 from vcl.protocols import timing
@@ -33,22 +34,27 @@ Report = Callable[[float, str], None]
 
 STORAGE_PATIENCE = 120.0
 SMOKE_UPDATES = 2
+_PASSING_ERRORS = (StorageError, DecoderLost)
 
 
 def execute(job: Job, report: Report, *, reraise: bool = False) -> Ending:
     """An error that would recur is recorded in the store and returned, or raised if `reraise`."""
+    workers = Workers.current(use_gpu=job.allocation.gpus > 0)
     try:
-        return Execution(job, report).run(reraise)
-    except StorageError as error:
-        return Ending("interrupted", str(error))
+        return Execution(job, report, workers).run(reraise)
+    except Exception as error:
+        if workers.lost_contact(error):
+            return Ending("interrupted", "one of its workers died or its node was lost.")
+        if isinstance(error, _PASSING_ERRORS):
+            return Ending("interrupted", str(error))
+        raise
 
 
 class Execution:
-    def __init__(self, job: Job, report: Report) -> None:
-        self.job, self.step = job, job.step
+    def __init__(self, job: Job, report: Report, workers: Workers) -> None:
+        self.job, self.step, self.workers = job, job.step, workers
         self.store = Store(job.campaign.results_store, STORAGE_PATIENCE)
         self.attempt = Attempt(self.store, job.step.id, job.attempt)
-        self.workers = Workers.current(use_gpu=job.allocation.gpus > 0)
         self._monitor, self._report = Monitor(self.attempt), report
 
     def run(self, reraise: bool) -> Ending:
@@ -60,8 +66,6 @@ class Execution:
         with self._monitor if self.workers.leads else contextlib.nullcontext():
             try:
                 self._attempt_step()
-            except StorageError:
-                raise
             except Stopped as stop:
                 step_id, name = self.step.id, self.attempt.name
                 self.attempt.fail(
@@ -69,6 +73,8 @@ class Execution:
                 )
                 return Ending("stopped", str(stop))
             except Exception as error:
+                if isinstance(error, _PASSING_ERRORS) or self.workers.lost_contact(error):
+                    raise
                 log.exception("The step failed.")
                 failure = Failure(
                     step_id=self.step.id,

@@ -11,8 +11,6 @@ REPORT_SECONDS = 1.0
 
 
 def run_trial(config: dict[str, Any]) -> None:
-    from vcl.runner.execute import execute
-
     job: Job = config["job"]
     reported = time.monotonic()
 
@@ -22,11 +20,25 @@ def run_trial(config: dict[str, Any]) -> None:
             tune.report({"progress": progress, "detail": detail})
             reported = time.monotonic()
 
-    tune.report({"ending": execute(job, report), "done": True})
+    if job.allocation.workers > 1:
+        from vcl.runner.data_parallel import train_in_parallel
+
+        ending = train_in_parallel(job, report)
+    else:
+        from vcl.runner.execute import execute
+
+        ending = execute(job, report)
+    if ending.status == "failed" and job.allocation.gpus:
+        tune.report({"ending": ending})
+        raise RuntimeError("A CUDA error outlasts its step, so this actor must not be reused.")
+    tune.report({"ending": ending, "done": True})
 
 
 def trial_resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
     allocation = config["job"].allocation
+    if allocation.workers > 1:
+        # Trials that held CPUs could leave none for their own workers, and wait for ever.
+        return tune.PlacementGroupFactory([{"memory": 1}])
     bundle = {"CPU": allocation.cpus, "GPU": allocation.gpus}
     if allocation.accelerator:
         bundle[f"accelerator_type:{allocation.accelerator}"] = 0.001

@@ -76,7 +76,7 @@ class Listener(_NotRestored, tune.Callback):
             self._dispatcher.ended(job, ending)
 
 
-def run_on_tune(dispatcher: Dispatcher, slots: int) -> None:
+def run_on_tune(dispatcher: Dispatcher, slots: int, reuse_actors: bool) -> None:
     """`slots` caps the trials that run or wait, and so is what an autoscaler is asked for."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
@@ -89,7 +89,7 @@ def run_on_tune(dispatcher: Dispatcher, slots: int) -> None:
                 search_alg=StepSearcher(dispatcher),
                 num_samples=-1,
                 max_concurrent_trials=slots,
-                reuse_actors=True,
+                reuse_actors=reuse_actors,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from vcl.errors import StepError
 from vcl.methods.interface import Method, Stage
 from vcl.training.optimizer import CompositeOptimizer
+from vcl.training.optimizer_state import OptimizerState
 from vcl.training.workers import Workers
 
 # Otherwise the first engine on a CPU spends a minute compiling an extension that needs g++.
@@ -31,26 +32,33 @@ class MicroBatch:
 class _StageModule(nn.Module):
     """Shows DeepSpeed the stage's parameters, and nothing that is frozen."""
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, trained: Sequence[nn.Parameter]) -> None:
         super().__init__()
-        self.trained = nn.ParameterList(p for each in stage.optimizations for p in each.parameters)
+        self.trained = nn.ParameterList(trained)
         self._loss = stage.loss
 
     def forward(self, batch: Any) -> Tensor:
         return self._loss(batch)
 
+    def anchor(self) -> Tensor:
+        """Zero, with a gradient for every parameter."""
+        return 0 * torch.stack([parameter.sum() for parameter in self.trained]).sum()
+
 
 class Engine:
     def __init__(self, method: Method[Any], stage: Stage, workers: Workers) -> None:
         self._method, self._stage, self._workers = method, stage, workers
-        self._module = _StageModule(stage)
+        self._zero_stage = method.context.settings.resources.zero_stage
+        self._optimizer = CompositeOptimizer(stage.optimizations)
+        groups = [list(group["params"]) for group in self._optimizer.param_groups]
+        self._module = _StageModule(stage, [parameter for group in groups for parameter in group])
         method.requires_grad_(False)
         self._module.requires_grad_(True)
-        self._optimizer = CompositeOptimizer(stage.optimizations)
         workers.ensure_group()
         self._engine, *_ = deepspeed.initialize(
             model=self._module, optimizer=self._optimizer, config=self._config()
         )
+        self.optimizer_state = OptimizerState(self._optimizer, groups, workers)
 
     def __enter__(self) -> Self:
         return self
@@ -64,54 +72,57 @@ class Engine:
     def update(
         self, micro_batches: Sequence[MicroBatch], update: int, updates: int
     ) -> dict[str, float]:
-        """Apply one update, and return its scalars."""
-        rate = self._optimizer.schedule(update, updates)
+        """Apply one update, and return its scalars. Every worker is given all micro-batches."""
+        workers, rate = self._workers, self._optimizer.schedule(update, updates)
         scalars: dict[str, Tensor | float] = defaultdict(float)
-        for micro_batch in micro_batches:
-            batch = micro_batch.load()
-            torch.manual_seed(micro_batch.seed)
-            self._method.scalars.clear()
-            loss = self._engine(batch)
-            self._engine.backward(loss * micro_batch.share)
-            for name, value in {"loss": loss.detach(), **self._method.scalars}.items():
-                scalars[name] += value.float() * micro_batch.share
-        for parameter in self._module.trained:
-            # As under ZeRO, a parameter that an update does not use has a zero gradient.
-            if parameter.grad is None:
-                parameter.grad = torch.zeros_like(parameter)
-        values = {name: float(value) for name, value in scalars.items()}
+        for start in range(0, len(micro_batches), workers.count):
+            if start + workers.rank < len(micro_batches):
+                micro_batch = micro_batches[start + workers.rank]
+                for name, value in self._accumulate(micro_batch).items():
+                    scalars[name] += value.float() * micro_batch.share
+            else:
+                # ZeRO 2 exchanges gradients in each backward pass, so all workers make as many.
+                self._engine.backward(self._module.anchor())
+        values = workers.total_of({name: float(value) for name, value in scalars.items()})
         if not math.isfinite(values["loss"]):
             raise StepError(
                 f"The loss became {values['loss']} in stage {self._stage.name}. "
                 "Lower train.lr, or set train.precision=fp32."
             )
+        if not self._zero_stage:
+            for parameter in self._module.trained:
+                # As under ZeRO, a parameter that an update does not use has a zero gradient.
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
         self._engine.step()
         return values | {"lr": rate}
 
-    def optimizer_state(self) -> dict[str, Tensor]:
-        """Keyed by the parameter's place in the stage."""
-        return {
-            f"{index}.{name}": value
-            for index, parameter in enumerate(self._module.trained)
-            for name, value in self._optimizer.state.get(parameter, {}).items()
-            if isinstance(value, Tensor)
-        }
-
-    def load_optimizer_state(self, state: Mapping[str, Tensor]) -> None:
-        nested: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, value in state.items():
-            index, _, name = key.partition(".")
-            nested[int(index)][name] = value
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": nested})
+    def _accumulate(self, micro_batch: MicroBatch) -> dict[str, Tensor]:
+        # ZeRO mixes gradients up unless every worker finishes the same ones in the same order.
+        # Autograd runs the oldest operations last, so an anchor made first fixes that order.
+        anchor = self._module.anchor() if self._zero_stage else 0
+        batch = micro_batch.load()
+        torch.manual_seed(micro_batch.seed)
+        self._method.scalars.clear()
+        loss = self._engine(batch)
+        # DeepSpeed averages over workers, but the shares already add up to one.
+        self._engine.backward(anchor + loss * (micro_batch.share * self._workers.count))
+        return {"loss": loss.detach(), **self._method.scalars}
 
     def _config(self) -> dict[str, Any]:
         settings = self._method.context.settings
         dtype = autocast_dtype(settings.train.precision, self._workers.device)
+        size = sum(parameter.numel() for parameter in self._module.trained)
         return {
             # Micro-batches are cut and weighted here, and each `step` ends an update.
             "train_micro_batch_size_per_gpu": 1,
             "managed_gradient_accumulation": False,
             "gradient_clipping": self._stage.clip_norm,
+            # The default bucket takes 2 GB, however little there is to train.
+            "zero_optimization": {
+                "stage": self._zero_stage,
+                "reduce_bucket_size": min(2 * size, 50_000_000),
+            },
             "zero_allow_untested_optimizer": True,
             "torch_autocast": {"enabled": True, "dtype": dtype} if dtype else {"enabled": False},
         }

@@ -145,7 +145,7 @@ class Trainer:
         method.train()
         with Engine(method, stage, self._workers) as engine:
             if resumed:
-                engine.load_optimizer_state(resumed.optimizer)
+                engine.optimizer_state.scatter(resumed.optimizer)
                 self._resumed = None
             for update, draws in enumerate(ahead, first):
                 place = (method.context.seed, task, index, update)
@@ -188,7 +188,7 @@ class Trainer:
             weights=self.weights,
         )
         if engine:
-            checkpoint = replace(checkpoint, optimizer=engine.optimizer_state())
+            checkpoint = replace(checkpoint, optimizer=engine.optimizer_state.gather())
         if self._workers.leads:
             self._checkpoints.save(checkpoint)
         self._saved_at = time.monotonic()

@@ -38,7 +38,8 @@ class Workers:
             )
             backend = "nccl" if self.device.type == "cuda" else "gloo"
             dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
-        os.environ.setdefault("LOCAL_RANK", str(self.device.index or 0))
+        # DeepSpeed takes this for the index of the device.
+        os.environ["LOCAL_RANK"] = str(self.device.index or 0)
         os.environ.setdefault("RANK", str(self.rank))
         os.environ.setdefault("WORLD_SIZE", str(self.count))
 
@@ -47,6 +48,19 @@ class Workers:
         if self.count > 1:
             dist.all_reduce(values)
         return values
+
+    def total_of(self, scalars: dict[str, float]) -> dict[str, float]:
+        """The sums by name. A worker need not have every name."""
+        if self.count == 1:
+            return scalars
+        parts: list[dict[str, float]] = [{}] * self.count
+        dist.all_gather_object(parts, scalars)
+        names = dict.fromkeys(name for part in parts for name in part)
+        return {name: sum(part.get(name, 0.0) for part in parts) for name in names}
+
+    def lost_contact(self, error: Exception) -> bool:
+        """Whether an error only says that another worker is gone. Gloo's has no type of its own."""
+        return self.count > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error))
 
     def agree(self, decision: bool) -> bool:
         """The first worker's decision, for choices that rest on a clock."""

@@ -1,0 +1,74 @@
+"""Two worker processes against one, with dropout on, and micro-batches that do not share evenly."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tests.cells import PAPERS, table_of, weights_of
+from tests.methods.harness import plan_of, run_here
+from vcl.store.attempt import attempts_at
+from vcl.store.ledger import read_marker
+
+ALL = 10**6
+# Where each attempt by two workers is cut off. One worker does whatever is then left.
+HISTORIES = {"straight": [ALL], "resumed": [5, ALL], "resumed by one": [5]}
+CASES = [
+    (method, stage, history) for method in PAPERS for stage in (0, 1, 2) for history in HISTORIES
+]
+
+
+def settings(method, zero_stage):
+    return PAPERS[method] | {"resources.zero_stage": zero_stage, "resources.checkpoint_seconds": 0}
+
+
+@pytest.fixture(scope="module")
+def trained(new_store, tmp_path_factory):
+    """Starting torch takes longer than the trainings, so one pair of processes runs them all."""
+    stores, jobs = {case: new_store() for case in CASES}, []
+    for (method, stage, history), store in stores.items():
+        plan = plan_of(store, settings(method, stage))
+        step = plan.steps[plan.runs[0].train_ids[0]].model_dump()
+        jobs += [(store.url, step, updates) for updates in HISTORIES[history]]
+    folder = tmp_path_factory.mktemp("workers")
+    (folder / "jobs").write_text(json.dumps(jobs))
+    command = [sys.executable, "-m", "tests.training.two_workers"]
+    workers = [
+        subprocess.Popen([*command, rank, folder / "meet", folder / "jobs"]) for rank in "01"
+    ]
+    try:
+        assert [worker.wait(500) for worker in workers] == [0, 0]
+    finally:
+        for worker in workers:
+            worker.kill()
+    for method in PAPERS:
+        stores[method] = new_store()
+        run_here(stores[method], plan_of(stores[method], PAPERS[method]))
+    return stores
+
+
+@pytest.mark.parametrize(("method", "zero_stage", "history"), CASES)
+def test_two_workers_have_the_weights_of_one(trained, method, zero_stage, history):
+    store, alone = trained[method, zero_stage, history], trained[method]
+    plan = plan_of(store, PAPERS[method])
+    run_here(store, plan)
+    [train_id] = plan.runs[0].train_ids
+    attempts = attempts_at(store, train_id)
+    assert attempts[0].read_provenance().workers == 2
+    assert ("Resuming" in attempts[-1].read_log()) == (history != "straight")
+    assert read_marker(store, train_id).workers == (1 if history == "resumed by one" else 2)
+    torch.testing.assert_close(weights_of(store, plan), weights_of(alone, plan), atol=2e-5, rtol=0)
+    ours, theirs = (table_of(it, train_id, "curves")["value"].to_list() for it in (store, alone))
+    assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.parametrize("zero_stage", [0, 1, 2])
+@pytest.mark.parametrize("method", PAPERS)
+def test_two_workers_resume_to_the_same_bits(trained, method, zero_stage):
+    straight, resumed = (trained[method, zero_stage, it] for it in ("straight", "resumed"))
+    plan = plan_of(straight, PAPERS[method])
+    torch.testing.assert_close(
+        weights_of(resumed, plan), weights_of(straight, plan), atol=0, rtol=0
+    )

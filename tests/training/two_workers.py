@@ -1,0 +1,35 @@
+"""One of two workers: python -m tests.training.two_workers RANK MEETING_FILE JOBS_FILE"""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from unittest import mock
+
+import torch.distributed as dist
+
+from vcl.runner.execute import execute
+from vcl.runner.job import Allocation, Campaign, Job
+from vcl.store.records import Step
+from vcl.training.engine import Engine
+
+
+def cut_after(updates):
+    update, left = Engine.update, iter(range(updates))
+
+    def limited(*arguments):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return update(*arguments)
+
+    return mock.patch.object(Engine, "update", limited)
+
+
+if __name__ == "__main__":
+    rank, meeting, jobs = sys.argv[1:]
+    dist.init_process_group("gloo", f"file://{meeting}", rank=int(rank), world_size=2)
+    for number, (url, step, updates) in enumerate(json.loads(Path(jobs).read_text())):
+        job = Job(Campaign(url, url), Step(**step), f"0{number:03}", allocation=Allocation(2))
+        with cut_after(updates), contextlib.suppress(KeyboardInterrupt):
+            execute(job, lambda progress, detail: None, reraise=True)
+        dist.barrier()
