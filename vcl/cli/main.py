@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vcl.cli import data, figures, negatives, steps, sweeps, tables
+from vcl.cli import cluster, data, figures, negatives, steps, sweeps, tables
 from vcl.errors import InputError, StorageError, notify
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ for command in (
     *(tables.results, tables.table, tables.compare, figures.plot, figures.report),
 ):
     app.command()(command)
+app.command()(cluster.submit)
+app.add_typer(cluster.app, name="cluster")
 app.add_typer(data.app, name="data")
 app.add_typer(negatives.app, name="negatives")
 

@@ -1,0 +1,59 @@
+"""`vcl cluster check` and `vcl submit`."""
+
+from typing import Annotated
+
+import typer
+
+from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, open_planner
+from vcl.cli.sweeps import Redo
+
+app = typer.Typer(help="Work with cluster configs.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def check(
+    config: Annotated[
+        str, typer.Argument(metavar="CONFIG", help="A file for `ray up`, or a KubeRay RayJob.")
+    ],
+) -> None:
+    """Find the mistakes in a cluster config, offline."""
+    from vcl.cluster.check import checked_config
+
+    checked_config(config)
+    print(f"{config} has no problems that show offline.")
+
+
+def submit(
+    cluster: Annotated[
+        str,
+        typer.Argument(
+            metavar="CONFIG",
+            help="A cluster config, or a job server such as http://127.0.0.1:8265.",
+        ),
+    ],
+    arguments: SweepArguments,
+    store: StoreOption = None,
+    where: WhereOption = None,
+    code: CodeOption = None,
+    name: Annotated[str | None, typer.Option(help="The name to store the sweep under.")] = None,
+    redo: Annotated[
+        Redo | None, typer.Option(help="Run these steps again, and those that depend on them.")
+    ] = None,
+    smoke: Annotated[
+        bool, typer.Option("--smoke", help="Take every cell through two updates, and wait for it.")
+    ] = False,
+) -> None:
+    """Plan sweeps here, and run them on a cluster, which is started if need be."""
+    from vcl.cluster import submit as submitting
+    from vcl.runner.run import RunOptions
+    from vcl.store.store import Store
+
+    target = submitting.open_target(cluster)
+    options = RunOptions(name=name, redo=redo.value if redo else None, smoke=smoke)
+    planner = open_planner(Store(store), code)
+    submission = submitting.submit(target, planner, arguments, where or [], options)
+    print(submission.summary)
+    width = max(map(len, submission.commands), default=0) + 1
+    for purpose, command in submission.commands.items():
+        print(f"  {purpose + ':':<{width}}  {command}")
+    raise typer.Exit(1 if submission.failed else 0)

@@ -1,0 +1,1 @@
+"""Checks cluster configs, and ships sweeps to clusters. Internal."""

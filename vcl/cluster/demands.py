@@ -1,0 +1,26 @@
+"""What sweeps ask of a cluster, checked on the laptop and again on the head."""
+
+from collections.abc import Sequence
+
+from vcl.planning.plan import Plan
+from vcl.planning.planner import Planner
+from vcl.planning.trials import extremes, resolve_values
+from vcl.runner.queue import missing_steps
+from vcl.runner.resources import Capacity
+from vcl.store.ledger import Ledger
+from vcl.store.records import Step
+
+
+def steps_to_run(plans: Sequence[Plan], planner: Planner, everything: bool) -> list[Step]:
+    """The missing ones, unless `everything`. A search's extremes stand for its trials."""
+    grids = [plan for plan in plans if not plan.search]
+    whole = [resolve_values(it, extremes(it.search), planner.resolve) for it in plans if it.search]
+    if everything:
+        return [step for plan in (*grids, *whole) for step in plan.steps.values()]
+    missing = [item.step for item in missing_steps(grids, Ledger(planner.store))]
+    return missing + [step for plan in whole for step in plan.steps.values()]
+
+
+def check_resources(steps: Sequence[Step], capacity: Capacity) -> None:
+    for step in steps:
+        capacity.allocate(step, width=len(steps))

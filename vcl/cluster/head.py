@@ -1,0 +1,60 @@
+"""A submission's side on the cluster's head, which launch/sweep.py calls."""
+
+import logging
+import os
+from pathlib import Path
+
+from vcl.cluster.bundle import Request
+from vcl.cluster.demands import check_resources, steps_to_run
+from vcl.errors import InputError, StorageError
+from vcl.methods.registry import CodeFile, Registry
+from vcl.planning.planner import Planner
+from vcl.runner.resources import cluster_capacity
+from vcl.runner.sharing import check_data_visible, check_visible, datasets_of, unseen_dataset
+from vcl.store.files import Files, is_local
+from vcl.store.store import Store
+
+
+def join_cluster(request: Request, folder: Path) -> None:
+    """Workers then import the vcl in `folder`, whatever they have installed."""
+    os.environ.update(VCL_REVISION=request.revision, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
+    import ray
+
+    try:
+        ray.init(
+            address="auto",
+            runtime_env={"py_modules": [str(folder / "vcl")]},
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
+    except ConnectionError as error:
+        raise InputError(f"Ray does not run on the head: {error}") from error
+
+
+def run_arguments(request: Request, folder: Path) -> list[str]:
+    code = [f"--code={path}" for path in _code_files(folder)]
+    return [*request.sweeps, f"--store={request.store}", *code, *request.options]
+
+
+def check_request(request: Request, folder: Path) -> None:
+    """Raises what would end the run at its start, while the user is still there to see it."""
+    store = Store(request.store)
+    planner = Planner(store, Registry(map(CodeFile.read, _code_files(folder))))
+    everything = any(it.startswith(("--redo", "--smoke")) for it in request.options)
+    steps = steps_to_run(planner.plan_all(request.sweeps), planner, everything)
+    for method in {step.settings["method.name"] for step in steps}:
+        planner.registry.spec(method)
+    capacity = cluster_capacity()
+    check_resources(steps, capacity)
+    check_visible(store, capacity)
+    check_data_visible(steps, store, capacity)
+    for dataset in datasets_of(steps, store):
+        if not is_local(dataset.root) and dataset.manifest.format != "generated":
+            try:
+                Files(dataset.root).size(dataset.videos["path"][0])
+            except (FileNotFoundError, PermissionError, StorageError) as error:
+                raise unseen_dataset(dataset, f"the head cannot read ({error})") from error
+
+
+def _code_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("code/*/*") if path.is_file())

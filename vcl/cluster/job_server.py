@@ -1,0 +1,81 @@
+"""A running cluster behind Ray's job server."""
+
+import contextlib
+import logging
+import os
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+from vcl.cluster.bundle import LAUNCH_SCRIPT, Request
+from vcl.cluster.target import Target, read_verdict
+from vcl.errors import InputError, import_extra, notify
+
+
+class JobServer(Target):
+    def __init__(self, address: str) -> None:
+        self._address = address.rstrip("/")
+        self._client: Any = None
+
+    def prepare(self, request: Request) -> None:
+        import_extra("aiohttp", "cluster", purpose="Submitting to a job server")
+        from ray.job_submission import JobSubmissionClient
+
+        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
+        # Ray prefers its variables to the address that it is given.
+        with self._talking(), mock.patch.dict(os.environ, RAY_API_SERVER_ADDRESS=self._address):
+            self._client = JobSubmissionClient(self._address)
+        notify("Checking the sweep on the cluster's head.")
+        with self._talking():
+            job = self._submit(replace(request, check_only=True))
+            while not (details := self._client.get_job_info(job)).status.is_terminal():
+                time.sleep(0.5)
+            output = f"{details.message}\n{self._client.get_job_logs(job)}"
+            self._client.delete_job(job)
+        read_verdict(output, self._address)
+
+    def launch(self, request: Request) -> dict[str, str]:
+        with self._talking():
+            which = f"--address {shlex.quote(self._address)} {self._submit(request)}"
+        return {
+            "Watch the driver": f"ray job logs --follow {which}",
+            "Stop the run": f"ray job stop {which}",
+        }
+
+    def run_attached(self, request: Request) -> bool:
+        with self._talking():
+            job, shown, over = self._submit(request), 0, False
+            while not over:
+                time.sleep(1)
+                status = self._client.get_job_status(job)
+                log, over = self._client.get_job_logs(job), status.is_terminal()
+                sys.stderr.write(log[shown:])
+                shown = len(log)
+        return status == "SUCCEEDED"
+
+    def _submit(self, request: Request) -> str:
+        return self._client.submit_job(
+            entrypoint=f"python {LAUNCH_SCRIPT.name} {request.token}",
+            runtime_env={"working_dir": str(LAUNCH_SCRIPT.parent), "excludes": ["__pycache__"]},
+        )
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        from ray.exceptions import AuthenticationError
+
+        try:
+            yield
+        except AuthenticationError as error:
+            raise InputError(
+                f"The job server at {self._address} wants the cluster's token. "
+                "Put it in RAY_AUTH_TOKEN, and set RAY_AUTH_MODE=token."
+            ) from error
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"No Ray job server answers at {self._address}: {str(error).splitlines()[0]} "
+                "`ray dashboard CONFIG` or `kubectl port-forward` brings one to this machine."
+            ) from error

@@ -1,0 +1,121 @@
+"""`vcl submit`: plans sweeps here, and has a cluster run them."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vcl.cluster.bundle import Request, upload_code
+from vcl.cluster.check import checked_config
+from vcl.cluster.demands import check_resources, steps_to_run
+from vcl.cluster.job_server import JobServer
+from vcl.cluster.kubernetes import ENTRYPOINT, Kubernetes
+from vcl.cluster.launcher import Launcher
+from vcl.cluster.target import Target
+from vcl.errors import InputError, notify
+from vcl.planning.plan import Plan
+from vcl.planning.planner import Planner
+from vcl.planning.stored import store_plan
+from vcl.runner import sharing
+from vcl.runner.provenance import current_revision
+from vcl.runner.run import RunOptions, _check_options, check_runnable
+from vcl.store.files import is_local
+from vcl.store.records import Step
+from vcl.store.store import Store
+from vcl.store.uploads import uploaded
+
+
+@dataclass(frozen=True)
+class Submission:
+    summary: str
+    commands: dict[str, str] = field(default_factory=dict)
+    """What the user may type next, by what it does."""
+    failed: bool = False
+
+
+def open_target(cluster: str) -> Target:
+    """`cluster` is a config's path, or a job server's address."""
+    if cluster.startswith(("http://", "https://")):
+        return JobServer(cluster)
+    config = checked_config(cluster, unused=ENTRYPOINT)
+    return Kubernetes(config) if config.is_kubernetes else Launcher(config)
+
+
+def submit(
+    target: Target,
+    planner: Planner,
+    arguments: Sequence[str],
+    where: Sequence[str],
+    options: RunOptions,
+) -> Submission:
+    store, plans = planner.store, planner.plan_all(arguments, where)
+    _check_options(options, plans, where)
+    _check_store(store, target)
+    check_runnable(plans, store)
+    steps = steps_to_run(plans, planner, everything=bool(options.redo or options.smoke))
+    _check_cluster(steps, store, target, options)
+    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        notify(note)
+
+    store.initialise()
+    names = [store_plan(store, _with_files_in(store, plan), options.name) for plan in plans]
+    stored = f"{shlex.join(names)} --store {shlex.quote(store.url)}"
+    tables = {
+        "Pull the table" + (f" of {plan.name}" if len(plans) > 1 else ""): shlex.join(
+            ["vcl", "table", name, "--store", store.url]
+        )
+        for plan, name in zip(plans, names, strict=True)
+    }
+    if not steps:
+        return Submission("Every step is done already, so nothing was submitted.", tables)
+
+    archive = upload_code(store, planner.registry.code)
+    request = Request(store.url, archive, names, _as_arguments(options), _revision())
+    target.prepare(request)
+    if options.smoke:
+        # It keeps nothing that could be looked at later, so the user waits for it.
+        passed = target.run_attached(request)
+        summary = f"The smoke run {'passed' if passed else 'failed'}."
+        return Submission(summary, target.shutdown_hint(), failed=not passed)
+    commands = {"Follow the run": f"vcl status {stored}"} | target.launch(request)
+    return Submission(
+        f"Submitted {', '.join(names)}. The run goes on without this machine.",
+        commands | tables | target.shutdown_hint(),
+    )
+
+
+def _check_store(store: Store, target: Target) -> None:
+    sharing.check_outlives_process(store)
+    is_default = store.url == os.path.abspath("vcl-store")
+    may_be_shared = not is_default or sharing.on_network_filesystem(store.url)
+    if store.files.local and not (target.may_share_folders and may_be_shared):
+        raise sharing.unseen_store(store.url, "the cluster's nodes cannot see")
+
+
+def _check_cluster(steps: list[Step], store: Store, target: Target, options: RunOptions) -> None:
+    if options.smoke and not target.can_attach:
+        raise InputError("--smoke does not go with a RayJob. Give a job server's address instead.")
+    for dataset in sharing.datasets_of(steps, store):
+        if is_local(dataset.root) and not target.may_share_folders:
+            raise sharing.unseen_dataset(dataset, "the cluster's nodes cannot see")
+    if target.capacity:
+        check_resources(steps, target.capacity)
+
+
+def _with_files_in(store: Store, plan: Plan) -> Plan:
+    """Negatives are in the steps already. A search plans its trials on the head, from its files."""
+    steps = {key: sharing.share_weights(step, store) for key, step in plan.steps.items()}
+    search = plan.search and plan.search.model_copy(
+        update={"base": {key: uploaded(store, it) for key, it in plan.search.base.items()}}
+    )
+    return plan.model_copy(update={"steps": steps, "search": search})
+
+
+def _as_arguments(options: RunOptions) -> list[str]:
+    valued = {"name": options.name, "redo": options.redo}
+    return [f"--{key}={it}" for key, it in valued.items() if it] + ["--smoke"] * options.smoke
+
+
+def _revision() -> str:
+    revision = current_revision()
+    return f"{revision.commit}{'-dirty' if revision.dirty else ''}" if revision.commit else ""
