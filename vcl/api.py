@@ -29,7 +29,10 @@ def plan(
 ) -> dict[str, Any]:
     """Validate sweeps, and count their cells and distinct steps, as `vcl plan --json` does."""
     planner = _planner(store, code)
-    return count_steps(planner.plan_all(_texts(arguments), _texts(where)), planner.store)
+    plans = planner.plan_all(_texts(arguments), _texts(where))
+    for note in planner.notes(plans):
+        notify(note)
+    return count_steps(plans, planner.store)
 
 
 def run(

@@ -14,7 +14,6 @@ from vcl.cli.options import (
     WhereOption,
     notify,
     open_planner,
-    resolve_plans,
 )
 
 
@@ -32,21 +31,18 @@ def plan(
     cells: Annotated[bool, typer.Option("--cells", help="Print each cell's settings.")] = False,
 ) -> None:
     """Validate sweeps, and count the steps that they need."""
-    from vcl.data.catalog import open_dataset
     from vcl.runner.queue import count_steps
     from vcl.store.store import Store
 
-    opened = Store(store)
-    plans = resolve_plans(arguments, opened, where, code)
-    counts = count_steps(plans, opened)
-    for note in dict.fromkeys(note for each in plans for note in each.notes):
+    planner = open_planner(Store(store), code)
+    plans = planner.plan_all(arguments, where or [])
+    counts = count_steps(plans, planner.store)
+    for note in planner.notes(plans):
         notify(note) if as_json else print(note)
-    for name in dict.fromkeys(name for each in plans for name in each.absent_datasets):
-        notify(f"{name} is not added yet. To add it: {open_dataset(opened, name).add_command}")
     resolved = [cell for each in plans for cell in each.cells] if cells else []
     if as_json:
         details = {"resolved": [cell.model_dump() for cell in resolved]} if cells else {}
-        print(json.dumps(counts | details, ensure_ascii=False))
+        print(json.dumps(counts | details))
         return
     for number, cell in enumerate(resolved, 1):
         place = [f"{name}={value}" for name, value in cell.axes.items() if value is not None]

@@ -49,8 +49,10 @@ class Registry:
             self._add(spec)
         for file in self.code:
             for spec in _from_code(file):
-                self._add(spec)
-                self._sources[spec.name] = file.source
+                # A file may import another method's spec, to build its own on it.
+                if self._specs.get(spec.name) != spec:
+                    self._add(spec)
+                    self._sources[spec.name] = file.source
 
     @property
     def specs(self) -> list[MethodSpec]:
@@ -120,7 +122,8 @@ def _from_code(file: CodeFile) -> list[MethodSpec]:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == file.path]
         line = lines[-1] if lines else getattr(error, "lineno", 1)
-        raise InputError(f"{file.path}:{line}: {type(error).__name__}: {error}") from error
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{file.path}:{line}: {cause}") from error
     specs = [value for value in vars(module).values() if isinstance(value, MethodSpec)]
     if not specs:
         raise InputError(f"{file.path} defines no method. Assign a vcl.MethodSpec to a name in it.")

@@ -1,6 +1,7 @@
 """Which settings a method has under a protocol, and their validation."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +47,7 @@ class Schema:
                     self.defaults[f"{name}.{field}"] = info.get_default(call_default_factory=True)
         self.defaults |= {key: it for key, it in spec.defaults.items() if key in self.defaults}
         self.used = {key for key in self.defaults if self._uses(key)}
-        """The keys that have an effect. An untrained baseline accepts `train.lr`, and ignores it."""
+        """The keys that have an effect. An untrained baseline accepts `train.lr` and ignores it."""
         self.file_keys = {
             f"{name}.{field}"
             for name, section in self.sections.items()
@@ -117,7 +118,12 @@ def _explained(error: ValidationError, section: str, values: dict[str, Any]) -> 
     if wishes[0] == causes[0]:
         return InputError(f"{key} is {value}: {plain}.", key=key)
     wish = " or ".join(dict.fromkeys(wishes)).replace("a valid integer", "a whole number")
-    return InputError(f"{key} is {value}, but should be {wish.replace('valid ', '')}.", key=key)
+    wish = wish.replace("valid ", "")
+    mend = {"a list": ", as in [a, b]", "a string": ", in quotes"}.get(wish, "")
+    if "number" in wish and re.fullmatch(r'"[-+]?[\d.]+(e[-+]?\d+)?"', value):
+        mend = ", without quotes"
+    should = "each item should" if isinstance(problems[0]["loc"][-1], int) else "should"
+    return InputError(f"{key} is {value}, but {should} be {wish}{mend}.", key=key)
 
 
 def restore_settings(spec: MethodSpec, flat: Mapping[str, Any]) -> Settings[Any]:

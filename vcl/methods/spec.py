@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from vcl.config.settings import MethodSettings, Settings
+from vcl.config.settings import SECTIONS, MethodSettings, Settings
+from vcl.errors import InputError, did_you_mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,3 +32,20 @@ class MethodSpec:
     It runs while planning. The result is JSON, enters the step's id, and reaches the model as
     `context.inputs`.
     """
+
+    def __post_init__(self) -> None:
+        if self.protocol not in ("few_shot", "class_incremental"):
+            raise InputError(
+                f"protocol is {self.protocol}, but should be few_shot or class_incremental."
+            )
+        if not isinstance(self.model, str):
+            raise InputError("model should be the name of the class, in quotes.")
+        if type(self.revision) is not int or self.revision < 1:
+            raise InputError(f"revision is {self.revision!r}, but should be a whole number from 1.")
+        if not (isinstance(self.settings, type) and issubclass(self.settings, MethodSettings)):
+            raise InputError("settings should be a subclass of vcl.MethodSettings.")
+        sections = {"method": self.settings, **SECTIONS}
+        known = [f"{name}.{it}" for name in sections for it in sections[name].model_fields]
+        for key in (*self.defaults, *self.smoke):
+            if key not in known:
+                raise InputError(f"{self.name} has no setting {key}.{did_you_mean(key, known)}")

@@ -14,12 +14,18 @@ from vcl.errors import InputError
 from vcl.methods.registry import Registry
 from vcl.methods.schema import Part, Schema
 from vcl.nn.catalog import BackboneInfo, describe_backbone
+from vcl.planning.overrides import named_among
+from vcl.planning.plan import METRICS
 from vcl.planning.sweep import Entries, Entry, Rule, Sweep
 from vcl.planning.unused_keys import KeyAudit
 from vcl.store.files import absolute_url, is_local
 
 MAX_CELLS = 100_000
-_RESERVED_AXES = ("seed", "seeds", "status", "metric", "mean", "low", "high", "n")
+# Results and tables have a column for each axis, beside these.
+_RESERVED_AXES = (
+    *("seed", "seeds", "status", "train_id", "eval_id", "metric", "mean", "low", "high", "n"),
+    *METRICS,
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Grid:
         self._schema = cache(lambda name, protocol: Schema(registry.spec(name), protocol))
         self._backbone = cache(describe_backbone)
         self._file = cache(_file_named_by)
+        self._conditions = {key for rule in sweep.rules or [] for key in rule.when}
 
     def cells(self) -> list[GridCell]:
         """Cells that differ only in keys that they do not have are one cell."""
@@ -99,6 +106,7 @@ class Grid:
     ) -> tuple[Schema, dict[str, Any], Entries]:
         """Rules look at the finished cell, which they change: repeat until nothing moves."""
         rules, active = self.sweep.rules or [], list[Rule]()
+        bundles = {name: it for name, it in labels.items() if self.sweep.axes[name].bundled}
         for _ in range(len(rules) + 1):
             entries = dict(self.sweep.base)
             for rule in active:
@@ -106,7 +114,7 @@ class Grid:
             entries |= chosen
             with located(entries, self.sweep.name):
                 schema, values = self._with_defaults(entries, dataset)
-            seen = labels | values
+            seen = {key: values[key] for key in self._conditions if key in schema.used} | bundles
             if dataset is not None:
                 seen |= {"protocol": "cross_dataset"}
             matching = [rule for rule in rules if _matches(rule, seen)]
@@ -171,7 +179,8 @@ def _matches(rule: Rule, values: dict[str, Any]) -> bool:
         value, wanted = values.get(key), entry.value
         # A rule about a data set holds for each of its versions.
         forms = [value, str(value).partition("@")[0]] if key == "data.name" else [value]
-        if not any(it == wanted or (isinstance(wanted, list) and it in wanted) for it in forms):
+        options = [wanted, *wanted] if isinstance(wanted, list) else [wanted]
+        if not any(named_among(option, forms) for option in options):
             return False
     return True
 

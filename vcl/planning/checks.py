@@ -11,13 +11,8 @@ _SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
 
 
 def check_cell(cell: Resolved) -> None:
-    settings, patch = cell.settings, cell.backbone.patch
-    if settings.data.size % patch:
-        raise InputError(
-            f"data.size is {settings.data.size}, but {cell.backbone.name} cuts patches of {patch} "
-            f"pixels. Use a multiple of {patch}.",
-            key="data.size",
-        )
+    settings = cell.settings
+    cell.backbone.check_size(settings.data.size)
     resources = settings.resources
     if resources.gpus and (resources.gpus > 1 or (resources.gpus < 1 and resources.workers > 1)):
         raise InputError(
@@ -64,7 +59,7 @@ def check_episodes(cell: Resolved, section: str, dataset: Dataset, split: str, p
             f"{section}.shots is {episode.shots} and {section}.queries is {episode.queries}, but "
             f"the {word} class {pool.classes[smallest]} of {dataset.name} has "
             f"{pool.counts[smallest]} videos. Use {pool.counts[smallest]} or fewer in all.",
-            key=f"{section}.shots",
+            key=f"{section}.{'queries' if episode.queries > episode.shots else 'shots'}",
         )
 
 

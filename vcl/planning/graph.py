@@ -32,6 +32,7 @@ class Graph:
         )
         self._tasks: dict[str, tuple[list[list[str]], str]] = {}
         self._inputs: dict[tuple[str, tuple[str, ...]], tuple[dict[str, Any], str]] = {}
+        self._distinct_inputs: dict[str, dict[str, Any]] = {}
 
     def add(self, index: int, cell: GridCell, seed: int) -> Run:
         resolved = cell.resolved
@@ -133,7 +134,9 @@ class Graph:
             key = (repr(cell.parts["method"].flat), pool.texts)
             if key not in self._inputs:
                 read = read_inputs(cell.settings.method, pool.texts)
-                self._inputs[key] = read, digest(read)
+                mark = digest(read)
+                # Most settings leave the inputs as they are, and a large grid should hold one copy.
+                self._inputs[key] = self._distinct_inputs.setdefault(mark, read), mark
             inputs, inputs_digest = self._inputs[key]
             reads = reads | {"inputs": inputs_digest}
         return self._record(
@@ -176,9 +179,8 @@ class Graph:
         if key not in self._tasks:
             tasks = split_tasks(self._dataset(name), settings, seed)
             self._tasks[key] = tasks, digest(tasks)
-            self.notes[f"Tasks of {name}: {describe_tasks([len(it) for it in tasks])} classes"] = (
-                None
-            )
+            sizes = describe_tasks([len(task) for task in tasks])
+            self.notes[f"Tasks of {name}: {sizes} classes"] = None
         return self._tasks[key]
 
 

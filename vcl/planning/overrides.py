@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from vcl.errors import InputError
 from vcl.planning.sweep import Axis, Entry, Sweep
-from vcl.planning.sweep_file import list_axis
+from vcl.planning.sweep_file import TABLE_PARTS, list_axis
 from vcl.planning.yaml_reader import Origin, parse_scalar, read_yaml
 
 COMMAND_LINE = Origin("command line")
@@ -40,42 +40,68 @@ def parse_assignment(text: str) -> tuple[str, list[Any]]:
 
 def named_among(value: Any, labels: Sequence[Any]) -> list[Any]:
     """The labels that a typed value stands for. A bundle named `1` or `no` is text."""
-    return [
-        label
-        for label in labels
-        if label == value or (isinstance(label, str) and parse_scalar(label) == value is not None)
-    ]
+    if value is None or isinstance(value, str | list):
+        return [label for label in labels if label == value]
+    return [it for it in labels if (parse_scalar(it) if isinstance(it, str) else it) == value]
 
 
 def apply_overrides(sweep: Sweep, overrides: Sequence[str]) -> Sweep:
-    for key, values in map(parse_assignment, overrides):
-        if key == "seeds":
-            seeds = values[0] if len(values) == 1 else values
-            sweep = replace(sweep, seeds=Entry(key, seeds, COMMAND_LINE))
-        elif key.startswith("table."):
-            part = key.removeprefix("table.")
-            if part not in ("rows", "columns", "metric"):
-                raise COMMAND_LINE.error(f"table takes rows, columns and metric, not {part}.")
-            names = values[0] if len(values) == 1 else values
-            sweep = replace(sweep, table=sweep.table | {part: Entry(part, names, COMMAND_LINE)})
-        elif key == "search" and values == [None]:
-            sweep = replace(sweep, search={})
-        elif key.startswith("search."):
-            part = key.removeprefix("search.")
-            entry = Entry(part, values[0] if len(values) == 1 else values, COMMAND_LINE)
-            sweep = replace(sweep, search=sweep.search | {part: entry})
-        elif key in sweep.axes and sweep.axes[key].bundled:
-            sweep = replace(sweep, axes=sweep.axes | {key: _chosen(sweep.axes[key], values)})
-        else:
-            sweep = _with_setting(sweep.overridden({key}), key, values)
+    assignments = [it for text in overrides for it in _dotted(*parse_assignment(text))]
+    bundled = [name for name, axis in sweep.axes.items() if axis.bundled]
+    if any(
+        key in ("method.name", "protocol", "grid", "eval.timing", *bundled)
+        for key, _ in assignments
+    ):
+        # What the file says of the methods or metrics that are now left out is no mistake.
+        sweep = sweep.as_inherited()
+    for key, values in assignments:
+        sweep = _assigned(sweep, key, values)
     return sweep
 
 
+def _dotted(key: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    if len(values) == 1 and isinstance(values[0], dict):
+        for name, value in values[0].items():
+            yield from _dotted(f"{key}.{name}", [value])
+    else:
+        yield key, values
+
+
+def _assigned(sweep: Sweep, key: str, values: list[Any]) -> Sweep:
+    block, _, part = key.partition(".")
+    whole = Entry(part or key, values[0] if len(values) == 1 else values, COMMAND_LINE)
+    if key == "seeds":
+        return replace(sweep, seeds=whole)
+    if block == "table" and part:
+        if part not in TABLE_PARTS:
+            raise COMMAND_LINE.error(f"table takes rows, columns and metric, not {part}.")
+        return replace(sweep, table=sweep.table | {part: whole})
+    if block == "search" and part:
+        return replace(sweep, search=sweep.search | {part: whole})
+    if key == "search" and values == [None]:
+        return replace(sweep, search={})
+    if key == "grid" and values == [None]:
+        return replace(sweep, axes={}, removed=sweep.removed | {("grid",): COMMAND_LINE})
+    if key in sweep.axes and values == [None]:
+        axes = {name: axis for name, axis in sweep.axes.items() if name != key}
+        base = {name: entry for name, entry in sweep.base.items() if name != key}
+        removed = sweep.removed | {("grid", key): COMMAND_LINE}
+        return replace(sweep.overridden({key}), base=base, axes=axes, removed=removed)
+    if key in sweep.axes and sweep.axes[key].bundled:
+        return replace(sweep, axes=sweep.axes | {key: _chosen(sweep.axes[key], values)})
+    return _with_setting(sweep, key, values)
+
+
 def _with_setting(sweep: Sweep, key: str, values: list[Any]) -> Sweep:
-    if values == [None]:
-        return sweep.extended_by(
-            Sweep(sweep.name, removed=frozenset({("base", key), ("grid", key)}))
-        )
+    notes = tuple(
+        f"The command line's {key} replaces that of each {name}, whatever its name says."
+        for name, axis in sweep.axes.items()
+        if axis.bundled and key in axis.keys
+    )
+    was_set = key in sweep.keys
+    sweep = replace(sweep.overridden({key}), notes=sweep.notes + notes)
+    if values == [None] and was_set:
+        return replace(sweep, base={name: it for name, it in sweep.base.items() if name != key})
     # An axis that is left with one value stays, since the table's layout may name it.
     if len(values) != 1 or key in sweep.axes:
         return replace(sweep, axes=sweep.axes | {key: list_axis(Entry(key, values, COMMAND_LINE))})

@@ -4,6 +4,14 @@ from typing import Any, Literal
 
 from vcl.store.records import Record, Step
 
+TIMINGS = ("train_batch_seconds", "inference_batch_seconds")
+PROTOCOL_METRICS = {
+    "few_shot": ("accuracy",),
+    "class_incremental": ("accuracy", "forgetting", "average_incremental_accuracy"),
+    "cross_dataset": ("accuracy", "backward_transfer", "forward_transfer"),
+}
+METRICS = (*dict.fromkeys(it for names in PROTOCOL_METRICS.values() for it in names), *TIMINGS)
+
 
 class Cell(Record):
     axes: dict[str, Any]

@@ -1,29 +1,26 @@
 """From what a user names to a plan."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, did_you_mean
 from vcl.methods.registry import Registry
 from vcl.planning.cells import Grid, located
 from vcl.planning.checks import check_cell
 from vcl.planning.graph import Graph
 from vcl.planning.overrides import apply_overrides, split_arguments
-from vcl.planning.plan import Cell, Plan, TableLayout
+from vcl.planning.plan import Cell, Plan
 from vcl.planning.search import read_search
 from vcl.planning.selection import select
 from vcl.planning.shipped import shipped_names
 from vcl.planning.stored import stored_names, stored_plan
 from vcl.planning.sweep import Sweep
 from vcl.planning.sweep_file import find_sweep, read_sweep
+from vcl.planning.table_block import read_layout
 from vcl.planning.trials import plan_search, search_so_far
 from vcl.store.store import Store
 
 MAX_RUNS = 300_000
-METRICS = (
-    *("accuracy", "forgetting", "average_incremental_accuracy"),
-    *("backward_transfer", "forward_transfer", "train_batch_seconds", "inference_batch_seconds"),
-)
 
 
 class Planner:
@@ -54,6 +51,13 @@ class Planner:
         plan = plan_search(sweep, read_search(sweep, _seeds(sweep)), self.resolve)
         return select(search_so_far(plan, self.resolve, self.store), where)
 
+    def notes(self, plans: Sequence[Plan]) -> list[str]:
+        """What to tell the user about these plans, each thing once."""
+        absent = [open_dataset(self.store, name) for it in plans for name in it.absent_datasets]
+        notes = [note for plan in plans for note in plan.notes]
+        notes += [f"{it.name} is not added yet. To add it: {it.add_command}" for it in absent]
+        return list(dict.fromkeys(notes))
+
     def resolve(self, sweep: Sweep) -> Plan:
         seeds, cells = _seeds(sweep), Grid(sweep, self.registry).cells()
         if len(cells) * len(seeds) > MAX_RUNS:
@@ -83,12 +87,22 @@ class Planner:
             ],
             runs=runs,
             steps=graph.steps,
-            table=_layout(sweep, axes),
+            table=read_layout(sweep, list(axes), [cell.resolved.settings for cell in cells]),
             published=sweep.published or [],
             source_hashes={name: self.registry.source_hash(name) for name in sorted(methods)},
             absent_datasets=[it.name for it in graph.datasets.values() if not it.added],
-            notes=list(graph.notes),
+            notes=[*sweep.notes, *self._unknown_datasets(sweep), *graph.notes],
         )
+
+    def _unknown_datasets(self, sweep: Sweep) -> Iterator[str]:
+        """Only a note, since a rule may well be about a data set that another store has."""
+        for rule in sweep.rules or []:
+            entry = rule.when.get("data.name")
+            for name in entry.values if entry and not entry.inherited else []:
+                try:
+                    open_dataset(self.store, str(name))
+                except InputError as error:
+                    yield f"{rule.when['data.name'].origin}: this rule cannot apply. {error}"
 
     def _stored(self, name: str, overrides: Sequence[str]) -> Plan:
         plan = stored_plan(self.store, name)
@@ -111,27 +125,12 @@ class Planner:
 
 
 def _seeds(sweep: Sweep) -> list[int]:
-    if sweep.seeds is None:
+    if sweep.seeds is None or sweep.seeds.value is None:
         return [0]
-    value = sweep.seeds.value
-    seeds = value if isinstance(value, list) else [value]
+    value, seeds = sweep.seeds.value, sweep.seeds.values
     valid = all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds)
     if not seeds or not valid or len(set(seeds)) < len(seeds):
         raise sweep.seeds.origin.error(
             f"seeds is {value}, but should be distinct whole numbers from 0, as in [0, 1, 2]."
         )
     return seeds
-
-
-def _layout(sweep: Sweep, axes: dict[str, list[Any]]) -> TableLayout:
-    layout = {}
-    for part, entry in sweep.table.items():
-        value = entry.value or []
-        names = [str(name) for name in (value if isinstance(value, list) else [value])]
-        known, kind = (METRICS, "metric") if part == "metric" else (list(axes), "axis")
-        for name in names:
-            if name not in known and not (entry.inherited or ("grid", name) in sweep.removed):
-                hint = did_you_mean(name, known) or f" There are: {', '.join(known) or 'none'}."
-                raise entry.origin.error(f"table.{part} names {name}, which is no {kind}.{hint}")
-        layout[part] = [name for name in names if name in known]
-    return TableLayout(**layout)

@@ -1,5 +1,6 @@
 """`--where`: keeps some of a plan's cells, and the steps behind them."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,25 +11,28 @@ from vcl.planning.plan import Plan, Run
 
 def select(plan: Plan, conditions: Sequence[str]) -> Plan:
     """All conditions must hold. `KEY=A,B` takes either, and `null` the cells without the key."""
-    runs = plan.runs
+    if not conditions:
+        return plan
+    known = {"seed", "seeds", *plan.axes, *(key for cell in plan.cells for key in cell.settings)}
+    runs, notes = plan.runs, list(plan.notes)
     for condition in conditions:
         key, wanted = parse_assignment(condition)
+        problem = f"--where {condition}: no cell of {plan.name} has"
+        if key not in known:
+            raise InputError(f"{problem} {key}.{did_you_mean(key, known)}")
         present = [_value(plan, run, key) for run in runs]
-        if all(_value(plan, run, key) is None for run in plan.runs) and wanted != [None]:
-            known = {*plan.axes, *(key for cell in plan.cells for key in cell.settings)}
-            raise InputError(
-                f"--where {condition}: no cell of {plan.name} has {key}.{did_you_mean(key, known)}"
-            )
-        for value in wanted:
+        for value in wanted or [""]:
             if not named_among(value, present):
-                choices = ", ".join(dict.fromkeys(str(it) for it in present if it is not None))
-                raise InputError(f"--where {condition}: no cell has {value}. {key} is {choices}.")
+                choices = ", ".join(dict.fromkeys(map(_typed, present)))
+                raise InputError(f"{problem} {_typed(value)}. {key} is {choices}.")
+        if key in plan.axes and None in present and None not in wanted:
+            notes.append(f"--where {condition} leaves out cells with no {key}. Add ,null for them.")
         runs = [
             run
             for run, value in zip(runs, present, strict=True)
             if any(named_among(it, [value]) for it in wanted)
         ]
-    return restrict(plan, runs) if conditions else plan
+    return restrict(plan, runs).model_copy(update={"notes": notes})
 
 
 def restrict(plan: Plan, runs: list[Run]) -> Plan:
@@ -57,3 +61,7 @@ def _value(plan: Plan, run: Run, key: str) -> Any:
         return run.seed
     cell = plan.cells[run.cell]
     return cell.axes[key] if key in cell.axes else cell.settings.get(key)
+
+
+def _typed(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

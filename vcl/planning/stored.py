@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import re
+import zlib
 from datetime import UTC, datetime
 
 from vcl.errors import InputError
@@ -71,4 +72,12 @@ def _versions(store: Store, name: str) -> list[str]:
 
 
 def _read(store: Store, name: str, version: str) -> Plan:
-    return Plan.from_bytes(gzip.decompress(store.files.read(f"sweeps/{name}/{version}")))
+    path = f"sweeps/{name}/{version}"
+    content = store.files.read(path)
+    try:
+        return Plan.from_bytes(gzip.decompress(content))
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(
+            f"{store.url}/{path} is damaged. Delete it and run the sweep's file: "
+            "its finished steps still count."
+        ) from error

@@ -17,6 +17,14 @@ class Entry:
     folder: str | None = None
     """What a file name in the value is relative to. None is the working directory."""
     inherited: bool = False
+    """It may have been meant for a method that the sweep no longer has."""
+
+    @property
+    def values(self) -> list[Any]:
+        """For the places where one value may stand for a list of one."""
+        if self.value is None:
+            return []
+        return self.value if isinstance(self.value, list) else [self.value]
 
 
 Entries = dict[str, Entry]
@@ -46,6 +54,7 @@ class Sweep:
     name: str
     description: str = ""
     base: Entries = field(default_factory=dict)
+    """A value of None stands for the default."""
     rules: list[Rule] | None = None
     axes: dict[str, Axis] = field(default_factory=dict)
     seeds: Entry | None = None
@@ -53,15 +62,25 @@ class Sweep:
     search: Entries = field(default_factory=dict)
     """The `search` block with its keys made dotted, as in `space.method.alpha.uniform`."""
     published: list[PublishedFigure] | None = None
-    removed: frozenset[tuple[str, ...]] = frozenset()
-    """What `null` takes out of an extended sweep: ("base", key), ("grid", axis[, bundle])."""
+    removed: dict[tuple[str, ...], Origin] = field(default_factory=dict)
+    """What `null` takes out of an extended sweep: (block,) or ("grid", axis[, bundle])."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def keys(self) -> set[str]:
+        """Every key that the sweep sets."""
+        in_rules = (key for rule in self.rules or [] for key in rule.set)
+        return {*self.base, *in_rules, *(key for it in self.axes.values() for key in it.keys)}
+
+    def has_or_had_axis(self, name: str) -> bool:
+        return name in self.axes or bool(self.removed.keys() & {("grid",), ("grid", name)})
 
     def extended_by(self, child: "Sweep") -> "Sweep":
         """Mappings merge, lists are replaced, and the child's `base` outranks all of the parent."""
         parent = self._outranked(set(child.base))
-        base = {
-            key: entry for key, entry in parent.base.items() if ("base", key) not in child.removed
-        }
+        # A null that removes nothing stays, so that a misspelt one is found.
+        spent = self.keys & {key for key, entry in child.base.items() if entry.value is None}
+        base = {key: it for key, it in (parent.base | child.base).items() if key not in spent}
         axes = {
             name: replace(
                 axis, points=[p for p in axis.points if ("grid", name, p[0]) not in child.removed]
@@ -69,18 +88,18 @@ class Sweep:
             if axis.bundled
             else axis
             for name, axis in parent.axes.items()
-            if not child.removed & {("grid",), ("grid", name)}
+            if not child.removed.keys() & {("grid",), ("grid", name)}
         }
         for name, axis in child.axes.items():
             axes[name] = _merged(axes[name], axis) if name in axes else axis
         return Sweep(
             name=child.name,
             description=child.description or parent.description,
-            base=base | child.base,
+            base=base,
             rules=parent.rules if child.rules is None else child.rules,
             axes=axes,
             seeds=child.seeds or parent.seeds,
-            table=parent.table | child.table,
+            table={} if ("table",) in child.removed else parent.table | child.table,
             search={} if ("search",) in child.removed else parent.search | child.search,
             published=parent.published if child.published is None else child.published,
             removed=parent.removed | child.removed,
@@ -103,6 +122,23 @@ class Sweep:
                 else axis
                 for name, axis in self.axes.items()
             },
+        )
+
+    def as_inherited(self) -> "Sweep":
+        """The sweep as a file that extends it would see it."""
+
+        def marked(entries: Entries) -> Entries:
+            return {key: replace(entry, inherited=True) for key, entry in entries.items()}
+
+        return replace(
+            self,
+            base=marked(self.base),
+            rules=self.rules and [Rule(marked(rule.when), marked(rule.set)) for rule in self.rules],
+            axes={
+                name: replace(axis, points=[(label, marked(it)) for label, it in axis.points])
+                for name, axis in self.axes.items()
+            },
+            table=marked(self.table),
         )
 
     def _outranked(self, keys: set[str]) -> "Sweep":

@@ -1,5 +1,6 @@
 """Reads a sweep file, and the files that it extends."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,6 +27,9 @@ BLOCKS = (
     "table",
     "published",
 )
+_ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
+TABLE_PARTS = ("rows", "columns", "metric")
+MAX_EXTENDED = 100
 _SECTION_NAMES = {"method", *SECTIONS}
 
 
@@ -42,8 +46,13 @@ def find_sweep(reference: str, folder: str | None = None) -> str | None:
     return None if is_local(url) else url
 
 
-def read_sweep(url: str, name: str, extending: tuple[str, ...] = ()) -> Sweep:
-    """`name` is what messages call the file. `extending` holds the files that led here."""
+def read_sweep(url: str, name: str) -> Sweep:
+    """`name` is what messages call the file."""
+    return _read_sweep(url, name, (), itertools.count(1))
+
+
+def _read_sweep(url: str, name: str, extending: tuple[str, ...], files: Iterator[int]) -> Sweep:
+    """`extending` holds the files that led here, and `files` counts all that were extended."""
     document = _read_document(url, name)
     reader = _Reader(document, name, url.rpartition("/")[0], inherited=bool(extending))
     parents = []
@@ -54,10 +63,30 @@ def read_sweep(url: str, name: str, extending: tuple[str, ...] = ()) -> Sweep:
             raise origin.error(f"extends {reference}, which is no file or shipped sweep.{hint}")
         if parent in (url, *extending):
             raise origin.error(f"extends {reference}, which leads back to this file.")
-        parents.append(read_sweep(parent, reference, (url, *extending)))
+        if next(files) > MAX_EXTENDED:
+            raise origin.error(f"a sweep may extend {MAX_EXTENDED} files in all, and no more.")
+        parents.append(_read_sweep(parent, reference, (url, *extending), files))
     if not parents and not document.get("base"):
         raise InputError(f"{name} has no `base` block, and extends nothing.")
-    return reduce(Sweep.extended_by, [*parents, reader.sweep()])
+    sweep = reader.sweep()
+    # An extended file may be removing what an earlier one in the same list brings.
+    if not extending:
+        _check_removals(sweep, parents)
+    return reduce(Sweep.extended_by, [*parents, sweep])
+
+
+def _check_removals(sweep: Sweep, parents: list[Sweep]) -> None:
+    """A null in a grid that removes nothing is a misspelt name, or values that were forgotten."""
+    axes = [axis for parent in parents for axis in parent.axes.values()]
+    for (_, *path), origin in sweep.removed.items():
+        if len(path) == 1 and path[0] not in (names := [axis.name for axis in axes]):
+            hint = did_you_mean(path[0], names) or " List them, as in [1, 2]."
+            raise origin.error(f"the axis {path[0]} has no values.{hint}")
+        if len(path) == 2:
+            labels = [str(it) for axis in axes if axis.name == path[0] for it, _ in axis.points]
+            if path[1] not in labels:
+                hint = did_you_mean(path[1], labels) or " Write {} for one that changes nothing."
+                raise origin.error(f"the bundle {path[1]} of {path[0]} is empty.{hint}")
 
 
 def list_axis(entry: Entry) -> Axis:
@@ -87,35 +116,34 @@ def _read_document(url: str, name: str) -> Mapping:
         if block not in BLOCKS:
             is_setting = block.partition(".")[0] in {"protocol", *_SECTION_NAMES}
             hint = " Settings go under `base`." if is_setting else did_you_mean(block, BLOCKS)
-            raise origin.error(f"a sweep has no block {block}.{hint or f' It has {BLOCKS}.'}")
+            raise origin.error(f"a sweep has no block {block}.{hint or _ALL_BLOCKS}")
     return document
 
 
 class _Reader:
     def __init__(self, document: Mapping, name: str, folder: str, inherited: bool) -> None:
         self.document, self.name, self.folder, self.inherited = document, name, folder, inherited
-        self.removed: set[tuple[str, ...]] = set()
+        self.removed: dict[tuple[str, ...], Origin] = {}
 
     def sweep(self) -> Sweep:
         document = self.document
         base = self.entries(document, "base")
-        self.removed |= {("base", key) for key, entry in base.items() if entry.value is None}
-        self.removed |= {(block,) for block, value in document.items() if value is None}
+        self.removed |= {(it,): document.origins[it] for it in document if document[it] is None}
         table = self.entries(document, "table")
         for key, entry in table.items():
-            if key not in ("rows", "columns", "metric"):
+            if key not in TABLE_PARTS:
                 raise entry.origin.error(f"table takes rows, columns and metric, not {key}.")
         return Sweep(
             name=self.name,
             description=str(document.get("description") or ""),
-            base={key: entry for key, entry in base.items() if entry.value is not None},
+            base=base,
             rules=self._rules() if "rules" in document else None,
             axes=self._axes(),
             seeds=self._entry(document, "seeds", "seeds") if "seeds" in document else None,
             table=table,
             search=self.entries(document, "search"),
             published=read_published(self._items("published")) if "published" in document else None,
-            removed=frozenset(self.removed),
+            removed=self.removed,
         )
 
     def names(self, block: str) -> list[str]:
@@ -145,7 +173,9 @@ class _Reader:
     def _mapping(self, owner: Mapping, key: str) -> Mapping:
         value = owner.get(key)
         if value is not None and not isinstance(value, Mapping):
-            raise owner.origins[key].error(f"{key} should be a mapping of keys to values.")
+            cramped = isinstance(value, str) and ":" in value
+            mend = " Put a space after each colon." if cramped else ""
+            raise owner.origins[key].error(f"{key} should be a mapping of keys to values.{mend}")
         return value or Mapping()
 
     def _items(self, block: str) -> list[tuple[Mapping, Origin]]:
@@ -179,13 +209,15 @@ class _Reader:
         elif name in _SECTION_NAMES and not any(isinstance(v, Mapping) for v in value.values()):
             leaves = list(self._leaves(value, f"{name}."))
         else:
-            self.removed |= {("grid", name, label) for label in value if value[label] is None}
+            self.removed |= {
+                ("grid", name, it): value.origins[it] for it in value if value[it] is None
+            }
             points = [(it, self.entries(value, it)) for it in value if value[it] is not None]
             yield Axis(name, grid.origins[name], points, bundled=True)
             return
         for leaf in leaves:
             values: Any = leaf.value
             if values is None:
-                self.removed.add(("grid", leaf.key))
+                self.removed["grid", leaf.key] = leaf.origin
             else:
                 yield list_axis(leaf if isinstance(values, list) else replace(leaf, value=[values]))

@@ -5,6 +5,7 @@ from functools import cached_property
 from vcl.errors import did_you_mean
 from vcl.methods.registry import Registry
 from vcl.methods.schema import PROTOCOLS, Schema
+from vcl.planning.overrides import named_among
 from vcl.planning.sweep import Entries, Entry, Sweep
 
 
@@ -29,8 +30,9 @@ class KeyAudit:
             for entry in rule.set.values():
                 self._check(entry, everywhere)
             for entry in rule.when.values():
-                if entry.key not in sweep.axes and entry.key != "data.name":
+                if not sweep.has_or_had_axis(entry.key) and entry.key != "data.name":
                     self._check(entry, everywhere)
+                self._check_condition(entry)
         for entry, schemas in self._met.items():
             self._check(entry, list(schemas))
 
@@ -39,15 +41,32 @@ class KeyAudit:
         if any(key in schema.defaults for schema in schemas):
             return
         # A file that extends another may well leave out the method that a key was meant for.
-        if entry.inherited and key in self._known_anywhere:
+        if (entry.inherited or entry.value is None) and key in self._known_anywhere:
             return
         known = {key for schema in schemas for key in schema.defaults}
-        hint = did_you_mean(key, known) or _same_ending(key, known)
+        bundled = [name for name, axis in self._sweep.axes.items() if axis.bundled]
+        hint = _same_ending(key, known) or did_you_mean(key, [*known, *bundled, "seeds"])
         if key in self._known_anywhere and not key.startswith("method."):
             hint = " It belongs to another protocol or method."
         methods = list(dict.fromkeys(schema.spec.name for schema in schemas))
         subject = f"{methods[0]} has" if len(methods) == 1 else f"{', '.join(methods)} have"
         raise entry.origin.error(f"{subject} no setting {key}.{hint}")
+
+    def _check_condition(self, entry: Entry) -> None:
+        """A rule about a misspelt method or bundle would never apply, and nobody would know."""
+        axis = self._sweep.axes.get(entry.key)
+        if entry.key == "method.name":
+            names = [spec.name for spec in self._registry.specs]
+        elif axis and axis.bundled:
+            names = [label for label, _ in axis.points]
+        else:
+            return
+        for value in entry.values:
+            if not entry.inherited and not named_among(value, names):
+                hint = did_you_mean(str(value), names) or f" There are: {', '.join(names)}."
+                raise entry.origin.error(
+                    f"this rule is about {value}, which is no {entry.key}.{hint}"
+                )
 
     @cached_property
     def _known_anywhere(self) -> set[str]:

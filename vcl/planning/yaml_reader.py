@@ -20,6 +20,8 @@ _WORDS = {
     **dict.fromkeys(("null", "~", ""), None),
 }
 _INDENTATION = re.compile(r"^[ \t\u00a0]+(?=[^\s#])", re.MULTILINE)
+# PyYAML takes only a plain space between tokens, and pasted text brings other blanks.
+_OTHER_BLANKS = re.compile(r"\t|(?<=[:,-])\u00a0|\u00a0(?= ?$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,15 @@ def read_yaml(text: str, source: str, *, numbered: bool = True) -> Any:
             line = text.count("\n", 0, indentation.start()) + 1
             raise Origin(source, line).error(f"this line is indented with {kind}. Use spaces.")
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        root = yaml.compose(_OTHER_BLANKS.sub(" ", text), Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         origin = Origin(source, mark.line + 1 if mark and numbered else None)
         cause = ", ".join(filter(None, (error.context, error.problem)))
         raise origin.error(f"this is not valid YAML: {cause}.") from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except RecursionError as error:
+        raise InputError(f"{source} passes the limit of {MAX_DEPTH} levels.") from error
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"{source} is not YAML: {str(error).splitlines()[0]}.") from error
     return None if root is None else _Builder(source, numbered).build(root, 0)
 
@@ -101,6 +105,8 @@ class _Builder:
                 raise origin.error("a key must be a name, not a list or a mapping.")
             if key in mapping:
                 raise origin.error(f"{key} is given twice, first at {mapping.origins[key]}.")
+            if node.flow_style and value_node.value == "" and not value_node.style:
+                raise origin.error(f"{key} has no value. {_mend_for_lone(key)}")
             value = self.build(value_node, depth + 1)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -116,3 +122,12 @@ class _Builder:
 
     def _origin(self, node: yaml.Node) -> Origin:
         return Origin(self.source, node.start_mark.line + 1 if self.numbered else None)
+
+
+def _mend_for_lone(key: str) -> str:
+    """YAML would read `{frames:8}`, and the tail of `{episodes: 10,000}`, as a key set to null."""
+    if ":" in key:
+        return "Put a space after the colon."
+    if key[:1].isdigit():
+        return "Within braces a comma ends a value, so write numbers as 10000 and 0.5."
+    return "Write KEY: VALUE, or put quotes around text that holds braces or commas."

@@ -5,6 +5,7 @@ import errno
 import functools
 import logging
 import os
+import posixpath
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -37,7 +38,9 @@ def absolute_url(url: str | os.PathLike[str], base: str | None = None) -> str:
         return url.rstrip("/")
     path = os.path.expanduser(url.removeprefix("file://"))
     if base is not None and not is_local(base) and not os.path.isabs(path):
-        return f"{base}/{path}"
+        # An object store takes `..` for a name.
+        scheme, _, folder = base.partition("://")
+        return f"{scheme}://{posixpath.normpath(f'{folder}/{path}')}"
     return os.path.abspath(os.path.join(base or "", path))
 
 

@@ -1,17 +1,22 @@
 """What a store knows about its steps, read in a handful of requests."""
 
+import contextlib
 import gzip
 import json
 import time
 import uuid
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
-from vcl.store.records import Failure, Heartbeat, Marker, step_key
+from vcl.errors import InputError
+from vcl.store.records import Failure, Heartbeat, Marker, Record, step_key
 from vcl.store.store import Store
 
 Status = Literal["done", "failed", "running", "missing", "stopped", "outdated"]
+R = TypeVar("R", bound=Record)
 
 HEARTBEAT_SECONDS = 10.0
 HEARTBEAT_EXPIRY = 6 * HEARTBEAT_SECONDS
@@ -37,14 +42,14 @@ def _generations(names: list[str]) -> dict[str, str]:
 def read_marker(store: Store, step_id: str) -> Marker | None:
     """One step's newest marker, without listing the whole store."""
     name = _generations(store.files.names("done", prefix=f"{step_id}.")).get(step_id)
-    return Marker.from_bytes(store.files.read(f"done/{name}")) if name else None
+    return _marker(store, name, store.files.read(f"done/{name}")) if name else None
 
 
 def read_failures(store: Store, step_id: str) -> dict[str, Failure]:
     """One step's failures, by attempt."""
     names = filter(_is_record, store.files.names("failures", prefix=f"{step_id}."))
     contents = store.files.read_many([f"failures/{name}" for name in names])
-    return {failure.attempt: failure for failure in map(Failure.from_bytes, contents)}
+    return {failure.attempt: failure for failure in _readable(Failure, contents)}
 
 
 class Ledger:
@@ -77,7 +82,11 @@ class Ledger:
         loose = [name for name in self._marker_names.values() if name not in self._index]
         if len(loose) >= _INDEX_FROM:
             contents = self.store.files.read_many([f"done/{name}" for name in loose])
-            packed = {name: content.decode() for name, content in zip(loose, contents, strict=True)}
+            packed = {}
+            for name, content in zip(loose, contents, strict=True):
+                # A damaged marker must not outlive its mending here.
+                if any(_readable(Marker, [content])):
+                    packed[name] = content.decode()
             path = f"index/{uuid.uuid4().hex}.json.gz"
             self.store.files.write(path, gzip.compress(json.dumps(packed).encode()))
 
@@ -110,9 +119,11 @@ class Ledger:
             if step_id and step_id in self._marker_names and step_id not in self._markers
         }
         indexed = names & self._index.keys() if len(names) >= _INDEX_FROM else set()
-        contents = self.store.files.read_many([f"done/{name}" for name in names - indexed])
-        for content in [*contents, *(self._index[name].encode() for name in indexed)]:
-            marker = Marker.from_bytes(content)
+        loose = list(names - indexed)
+        read = self.store.files.read_many([f"done/{name}" for name in loose])
+        contents = {name: self._index[name].encode() for name in indexed}
+        for name, content in (contents | dict(zip(loose, read, strict=True))).items():
+            marker = _marker(self.store, name, content)
             self._markers[marker.step_id] = marker
 
     @cached_property
@@ -123,29 +134,47 @@ class Ledger:
     @cached_property
     def _index(self) -> dict[str, str]:
         names = [name for name in self.store.files.names("index") if name.endswith(".json.gz")]
-        packs = self.store.files.read_many([f"index/{name}" for name in names])
-        return {
-            name: content
-            for pack in packs
-            for name, content in json.loads(gzip.decompress(pack)).items()
-        }
+        index: dict[str, str] = {}
+        for pack in self.store.files.read_many([f"index/{name}" for name in names]):
+            # An index only holds copies, so a damaged one costs nothing but requests.
+            with contextlib.suppress(ValueError, EOFError, gzip.BadGzipFile, zlib.error):
+                index |= json.loads(gzip.decompress(pack))
+        return index
 
     @cached_property
     def _heartbeats(self) -> dict[str, Heartbeat]:
-        heartbeats = []
+        contents = []
         for name in filter(_is_record, self._heartbeat_names):
-            try:
-                heartbeats.append(Heartbeat.from_bytes(self.store.files.read(f"heartbeats/{name}")))
-            except FileNotFoundError:
-                continue
+            with contextlib.suppress(FileNotFoundError):
+                contents.append(self.store.files.read(f"heartbeats/{name}"))
+        heartbeats = _readable(Heartbeat, contents)
         return {each.step_id: each for each in sorted(heartbeats, key=lambda each: each.time)}
 
     @cached_property
     def _failures(self) -> dict[str, Failure]:
         names = filter(_is_record, self.store.files.names("failures"))
         newest = {name.partition(".")[0]: f"failures/{name}" for name in names}
-        failures = map(Failure.from_bytes, self.store.files.read_many(list(newest.values())))
+        failures = _readable(Failure, self.store.files.read_many(list(newest.values())))
         return {failure.step_id: failure for failure in failures}
+
+
+def _marker(store: Store, name: str, content: bytes) -> Marker:
+    try:
+        return Marker.from_bytes(content)
+    except ValueError as error:
+        raise InputError(
+            f"{store.url}/done/{name} is damaged. Restore it, or delete it and the folder "
+            f"{store.url}/index, and the step will run again."
+        ) from error
+
+
+def _readable(kind: type[R], contents: Iterable[bytes]) -> Iterator[R]:
+    """A node that loses power may leave an empty file."""
+    for content in contents:
+        try:
+            yield kind.from_bytes(content)
+        except ValueError:
+            continue
 
 
 def _is_record(name: str) -> bool:
