@@ -128,7 +128,7 @@ def test_less_forgetting_is_better(compare, store):
 
 def test_an_unfinished_cell_is_listed(compare, store):
     (row,) = compare(plan_sweep(store, {"variant": VARIANTS}), "variant=P2A")
-    assert (row["difference"], row["n"], row["verdict"]) == (None, 0, "no common seed")
+    assert (row["difference"], row["n"], row["verdict"]) == (None, 0, "no pairs")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import subprocess
 import polars as pl
 import pytest
 
-from tests.report.sweeps import CROSS_DATASET, finish_all, plan_sweep
+from tests.report.sweeps import CROSS_DATASET, INCREMENTAL, finish_all, plan_sweep
 from vcl.errors import InputError
 from vcl.planning.stored import store_plan
 
@@ -22,6 +22,12 @@ def sweep(store):
     plan = plan_sweep(store, {AXIS: variants}, [0, 1], {"method.name": "p2a"})
     finish_all(store, plan, [61.7, 61.9, 70.0, 71.0, 50.0, 52.0])
     return store_plan(store, plan, "odd_names")
+
+
+@pytest.fixture
+def grouped(store):
+    grid = {"tasks.count": [2, 4], "variant": dict(zip(NAMES, INCREMENTAL.values(), strict=False))}
+    return store_plan(store, plan_sweep(store, grid, [0]))
 
 
 def test_the_terminal_never_cuts_or_restyles_text(vcl, sweep, monkeypatch):
@@ -67,9 +73,21 @@ def test_lists_are_json_in_csv_and_the_whole_store_needs_no_sweep(vcl, store):
     assert "[shapes-2, shapes]" in vcl("table", name).stdout
 
 
-def test_latex_compiles_with_names_as_text(vcl, sweep, tmp_path):
+def test_several_metrics_stand_under_their_columns_name(vcl, grouped):
+    options = ["table", grouped, "--columns", "variant", "--metric", "accuracy,forgetting"]
+    _, above, header, *_ = vcl(*options).stdout.splitlines()
+    starts = [found.start() for found in re.finditer("Accuracy", header)]
+    assert [above.index(name) for name in NAMES[:2]] == starts
+    assert "#1: Forgetting (%) ↓ |" in vcl(*options, "--format", "markdown").stdout
+    latex = vcl(*options, "--format", "latex").stdout
+    assert r"\multicolumn{2}{c}{=SUM(A1)\_50\% \& \#1}" in latex
+    assert r"\cmidrule(lr){2-3} \cmidrule(lr){4-5}" in latex
+
+
+def test_latex_compiles_with_names_as_text(vcl, sweep, grouped, tmp_path):
     vcl("table", sweep, "--out", tmp_path / "rows.tex")
     vcl("table", sweep, "--columns", AXIS, "--out", tmp_path / "columns.tex")
+    vcl("table", grouped, "--columns", "variant", "--out", tmp_path / "groups.tex")
     vcl("compare", sweep, "--baseline", "method.rank=2", "--out", tmp_path / "compare.tex")
     source = (tmp_path / "rows.tex").read_text()
     assert r"=SUM(A1)\_50\% \& \#1 & 61.80 $\pm$ 1.27" in source
@@ -80,7 +98,7 @@ def test_latex_compiles_with_names_as_text(vcl, sweep, tmp_path):
         pytest.skip("pdflatex is not on PATH; on Debian, install texlive-latex-recommended")
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-        r"\input{rows}\par\input{columns}\par\input{compare}\end{document}"
+        r"\input{rows}\par\input{columns}\par\input{groups}\par\input{compare}\end{document}"
     )
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")

@@ -44,6 +44,14 @@ def test_a_report_of_two_sweeps_is_whole_self_contained_and_inert(vcl, store, tm
     ]
 
 
+def test_a_report_does_not_warn_of_published_figures_that_nobody_asked_for(vcl, tmp_path):
+    for name in ("toy/p2a/alpha", "p2a/alpha"):
+        vcl("report", name, "--out", tmp_path / "report.html")
+        text = (tmp_path / "report.html").read_text()
+        assert 'class="warning"' not in text
+        assert ("[published" in text) == (name == "p2a/alpha")
+
+
 def test_a_sweep_that_has_not_started_has_a_report(vcl, store, tmp_path):
     name = store_plan(store, plan_sweep(store, {"variant": VARIANTS}))
     vcl("report", name, "--out", tmp_path / "report.html")

@@ -40,6 +40,17 @@ def test_a_line_has_the_tables_figures_and_a_baseline_is_level(store):
     assert legend(panel) == ["P2A", "Frozen"]
 
 
+def test_many_series_get_bars_side_by_side_in_place_of_bands(store):
+    grid = {"method.rank": [1, 2, 3, 4], "eval.ways": [5, 6]}
+    plan = plan_sweep(store, grid, [0, 1], {"method.name": "p2a"})
+    finish_all(store, plan, [50.0, 51.0] * 8)
+    (panel,) = draw(SweepResults(plan, store), "line", x="eval.ways").axes
+    bars = np.array([each.get_segments() for each in panel.collections])
+    assert len(set(bars[..., 0].flat)) == 8
+    assert bars[..., 0].round().tolist() == [[[5, 5], [6, 6]]] * 4
+    assert np.allclose(bars[..., 1], [44.147, 56.853], atol=1e-3)
+
+
 def test_each_methods_own_axis_gets_a_panel_with_its_own_baseline(store):
     axes = {"method.alpha": [0, 0.1], "method.prompt_length": [2, 6]}
     plan = plan_sweep(store, {"variant": VARIANTS | INCREMENTAL} | axes, seeds=[0])

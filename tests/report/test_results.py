@@ -15,6 +15,7 @@ from tests.report.sweeps import (
 from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan
 from vcl.report.results import results_frame, store_frame
+from vcl.report.table import build_table
 
 
 def next_revision(plan):
@@ -72,8 +73,8 @@ def test_axes_keep_their_type_and_are_null_where_a_cell_lacks_the_key(
 
 
 def test_an_axis_named_like_a_column_is_kept_apart(store):
-    frame = results_frame(plan_sweep(store, {"accuracy": VARIANTS}, seeds=[0]), store)
-    assert frame["grid.accuracy"].to_list() == ["P2A", "Frozen"]
+    frame = build_table(plan_sweep(store, {"best": VARIANTS}, seeds=[0]), store).frame
+    assert frame["grid.best"].to_list() == ["P2A", "Frozen"]
 
 
 def test_cross_dataset_metrics_come_from_the_matrix(store):

@@ -62,7 +62,9 @@ def test_one_seed_gives_the_interval_over_episodes_and_says_so(store):
 
 
 def test_one_seed_cells_each_get_their_own_episodes(store):
-    plan = plan_sweep(store, {"eval.episodes": [*range(10, 150)]}, [0], {"method.name": "prototype"})
+    plan = plan_sweep(
+        store, {"eval.episodes": [*range(10, 150)]}, [0], {"method.name": "prototype"}
+    )
     rng = np.random.default_rng(0)
     outcomes = [rng.integers(0, 6, count) for count in plan.axes["eval.episodes"]]
     finish(store, plan, plan.runs[0], 50.0)

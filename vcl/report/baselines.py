@@ -16,6 +16,8 @@ Pair = tuple[int, int]
 def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
     """Each other cell, with the baseline cells of its protocol that match it on the other axes."""
     plan, axes, typed = sweep.plan, sweep.axes, " ".join(baseline)
+    if not plan.cells:
+        raise InputError(f"{plan.name} has no trials to compare yet. `vcl run` starts them.")
     baselines = sorted(set.intersection(*(_select(plan, each) for each in baseline)))
     others = sorted(set(range(axes.count)) - set(baselines))
     named = {parse_assignment(each)[0] for each in baseline}
@@ -25,6 +27,9 @@ def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
         for axis in axes.names
         if axis not in named and _positions(axes, axis, baselines) & _positions(axes, axis, others)
     ]
+    if plan.search:
+        # Trials differ in every searched setting at once, and the winner sits another test.
+        shared = ["eval.split"]
     places = [axes.place(cell, shared) for cell in range(axes.count)]
     pairs = [
         (cell, base)
@@ -37,12 +42,15 @@ def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
         raise InputError(
             f"--baseline {typed} leaves nothing to compare: no other cell of {plan.name} has the "
             "same protocol and the same values on the remaining axes."
+            + (" Only the winner meets the test data. Name a trial." if plan.search else "")
         )
     return pairs
 
 
 def pairs_with_first(plan: Plan) -> list[Pair]:
     """Each cell, with the first that sits the same test: a choice that no result can sway."""
+    if plan.search:
+        return []
     first: dict[Hashable, int] = {}
     pairs = [(at, first.setdefault(conditions(cell), at)) for at, cell in enumerate(plan.cells)]
     return [(cell, base) for cell, base in pairs if cell != base]

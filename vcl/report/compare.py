@@ -42,7 +42,7 @@ class Difference:
     @property
     def verdict(self) -> str:
         if self.estimate is None:
-            return "no common seed"
+            return "no pairs"
         if self.p_adjusted is None:
             return "not tested"
         if self.p_adjusted >= LEVEL:
@@ -94,7 +94,9 @@ def compare(sweep: SweepResults, pairs: Sequence[Pair], metrics: Sequence[Metric
     adjusted = holm([each.p_value for each in differences])
     differences = [replace(d, p_adjusted=p) for d, p in zip(differences, adjusted, strict=True)]
     warnings = find_caveats(sweep, metrics)
-    if left := len(sweep.by_cell) - len({cell for pair in pairs for cell in pair}):
+    if sweep.plan.search:
+        warnings.append("Trials are compared on the validation data that chose the winner.")
+    elif left := len(sweep.by_cell) - len({cell for pair in pairs for cell in pair}):
         warnings.append(f"{left} of {len(sweep.by_cell)} cells have no baseline, and are left out.")
     return Comparison(sweep, differences, warnings)
 
@@ -171,10 +173,14 @@ def _figures(difference: Difference) -> list[str]:
 def _notes(differences: Sequence[Difference]) -> list[str]:
     verdicts = [each.verdict for each in differences]
     tested = sum(each.p_adjusted is not None for each in differences)
-    notes = [
-        f"Within noise: {verdicts.count('within noise')} of {tested} tested, by paired t-tests at "
-        f"{LEVEL:.0%} after Holm's correction. The intervals are not corrected."
-    ]
+    notes = []
+    if tested:
+        notes.append(
+            f"Within noise: {verdicts.count('within noise')} of {tested} tested, by paired t-tests "
+            f"at {LEVEL:.0%} after Holm's correction. The intervals are not corrected."
+        )
+    if "no pairs" in verdicts:
+        notes.append("No pairs: the cell and its baseline have no finished seed in common.")
     if any(each.paired_by in ("episodes", "videos") for each in differences):
         notes.append(
             "Pairs of episodes or videos stand in where there is one seed, or all seeds agree. "

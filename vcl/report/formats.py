@@ -3,7 +3,7 @@
 import html
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -62,8 +62,18 @@ def to_terminal(sheet: Sheet) -> Text:
     header = [Text(one_line(name), "bold") for name in sheet.header]
     rows = [[_terminal_entry(entry) for entry in row] for row in sheet.rows]
     widths = [max(text.cell_len for text in column) for column in zip(header, *rows, strict=True)]
-    rule = [Text("─" * width, "dim") for width in widths]
     lines = [Text(one_line(sheet.title), "bold")] if sheet.title else []
+    above = []
+    for name, first, last in _spans(sheet):
+        heading = Text(one_line(name), "bold")
+        spare = sum(widths[first : last + 1]) + 2 * (last - first) - heading.cell_len
+        widths[last] += max(0, -spare)
+        heading.pad_right(max(0, spare))
+        above.append(heading)
+    if above:
+        lines.append(Text("  ").join(above))
+        lines[-1].rstrip()
+    rule = [Text("─" * width, "dim") for width in widths]
     for row in [header, rule, *rows]:
         for text, width in zip(row[:-1], widths, strict=False):
             text.pad_right(width - text.cell_len)
@@ -84,7 +94,7 @@ def to_markdown(sheet: Sheet) -> str:
     def escape(text: str) -> str:
         return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
 
-    header = [escape(name) for name in sheet.header]
+    header = [escape(name) for name in sheet.flat_header]
     rows = [[_entry(entry, escape, "**%s**", "%s") for entry in row] for row in sheet.rows]
     widths = [max(3, *map(cell_len, column)) for column in zip(header, *rows, strict=True)]
 
@@ -106,6 +116,8 @@ def to_latex(sheet: Sheet) -> str:
     def line(row: Iterable[str]) -> str:
         return " & ".join(row) + r" \\"
 
+    above = [rf"\multicolumn{{{span}}}{{c}}{{{escape(name)}}}" for name, span in sheet.groups]
+    rules = [rf"\cmidrule(lr){{{a + 1}-{b + 1}}}" for name, a, b in _spans(sheet) if name]
     comments = [
         r"Needs \usepackage{booktabs}.",
         *map(escape, [sheet.title, *_notes(sheet, "Bold")]),
@@ -114,6 +126,7 @@ def to_latex(sheet: Sheet) -> str:
         *(f"% {comment}" for comment in comments),
         rf"\begin{{tabular}}{{{'l' * len(sheet.header)}}}",
         r"\toprule",
+        *([line(above), " ".join(rules)] if above else []),
         line(map(escape, sheet.header)),
         r"\midrule",
         *(
@@ -135,11 +148,15 @@ def to_html(sheet: Sheet) -> str:
         line("td", (_entry(each, html.escape, "<b>%s</b>", "<small>%s</small>") for each in row))
         for row in sheet.rows
     ]
+    above = "".join(f'<th colspan="{n}">{html.escape(name)}</th>' for name, n in sheet.groups)
+    head = (above and f'<tr class="groups">{above}</tr>') + line(
+        "th", map(html.escape, sheet.header)
+    )
     return "\n".join(
         [
             f'<p class="title">{html.escape(sheet.title)}</p>',
             '<div class="sheet"><table>',
-            f"<thead>{line('th', map(html.escape, sheet.header))}</thead>",
+            f"<thead>{head}</thead>",
             "<tbody>",
             *rows,
             "</tbody></table></div>",
@@ -151,6 +168,14 @@ def to_html(sheet: Sheet) -> str:
 def one_line(text: str) -> str:
     """Without line breaks, or the control characters that would steer a terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def _spans(sheet: Sheet) -> Iterator[tuple[str, int, int]]:
+    """Each heading above the header, with its first and last column."""
+    first = 0
+    for name, span in sheet.groups:
+        yield name, first, first + span - 1
+        first += span
 
 
 def _entry(entry: Entry, escape: Callable[[str], str], bold: str, small: str) -> str:

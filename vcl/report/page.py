@@ -12,6 +12,7 @@ from vcl.report.compare import compare, comparison_sheet
 from vcl.report.formats import to_html
 from vcl.report.plots.render import render
 from vcl.report.plots.style import NothingToDraw
+from vcl.report.published import published_figures
 from vcl.report.runs import SweepResults
 from vcl.report.sheet import table_sheet
 from vcl.report.status import compute_sheet, status_sheets
@@ -57,7 +58,8 @@ def build_page(sweeps: Sequence[SweepResults], baseline: Sequence[str] = ()) -> 
 
 
 def _section(sweep: SweepResults, baseline: Sequence[str]) -> Iterator[str]:
-    plan, table = sweep.plan, tabulate(sweep, published=bool(sweep.plan.published))
+    plan = sweep.plan
+    table = tabulate(sweep, published=bool(published_figures(plan)))
     yield from (f"<p>{escape(text)}</p>" for text in [plan.description, *plan.notes] if text)
     yield from (f'<p class="warning">{escape(warning)}</p>' for warning in table.warnings)
     yield to_html(table_sheet(table))

@@ -1,8 +1,10 @@
 """A table as the text that people read, ready to be set in any format."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from vcl.report.metrics import Metric
+from vcl.report.search import search_notes
 from vcl.report.summary import Summary
 from vcl.report.table import Table
 
@@ -24,6 +26,14 @@ class Sheet:
     header: list[str]
     rows: list[list[Entry]]
     notes: list[str] = field(default_factory=list)
+    groups: list[tuple[str, int]] = field(default_factory=list)
+    """A line above the header, if any: each heading, and how many columns it spans."""
+
+    @property
+    def flat_header(self) -> list[str]:
+        """For formats with one header line."""
+        above = [name for name, span in self.groups for _ in range(span)]
+        return list(map(_joined, above, self.header)) if above else self.header
 
 
 def table_sheet(table: Table) -> Sheet:
@@ -39,13 +49,12 @@ def table_sheet(table: Table) -> Sheet:
         )
     ]
     metric_in_title = len(table.metrics) == 1 and bool(layout.column_axes)
-    header = [
-        _joined(
-            axes.describe(layout.column_axes, layout.columns[column]),
-            "" if metric_in_title else _heading(metric),
-        )
-        for column, metric in slots
-    ]
+    names = [axes.describe(layout.column_axes, place) for place in layout.columns]
+    header = [names[column] if metric_in_title else _heading(metric) for column, metric in slots]
+    groups = []
+    if layout.column_axes and not metric_in_title:
+        groups = [("", 1)] * len(layout.row_axes)
+        groups += [(names[at], len([*same])) for at, same in groupby(at for at, _ in slots)]
     rows = [
         [
             *(Entry(label or NOT_APPLICABLE) for label in axes.labels(layout.row_axes, place)),
@@ -54,7 +63,9 @@ def table_sheet(table: Table) -> Sheet:
         for row, place in enumerate(layout.rows)
     ]
     title = _joined(table.sweep.plan.name, _heading(table.metrics[0]) if metric_in_title else "")
-    return Sheet(title, [*layout.row_axes, *header], rows, _notes(table))
+    header = [*layout.row_axes, *(header or map(_heading, table.metrics))]
+    rows = [row + [Entry(NOT_APPLICABLE)] * (len(header) - len(row)) for row in rows]
+    return Sheet(title, header, rows, _notes(table), groups if slots else [])
 
 
 def _joined(*parts: str) -> str:
@@ -91,7 +102,7 @@ def _basis(summary: Summary) -> str:
 
 def _notes(table: Table) -> list[str]:
     axes, layout, summaries = table.sweep.axes, table.layout, table.summaries.values()
-    notes = []
+    notes = search_notes(table.sweep)
     shown = [*layout.row_axes, *layout.column_axes]
     fixed = [
         f"{axis}={axes.labels([axis], axes.places([axis])[0])[0]}"
@@ -104,7 +115,7 @@ def _notes(table: Table) -> list[str]:
         notes.append("Mean ± 95% Student interval over n seeds.")
     if units := sorted({s.over for s in summaries if s.over and s.over != "seeds"}):
         notes.append(
-            f"With one seed the 95% interval is over test {' or '.join(units)}, "
+            f"With one seed the 95% interval is over {' or '.join(units)}, "
             "and leaves out the variation between seeds."
         )
     if any(summary.margin == 0 for summary in summaries):

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from vcl.report.runs import STATUSES, SweepResults, count_statuses
+from vcl.report.search import describe_search
 from vcl.report.sheet import Entry, Sheet
-from vcl.store.records import Failure, Marker
+from vcl.store.ledger import Status
+from vcl.store.records import Failure, Marker, Step
 
 _IDS_SHOWN = 5
 
@@ -55,11 +57,20 @@ def _progress(sweep: SweepResults) -> Sheet:
     rows = []
     for kind in ("train", "evaluate"):
         steps = [step for step in sweep.plan.steps.values() if step.kind == kind]
-        counts = count_statuses(sweep.states[step.id].status for step in steps)
+        counts = count_statuses(_status(sweep, step) for step in steps)
         rows.append([kind, str(len(steps)), *(str(counts.get(status, 0)) for status in STATUSES)])
     done = sum(result.status == "done" for result in sweep.runs)
-    title = f"{sweep.plan.name}: {done} of {len(sweep.runs)} runs done"
-    return _sheet(title, ["Steps", "total", *STATUSES], rows)
+    progress = (
+        describe_search(sweep) if sweep.plan.search else f"{done} of {len(sweep.runs)} runs done"
+    )
+    return _sheet(f"{sweep.plan.name}: {progress}", ["Steps", "total", *STATUSES], rows)
+
+
+def _status(sweep: SweepResults, step: Step) -> Status:
+    """The evaluation of a stopped training will never run, so it is not missing."""
+    status = sweep.states[step.id].status
+    stopped = step.parent is not None and sweep.states[step.parent].status == "stopped"
+    return "stopped" if status == "missing" and stopped else status
 
 
 def _running(sweep: SweepResults) -> Sheet:

@@ -28,12 +28,11 @@ def draw_tasks(sweep: SweepResults) -> Figure:
     for panel, cells in zip(plots, groups.values(), strict=True):
         common, apart = axes.split(cells)
         labels = [axes.describe(apart, axes.place(cell, apart)) for cell in cells]
-        for cell, label in zip(cells, labels, strict=True):
+        for number, (cell, label) in enumerate(zip(cells, labels, strict=True)):
             estimates = [estimate_mean(seeds) for seeds in np.nanmean(matrices[cell], axis=2).T]
-            low, high = np.array([each.interval for each in estimates], dtype=float).T
-            tasks, look = np.arange(len(estimates)) + 1, styles(label)
-            panel.fill_between(tasks, low, high, color=look["color"], alpha=0.15, linewidth=0)
-            panel.plot(tasks, [each.mean for each in estimates], **look)
+            figures = np.array([(each.mean, *each.interval) for each in estimates], dtype=float).T
+            tasks = np.arange(len(estimates)) + 1
+            style.draw_series(panel, tasks, figures, styles(label), number, len(cells))
         first = sweep.plan.cells[cells[0]]
         if _is_incremental(first):
             panel.set(xlabel="After task", ylabel="Accuracy on the tasks so far (%)")
@@ -53,8 +52,10 @@ def draw_tasks(sweep: SweepResults) -> Figure:
 def draw_matrices(sweep: SweepResults) -> Figure:
     matrices = _read_matrices(sweep)
     figure, plots = style.panels(len(matrices), (4.4, 3.6))
+    means = {index: seeds.mean(axis=0) for index, seeds in matrices.items()}
+    scale = _tens_around(np.concatenate([mean.ravel() for mean in means.values()]))
     for panel, (index, seeds) in zip(plots, matrices.items(), strict=True):
-        cell, mean = sweep.plan.cells[index], seeds.mean(axis=0)
+        cell, mean = sweep.plan.cells[index], means[index]
         if _is_incremental(cell):
             rows = columns = [str(task + 1) for task in range(len(mean))]
             panel.set(xlabel="Tested on task", ylabel="After task")
@@ -63,10 +64,15 @@ def draw_matrices(sweep: SweepResults) -> Figure:
             panel.set(xlabel="Tested on", ylabel="After training on")
         digits = 1 if len(columns) <= 6 else 0
         texts = [["" if np.isnan(v) else f"{v:.{digits}f}" for v in row] for row in mean]
-        image = style.draw_grid(panel, mean, texts, rows, columns, Normalize(0, 100))
+        image = style.draw_grid(panel, mean, texts, rows, columns, scale)
         panel.set_title(style.wrap(f"{sweep.axes.describe_cell(index)} (n={len(seeds)})", 40))
     figure.colorbar(image, ax=plots, label="Accuracy (%), mean of n seeds", aspect=30)
     return figure
+
+
+def _tens_around(percentages: np.ndarray) -> Normalize:
+    low = min(90, 10 * np.floor(np.nanmin(percentages) / 10))
+    return Normalize(low, max(low + 10, 10 * np.ceil(np.nanmax(percentages) / 10)))
 
 
 def _is_incremental(cell: Cell) -> bool:

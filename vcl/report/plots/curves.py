@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from vcl.errors import InputError, did_you_mean
 from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels
 from vcl.report.runs import SweepResults, protocol_of
+from vcl.report.search import winner_of
 from vcl.store.attempt import attempts_at
 
 _MAX_POINTS = 400
@@ -23,7 +24,7 @@ def draw_curves(sweep: SweepResults, name: str) -> Figure:
         if run.train_ids:
             cells_of[tuple(run.train_ids)].append(run.cell)
 
-    axes, styles, names = sweep.axes, Styles(), set()
+    styles, names, winner = Styles(), set(), winner_of(sweep)
     groups: dict[str, list[tuple[str, pl.DataFrame]]] = defaultdict(list)
     for chain, cells in cells_of.items():
         curves = _read_chain(sweep, chain)
@@ -31,9 +32,7 @@ def draw_curves(sweep: SweepResults, name: str) -> Figure:
             continue
         names |= set(curves["name"].unique())
         if len(curve := curves.filter(pl.col("name") == name)):
-            # Cells that share a training differ only in axes that do not concern it.
-            common, _ = axes.split(cells)
-            label = axes.describe(common, axes.place(cells[0], common))
+            label = _label(sweep, cells, winner)
             styles(label)
             groups[protocol_of(sweep.plan.cells[cells[0]])].append((label, curve))
     if not names:
@@ -57,6 +56,14 @@ def draw_curves(sweep: SweepResults, name: str) -> Figure:
         figure, f"A line for each seed and stage, averaged down to {_MAX_POINTS} points a run."
     )
     return figure
+
+
+def _label(sweep: SweepResults, cells: Sequence[int], winner: int | None) -> str:
+    if sweep.plan.search:
+        return "Winner" if winner in cells else "Trials"
+    # Cells that share a training differ only in axes that do not concern it.
+    common, _ = sweep.axes.split(cells)
+    return sweep.axes.describe(common, sweep.axes.place(cells[0], common))
 
 
 def _draw(panel: Axes, curve: pl.DataFrame, styles: Styles, label: str) -> None:

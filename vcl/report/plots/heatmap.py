@@ -31,7 +31,9 @@ def draw_heatmap(sweep: SweepResults, metric: Metric, x: str | None, y: str | No
     layout = arrange(axes, [*others, y], [x])
     places = groupby(range(len(layout.rows)), key=lambda row: layout.rows[row][:-1])
     groups = {place: list(rows) for place, rows in places}
-    figure, plots = panels(len(groups))
+    counts = len(layout.columns), max(map(len, groups.values()))
+    across, down = (min(count, 12) for count in counts)
+    figure, plots = panels(len(groups), (max(4.6, 2.2 + 0.7 * across), 1.6 + 0.55 * down))
     scale = Normalize(min(means), max(means))
     for panel, (place, rows) in zip(plots, groups.items(), strict=True):
         grid = [

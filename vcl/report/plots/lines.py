@@ -16,6 +16,7 @@ from vcl.report.plots.style import (
     Styles,
     add_legend,
     add_note,
+    draw_series,
     label_x,
     limit_to_percent,
     panels,
@@ -87,7 +88,9 @@ def _draw_panel(
         order = np.argsort(xs)
         figures = np.array([_figures(points.get(int(at))) for at in order], dtype=float).T
         if numeric:
-            handles[label] = _draw_band(panel, xs[order], figures, styles(label))
+            handles[label] = draw_series(
+                panel, xs[order], figures, styles(label), number, len(series)
+            )
         else:
             shift = 0.7 * ((number + 0.5) / len(series) - 0.5)
             handles[label] = _draw_points(panel, xs[order] + shift, figures, styles(label))
@@ -105,14 +108,6 @@ def _draw_level(panel: Axes, summary: Summary, colour: str) -> Artist:
     if low is not None and high is not None:
         panel.axhspan(low, high, color=colour, alpha=0.12, linewidth=0)
     return panel.axhline(summary.mean or 0.0, color=colour, linestyle=(0, (5, 3)))
-
-
-def _draw_band(panel: Axes, xs: np.ndarray, figures: np.ndarray, style: dict[str, Any]) -> Artist:
-    mean, low, high = figures
-    panel.fill_between(xs, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    # A point whose neighbours are unfinished has no band.
-    panel.vlines(xs, low, high, color=style["color"], alpha=0.4, linewidth=1)
-    return panel.plot(xs, mean, **style)[0]
 
 
 def _draw_points(panel: Axes, xs: np.ndarray, figures: np.ndarray, style: dict[str, Any]) -> Artist:

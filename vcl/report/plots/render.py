@@ -11,9 +11,11 @@ from vcl.report.plots.continual import draw_matrices, draw_tasks
 from vcl.report.plots.curves import draw_curves
 from vcl.report.plots.heatmap import draw_heatmap
 from vcl.report.plots.lines import draw_lines
-from vcl.report.plots.style import SETTINGS
+from vcl.report.plots.style import SETTINGS, NothingToDraw
+from vcl.report.plots.trials import draw_trials
 from vcl.report.plots.tsne import draw_tsne
 from vcl.report.runs import SweepResults
+from vcl.report.search import winner_alone
 from vcl.report.table import choose_metrics
 
 _OPTIONS = {
@@ -68,7 +70,10 @@ def draw(
         return draw_curves(sweep, metric or "loss")
     chosen = choose_metrics(sweep, [metric] if metric else None)[0]
     if kind == "line":
-        return draw_lines(sweep, chosen, x)
+        return (draw_trials if sweep.plan.search else draw_lines)(sweep, chosen, x)
     if kind == "heatmap":
+        if sweep.plan.search:
+            raise NothingToDraw("A search's trials lie on no grid. Draw them with --kind line.")
         return draw_heatmap(sweep, chosen, x, y)
-    return {"tasks": draw_tasks, "matrix": draw_matrices, "tsne": draw_tsne}[kind](sweep)
+    by_cell = {"tasks": draw_tasks, "matrix": draw_matrices, "tsne": draw_tsne}
+    return by_cell[kind](winner_alone(sweep))

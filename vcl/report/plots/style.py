@@ -37,6 +37,7 @@ DASHES = ("-", "--", ":", "-.")
 MAX_SERIES = len(COLOURS) * len(DASHES)
 MAX_PANELS = 16
 _MAX_LABELS = 12
+_MAX_BANDS = 3
 
 
 class NothingToDraw(InputError):
@@ -70,7 +71,7 @@ def panels(count: int, size: tuple[float, float] = (5.2, 3.8)) -> tuple[Figure, 
         raise InputError(
             f"This plot needs {count} panels, and {MAX_PANELS} fit. Select cells with --where."
         )
-    columns = min(count, 2 if count <= 4 else 3)
+    columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
     figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
@@ -90,6 +91,20 @@ def add_legend(panel: Axes, handles: dict[str, Artist]) -> None:
         figure.get_figwidth() + width / grid.nrows,
         max(figure.get_figheight(), (height + 1) * grid.nrows),
     )
+
+
+def draw_series(
+    panel: Axes, xs: np.ndarray, figures: np.ndarray, look: dict[str, Any], number: int, count: int
+) -> Line2D:
+    """Means, lows and highs, as one of `count` lines. Many bands would blur, so they get bars."""
+    mean, low, high = figures
+    if count <= _MAX_BANDS:
+        panel.fill_between(xs, low, high, color=look["color"], alpha=0.15, linewidth=0)
+    elif len(xs) > 1:
+        xs = xs + 0.25 * np.diff(xs).min() * ((number + 0.5) / count - 0.5)
+    # Drawn with bands too, since a point whose neighbours are unfinished has none.
+    panel.vlines(xs, low, high, color=look["color"], alpha=0.5, linewidth=1)
+    return panel.plot(xs, mean, **look)[0]
 
 
 def limit_to_percent(panel: Axes) -> None:
@@ -126,7 +141,7 @@ def draw_grid(
         centred: dict[str, Any] = {"ha": "center", "va": "center"}
         for (row, column), value in np.ndenumerate(values):
             colour = "white" if scale(value) < 0.55 else "black"
-            size = 9 if len(columns) <= 6 else 7
+            size = 9 if len(columns) <= 6 else 8
             panel.text(column, row, texts[row][column], color=colour, size=size, **centred)
     return image
 
