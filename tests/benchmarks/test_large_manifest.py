@@ -33,20 +33,21 @@ print(len(match_files(listing, "/videos", paths).found))
 COMMAND = "from vcl.cli.main import main; main()"
 
 
-def measure(what, code, *arguments):
+def measure(capsys, what, code, *arguments):
     start = time.perf_counter()
     command = [sys.executable, "-c", REPORT_PEAK + code, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     seconds = time.perf_counter() - start
     assert done.returncode == 0, done.stderr
     gigabytes = int(done.stderr.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
-    print(f"\n{what}: {seconds:.1f} s, {gigabytes:.2f} GB at peak")
+    with capsys.disabled():
+        print(f"\n{what}: {seconds:.1f} s, {gigabytes:.2f} GB at peak")
     assert seconds < SECONDS
     assert gigabytes < GIGABYTES
     return done.stdout
 
 
-def test_parsing_annotations(tmp_path):
+def test_parsing_annotations(tmp_path, capsys):
     records = [
         {
             "id": str(n),
@@ -57,7 +58,8 @@ def test_parsing_annotations(tmp_path):
         for n in range(VIDEOS)
     ]
     (tmp_path / "train.json").write_text(json.dumps(records))
-    assert int(measure("Parsing and matching 220,000 annotations", PARSE, tmp_path)) == VIDEOS
+    printed = measure(capsys, "Parsing and matching 220,000 annotations", PARSE, tmp_path)
+    assert int(printed) == VIDEOS
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,7 @@ def test_parsing_annotations(tmp_path):
     ],
     ids=lambda settings: settings["protocol"],
 )
-def test_planning(store, tmp_path, protocol):
+def test_planning(store, tmp_path, capsys, protocol):
     videos = [
         (f"{n}.webm", CLASSES[n % len(CLASSES)], "train" if n < 195_000 else "test", None)
         for n in range(VIDEOS)
@@ -88,5 +90,5 @@ def test_planning(store, tmp_path, protocol):
     file = Path(tmp_path, "sweep.yaml")
     file.write_text(json.dumps(sweep))
     what = f"vcl plan, {protocol['protocol']}, 12 cells of 3 seeds on 220,000 videos"
-    printed = measure(what, COMMAND, "plan", file, "--json", "--store", store.url)
+    printed = measure(capsys, what, COMMAND, "plan", file, "--json", "--store", store.url)
     assert json.loads(printed)["train"] == {"total": 36, "todo": 36}

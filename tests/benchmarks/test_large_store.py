@@ -56,7 +56,7 @@ def fill(store, plan, with_episodes):
 
 @pytest.mark.parametrize("seeds", [5, 1])
 @pytest.mark.parametrize("medium", LIMITS)
-def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request):
+def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request, capsys):
     store = Store(request.getfixturevalue("s3_url") if medium == "s3" else tmp_path / "store")
     store.initialise()
     cells = STEPS // 2 // seeds
@@ -71,7 +71,8 @@ def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request):
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     seconds = time.perf_counter() - started
 
-    print(f"\nTable of {STEPS:,} steps, {cells:,} cells, from {medium}: {seconds:.1f} s")
+    with capsys.disabled():
+        print(f"\nTable of {STEPS:,} steps, {cells:,} cells, from {medium}: {seconds:.1f} s")
     assert shown.stdout.count(f"(n={seeds}") == cells
     assert shown.stdout.count("±") >= cells
     assert shown.stderr == "heavy: set()\n"

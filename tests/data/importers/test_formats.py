@@ -107,6 +107,10 @@ def test_a_pickle_cannot_run_code(tmp_path):
 KINETICS = "label,youtube_id,time_start,time_end,split\n"
 MISTAKES = [
     ("csv", {"l.csv": "a.mp4,run\n"}, "l.csv: found no header. The first row must name"),
+    ("csv", {"l.csv": "Clips\nPath;Kind\na.mp4;run\n"}, "l.csv:2: the header has no column label"),
+    ("csv", {"l.csv": "\n"}, "l.csv: it is empty"),
+    ("ssv2", {"train.json": ""}, "train.json: it is empty"),
+    ("ssv2", {"train.json": "[1,]"}, "no comments, code fences or trailing commas"),
     ("csv", {"l.csv": "path,label,Label\n"}, "l.csv:1: both 'label' and 'Label' could be"),
     ("csv", {"l.csv": "T\npath,label\n\na,b,c"}, "l.csv:4: this row has 3 cells, and the header 2"),
     ("csv", {"l.csv": "path,label\na.mp4,\n"}, "l.csv:2: the label is empty"),

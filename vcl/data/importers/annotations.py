@@ -62,7 +62,13 @@ class AnnotationFile:
         try:
             return json.loads(self.text(), object_pairs_hook=self._without_repeats)
         except json.JSONDecodeError as error:
-            raise self.error(f"this is not valid JSON ({error.msg}).", error.lineno) from error
+            if not error.doc.strip():
+                raise self.error("it is empty.") from error
+            raise self.error(
+                f"this is not valid JSON ({error.msg}). JSON needs straight double quotes, and "
+                "allows no comments, code fences or trailing commas.",
+                error.lineno,
+            ) from error
         except RecursionError as error:
             raise self.error("its JSON is nested too deeply.") from error
 

@@ -65,12 +65,23 @@ def _rows(
 def _find_header(
     file: AnnotationFile, text: str, columns: Mapping[str, Sequence[str]], required: list[str]
 ) -> tuple[int, str, list[str]]:
+    if not text.strip():
+        raise file.error("it is empty.")
+    closest: tuple[int, list[str]] = (0, required)
     for index, line in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
             titles = {_title(cell) for cell in cells}
-            if all(titles.intersection(columns[column]) for column in required):
+            lacking = [column for column in required if not titles.intersection(columns[column])]
+            if not lacking:
                 return index, delimiter, [cell.strip() for cell in cells]
+            if len(lacking) < len(closest[1]):
+                closest = index + 1, lacking
+    if closest[0]:
+        raise file.error(
+            f"the header has no column {closest[1][0]}. It must name: {','.join(required)}",
+            closest[0],
+        )
     raise file.error(f"found no header. The first row must name the columns: {','.join(required)}")
 
 
