@@ -1,0 +1,145 @@
+"""Sweeps through `ray up`, `ray submit` and `ray job submit`, into a real S3 server."""
+
+import json
+import shlex
+import sys
+from types import SimpleNamespace
+
+import pytest
+import safetensors.numpy
+
+from tests.cluster.ssh_site import JOB_SERVER, Site
+from vcl.data.catalog import open_dataset
+from vcl.negatives.rule_based import rule_based_negatives
+from vcl.nn.catalog import TINY_WEIGHTS
+from vcl.store.store import Store
+
+STORE = "s3://vcl/store"
+SMALL = ["data.frames=2", "train.epochs=1", "train.episodes=2", "train.ways=2", "train.queries=1"]
+SWEEP = ["toy/p2a/ways", "method.name=p2a", "eval.ways=2", "seeds=0", "eval.episodes=4", *SMALL]
+TEMPLATE = """it's a "{name}"; touch ~/ran  $HOME `id` | é"""
+ROUTES = ("ray-submit", "ray-job-submit", "vcl-submit", "vcl-submit-job")
+# It imports a module that the checkout gains only after the cluster has started.
+PLUG_IN = """
+from vcl import MethodSpec
+from vcl.added_later import NAME
+
+SPEC = MethodSpec(
+    name=NAME, protocol="few_shot", model="vcl.methods.prototype.model:Prototype", trained=False
+)
+"""
+OWN_SWEEP = """
+extends: toy/p2a/_base
+base: {protocol: few_shot, backbone.weights: weights.safetensors, method.negatives: negatives.json}
+grid: {method.name: [p2a, mine]}
+"""
+READ_STORE = """
+import json, sys, vcl
+from vcl.report.explain import explain_step
+from vcl.store.store import Store
+url, *names = sys.argv[1:]
+rows = {name: vcl.results(name, store=url).to_dicts() for name in names}
+for row in (row for each in rows.values() for row in each):
+    row["facts"] = row["status"] == "done" and explain_step(Store(url), row["eval_id"])
+print(json.dumps(rows))
+"""
+
+
+def arguments(route, sweep=SWEEP):
+    template = f"method.template={TEMPLATE} {route}"
+    return [*sweep, template, "--store", STORE, "--name", route]
+
+
+def write_own_files(site):
+    """A sweep with code, weights and negatives that exist on the laptop alone."""
+    (site.checkout / "vcl" / "added_later.py").write_text('NAME = "mine"\n')
+    (site.laptop / "mine.py").write_text(PLUG_IN)
+    (site.laptop / "own.yaml").write_text(OWN_SWEEP)
+    weights = safetensors.numpy.load_file(TINY_WEIGHTS)
+    safetensors.numpy.save_file(weights, site.laptop / "weights.safetensors", {"owner": "laptop"})
+    classes = open_dataset(Store(site.root / "unused"), "shapes").texts.values()
+    (site.laptop / "negatives.json").write_text(json.dumps(rule_based_negatives(list(classes))))
+    return ["../own.yaml", "eval.episodes=4", *SMALL, "--code", "../mine.py"]
+
+
+@pytest.fixture(scope="module")
+def day():
+    """One cluster takes a sweep by each route, and is switched off before anything is read."""
+    with Site() as site:
+        site.run("ray", "up", "--yes", site.config)
+        started = site.ssh("pgrep -x gcs_server")
+        # Plain `ray submit` pastes its arguments into a shell command, so they are quoted twice.
+        quoted = map(shlex.quote, arguments("ray-submit"))
+        site.run("ray", "submit", "--tmux", site.config, "launch/sweep.py", "--", *quoted)
+        job = site.run(
+            *("ray", "job", "submit", "--address", JOB_SERVER, "--working-dir", "launch", "--"),
+            *("python", "sweep.py", *arguments("ray-job-submit")),
+        )
+        own = write_own_files(site)
+        to_server = site.vcl("submit", JOB_SERVER, *arguments("vcl-submit-job"))
+        # As after a reboot, the laptop no longer knows that it started the cluster.
+        (site.root / "tmp" / "ray" / "cluster-vcl.state").unlink()
+        submitted = site.vcl("submit", site.config, *arguments("vcl-submit", own))
+        console = site.await_drivers()
+        restarted = site.ssh("pgrep -x gcs_server") != started
+        site.switch_off_machine()
+        rows = json.loads(site.run(sys.executable, "-c", READ_STORE, STORE, *ROUTES).stdout)
+        yield SimpleNamespace(**locals())
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_each_route_runs_the_sweep_with_its_override_as_typed(day, route):
+    assert {row["status"] for row in day.rows[route]} == {"done"}, day.console
+    assert day.rows[route][0]["facts"]["settings"]["method.template"] == f"{TEMPLATE} {route}"
+    assert not (day.site.home / "ran").exists()
+
+
+def test_the_printed_command_pulls_the_table_with_no_cluster(day):
+    printed = dict(line.strip().split(":  ", 1) for line in day.submitted.stdout.splitlines()[1:])
+    assert printed["Shut the cluster down"].strip() == f"ray down {day.site.config}"
+    table = day.site.vcl(*shlex.split(printed["Pull the table"])[1:], "--format", "json")
+    means = {row["method.name"]: row["mean"] for row in json.loads(table.stdout)}
+    assert means == {row["method.name"]: row["accuracy"] for row in day.rows["vcl-submit"]}
+    assert list(means) == ["p2a", "mine"]
+
+
+def test_a_job_prints_its_table_and_vcl_says_how_to_follow_one(day):
+    assert f"{day.rows['ray-job-submit'][0]['accuracy']:.1f}" in day.job.stdout
+    assert f"ray job logs --follow --address {JOB_SERVER} raysubmit_" in day.to_server.stdout
+
+
+def test_the_laptops_files_and_commit_travel(day):
+    commit = day.site.run("git", "rev-parse", "HEAD").stdout.strip()
+    for facts in (row["facts"] for row in day.rows["vcl-submit"]):
+        assert facts["settings"]["backbone.weights"].startswith(f"{STORE}/uploads/")
+        assert (facts["commit"], facts["dirty"]) == (commit, True)
+
+
+def test_a_running_cluster_is_not_restarted(day):
+    assert not day.restarted
+
+
+def test_a_finished_sweep_needs_no_cluster(day):
+    again = day.site.vcl("submit", day.site.config, *arguments("ray-submit"))
+    assert again.stdout.startswith("Every step is done already")
+
+
+@pytest.mark.slow
+def test_submit_starts_a_cluster_and_passes_on_what_its_head_refuses():
+    with Site() as site:
+        sweep = [*SWEEP, "--store", STORE]
+        refused = site.vcl("submit", site.config, *sweep, "resources.gpus=1", status=2).stderr
+        assert "Starting the cluster" in refused
+        assert "A step needs 1 × (1 CPUs, 1 GPUs), but at most there can be 1 × (" in refused
+        assert f"To end it: ray down {site.config}" in refused
+
+        for cluster in (site.config, JOB_SERVER):
+            refused = site.vcl("submit", cluster, *SWEEP, "--store", "../store", status=2).stderr
+            assert f"head cannot see the store {site.laptop}/store" in refused
+            assert "Starting the cluster" not in refused
+            smoke = site.vcl("submit", cluster, *sweep, "--smoke")
+            assert smoke.stdout.startswith("The smoke run passed.")
+        assert json.loads(site.vcl("plan", *sweep, "--json").stdout)["train"]["todo"] == 1
+
+        (site.laptop / ".ray" / "auth_token").write_text("0" * 64)
+        assert "the cluster's token" in site.vcl("submit", JOB_SERVER, *sweep, status=2).stderr
