@@ -192,6 +192,12 @@ def test_a_metric_of_another_protocol_is_blank_and_not_missing(store):
     assert [row[-1] for row in shown(table)[1:]] == ["–"] * 3 + ["missing"] * 3
 
 
+def test_a_table_of_two_protocols_says_which_method_has_which(store):
+    plan = plan_sweep(store, {"method.name": ["prototype", "p2a", "nearest_mean"]})
+    note = "few_shot (prototype, p2a) and class_incremental (nearest_mean)."
+    assert table_sheet(build_table(plan, store)).notes == [f"The cells sit different tests: {note}"]
+
+
 def test_a_selected_value_is_stated(store):
     plan = plan_sweep(store, {"variant": VARIANTS, "eval.ways": [5, 6]}, where=["eval.ways=6"])
     assert table_sheet(build_table(plan, store)).notes == ["At eval.ways=6."]

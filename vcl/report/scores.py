@@ -8,7 +8,7 @@ import math
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import IO, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -83,7 +83,8 @@ def _read_episodes(files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
     """Each episode's accuracy. Polars reads many small files several times faster in one call."""
     if not files:
         return {}
-    episodes = pl.read_parquet([io.BytesIO(content) for content in files.values()])
+    sources: list[IO[bytes]] = [io.BytesIO(content) for content in files.values()]
+    episodes = pl.read_parquet(sources)
     accuracy = (episodes["correct"] / episodes["total"] * 100).to_numpy()
     starts = (episodes["episode"] == 0).arg_true().to_list()
     return dict(zip(files, np.split(accuracy, starts[1:]), strict=True))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from vcl.report.metrics import Metric
+from vcl.report.runs import protocol_of
 from vcl.report.search import search_notes
 from vcl.report.summary import Summary
 from vcl.report.table import Table
@@ -100,6 +101,17 @@ def _basis(summary: Summary) -> str:
     return ", ".join(parts)
 
 
+def _protocol_notes(table: Table) -> list[str]:
+    """A method implies its protocol, so nothing else shows that two rows are unlike."""
+    methods: dict[str, dict[str, None]] = {}
+    for cell in table.sweep.plan.cells:
+        methods.setdefault(protocol_of(cell), {})[cell.settings["method.name"]] = None
+    if len(methods) < 2 or "protocol" in table.sweep.axes.names:
+        return []
+    parts = [f"{protocol} ({', '.join(names)})" for protocol, names in methods.items()]
+    return [f"The cells sit different tests: {' and '.join(parts)}."]
+
+
 def _notes(table: Table) -> list[str]:
     axes, layout, summaries = table.sweep.axes, table.layout, table.summaries.values()
     notes = search_notes(table.sweep)
@@ -111,6 +123,7 @@ def _notes(table: Table) -> list[str]:
     ]
     if fixed:
         notes.append(f"At {', '.join(fixed)}.")
+    notes += _protocol_notes(table)
     if any(summary.over == "seeds" for summary in summaries):
         notes.append("Mean ± 95% Student interval over n seeds.")
     if units := sorted({s.over for s in summaries if s.over and s.over != "seeds"}):

@@ -114,7 +114,7 @@ def _draw_points(panel: Axes, xs: np.ndarray, figures: np.ndarray, style: dict[s
     """Categories have no order, so no line joins them."""
     mean, low, high = figures
     panel.vlines(xs, low, high, color=style["color"])
-    return panel.plot(xs, mean, **style | {"linestyle": "none"})[0]
+    return panel.plot(xs, mean, color=style["color"], marker=style["marker"], linestyle="none")[0]
 
 
 def _set_scale(panel: Axes, values: Sequence[Any]) -> np.ndarray:

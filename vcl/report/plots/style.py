@@ -86,7 +86,8 @@ def add_legend(panel: Axes, handles: dict[str, Artist]) -> None:
     figure, grid = panel.figure, panel.get_gridspec()
     assert isinstance(figure, Figure)
     assert grid is not None
-    width, height = legend.get_window_extent().size / figure.dpi
+    extent = legend.get_window_extent()
+    width, height = extent.width / figure.dpi, extent.height / figure.dpi
     figure.set_size_inches(
         figure.get_figwidth() + width / grid.nrows,
         max(figure.get_figheight(), (height + 1) * grid.nrows),

@@ -37,8 +37,8 @@ def draw_tsne(sweep: SweepResults) -> Figure:
         classes = tuple(rows["class"].unique(maintain_order=True))
         styles = styles_of.setdefault(classes, Styles())
         for name in classes:
-            look = styles(name) | {"linestyle": "none", "markersize": 4, "alpha": 0.8}
-            panel.plot(*points[labels == name].T, **look)
+            (dots,) = panel.plot(*points[labels == name].T, **styles(name), markersize=4, alpha=0.8)
+            dots.set_linestyle("none")
         title = f"{sweep.axes.describe_cell(result.run.cell)} (seed {result.run.seed})".strip()
         panel.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[], title=wrap(title, 40))
         panel.spines[:].set_visible(True)
