@@ -16,7 +16,8 @@ from vcl.store.ledger import Ledger
 from vcl.store.records import Marker
 from vcl.store.store import Store
 
-pytestmark = pytest.mark.benchmark
+# Filling the store takes far longer than reading it.
+pytestmark = [pytest.mark.benchmark, pytest.mark.timeout(1800)]
 
 STEPS = 10_000
 LIMITS = {"disk": 5.0, "s3": 15.0}

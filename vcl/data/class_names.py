@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def readable(name: str) -> str:
@@ -13,6 +14,7 @@ def readable(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(words)) or name
 
 
+@lru_cache(maxsize=2**16)  # Planning asks for the same few hundred names in every cell.
 def spelling_key(name: str) -> str:
     """What `hurling (sport)`, `hurling_sport` and `HurlingSport` have in common."""
     folded = unicodedata.normalize("NFC", name).casefold()

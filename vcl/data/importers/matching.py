@@ -5,7 +5,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from vcl.data.class_names import spelling_key
 from vcl.data.importers.file_names import parent, source_group, stem, youtube_id
@@ -89,8 +88,7 @@ class _NameIndex:
     """Finds a video by its name or its YouTube id, in any folder and any container."""
 
     def __init__(self, listing: Listing, paths: Sequence[str]) -> None:
-        self.key = cache(spelling_key)
-        self.classes = {self.key(entry.label) for entry in listing.entries}
+        self.classes = {spelling_key(entry.label) for entry in listing.entries}
         self.files: dict[str, list[str]] = defaultdict(list)
         for path in paths:
             name = _fold(stem(path))
@@ -102,10 +100,10 @@ class _NameIndex:
         name = stem(entry.name)
         video_id = youtube_id(name)
         paths = self.files.get(_fold(name)) or self.files.get(_fold(video_id or name), [])
-        own = [path for path in paths if self.key(parent(path)) == self.key(entry.label)]
+        own = [path for path in paths if spelling_key(parent(path)) == spelling_key(entry.label)]
         if own:
             paths = own
         elif not video_id:
             # A namesake in another class's folder is another video.
-            paths = [path for path in paths if self.key(parent(path)) not in self.classes]
+            paths = [path for path in paths if spelling_key(parent(path)) not in self.classes]
         return [path for path in paths if stem(path) == name] or paths
