@@ -1,10 +1,8 @@
 """Cells that train in a second, and what their steps leave in a store."""
 
-import subprocess
-import sys
-
 import safetensors.torch
 
+from tests.command import vcl_command
 from vcl.data.shapes.generate import video_bytes
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_marker
@@ -46,8 +44,8 @@ def add_four_shapes(store_url, folder):
             (folder / subset / action).mkdir(parents=True)
             for path in (f"{subset}/{action}/{number:02}.avi" for number in range(count)):
                 (folder / path).write_bytes(video_bytes("shapes", path))
-    command = ["data", "add", "four-shapes", folder, "--store", store_url]
-    subprocess.run([sys.executable, "-m", "vcl", *command], check=True, capture_output=True)
+    added = vcl_command("data", "add", "four-shapes", folder, "--store", store_url)
+    assert added.returncode == 0, added.stderr
 
 
 def weights_of(store, plan):

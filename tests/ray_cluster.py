@@ -12,11 +12,14 @@ from pathlib import Path
 from tests.s3_server import free_ports
 
 # The dashboard's process would ask cloud metadata addresses where it runs.
+# And the switch that keeps Ray on loopback makes `ray start` alone refuse to join a cluster.
 RAY_WITHOUT_DASHBOARD = """
+from types import SimpleNamespace
 from ray._private.node import Node
 Node.start_api_server = lambda *args, **options: None
-from ray.scripts.scripts import main
-main()
+from ray.scripts import scripts
+scripts.ray_constants = SimpleNamespace(**vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+scripts.main()
 """
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from vcl.errors import notify
 from vcl.runner.connection import connect
 from vcl.runner.dispatcher import Dispatcher
 from vcl.runner.job import Allocation, Campaign, Ending
@@ -53,6 +54,9 @@ def on_ray(
                 # Tune keeps an idle actor for reuse, whose CPUs Train's workers would wait for.
                 alone = all(allocate(item.step).workers == 1 for item in first)
                 run_on_tune(dispatcher, slots, reuse_actors=alone)
+    except KeyboardInterrupt:
+        notify("Stopped. Repeat the command to go on from here.")
+        raise
     finally:
         # Only once the workers are gone, or one might beat again.
         if dispatcher:

@@ -40,7 +40,8 @@ def connect(address: str | None) -> Iterator[None]:
 def _start_embedded(stack: contextlib.ExitStack) -> None:
     # Without these, Ray listens on the machine's address and writes a token into the home folder.
     private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    stack.enter_context(mock.patch.dict(os.environ, private))
+    # Nothing would read the metrics, and gathering them takes CPU from the steps.
+    stack.enter_context(mock.patch.dict(os.environ, private, RAY_enable_metrics_collection="0"))
     import ray
     from ray._private import node, ray_constants
 

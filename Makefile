@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow bench check
+
+demo: .venv/installed
+	$(BIN)/vcl run quickstart
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow --timeout 1800
+
+bench: .venv/installed-dev
+	$(BIN)/pytest -m benchmark --timeout 3600 -s tests/benchmarks
+
+check: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -c constraints.txt -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -c constraints.txt -e ".[dev]"
+	touch $@ .venv/installed

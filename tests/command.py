@@ -1,0 +1,59 @@
+"""The `vcl` command in a process of its own."""
+
+import json
+import subprocess
+import sys
+import time
+
+import psutil
+
+VCL = (sys.executable, "-m", "vcl")
+
+
+def vcl_command(*arguments, **options):
+    command = [*VCL, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+class Driver:
+    """A `vcl run` that goes on while the test does things to it."""
+
+    def __init__(self, log, *arguments):
+        self._log = log
+        with log.open("wb") as file:
+            command = [*VCL, "run", *map(str, arguments)]
+            self.process = psutil.Popen(command, stdout=file, stderr=file, start_new_session=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        if self.process.poll() is None:
+            self.process.kill()
+            self.process.wait()
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def wait_until(self, condition):
+        wait_until(lambda: condition() or self.process.poll() is not None)
+        assert condition(), self.output
+
+    def exit_code(self):
+        wait_until(lambda: self.process.poll() is not None)
+        return self.process.returncode
+
+
+def wait_until(condition, seconds=400):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)
+
+
+def write_sweep(path, base, **blocks):
+    """On `shapes` with `tiny` and one thread a step, as in `tests.methods.harness`."""
+    defaults = {"data.name": "shapes", "backbone.name": "tiny", "resources.cpus": 1}
+    path.write_text(json.dumps({"base": defaults | base, **blocks}))
+    return path

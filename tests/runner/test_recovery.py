@@ -1,0 +1,104 @@
+"""Real processes, really killed."""
+
+import signal
+
+import psutil
+import pytest
+
+from tests.command import wait_until
+from tests.ray_cluster import RayCluster
+from vcl.store.ledger import Ledger, read_marker
+
+PLACES = {
+    "p2a": ("p2a", "0 train 11"),
+    "costep-prompt": ("costep", "1 prompt 8"),
+    "costep-diffusion": ("costep", "0 diffusion 3"),
+    "costep-joint": ("costep", "1 joint 8"),
+    "costep-between-tasks": ("costep", "1 begin 1"),
+}
+
+
+def places(quick):
+    return pytest.mark.parametrize(
+        ("method", "place"),
+        [
+            pytest.param(*place, id=name, marks=() if name == quick else pytest.mark.slow)
+            for name, place in PLACES.items()
+        ],
+    )
+
+
+def alive(processes):
+    def lives(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(lives, processes))
+
+
+@places(quick="costep-joint")
+def test_a_killed_worker_is_replaced_and_the_embedded_ray_stays_private(pausing, method, place):
+    sweep = pausing(method, place)
+    with sweep.start() as driver:
+        worker = sweep.paused_worker(driver)
+        family = [driver.process, *driver.process.children(recursive=True)]
+        assert worker in family
+        sockets = [socket for process in alive(family) for socket in process.net_connections()]
+        assert [socket for socket in sockets if socket.status == psutil.CONN_LISTEN]
+        addresses = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
+        assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        programs = [word for process in alive(family) for word in process.cmdline()[:3]]
+        # A raylet does not start without its own agent, which serves no dashboard.
+        assert {it for it in programs if "dashboard" in it.lower()} == {"ray::DashboardAgent"}
+        worker.kill()
+        driver.wait_until(lambda: read_marker(sweep.store, sweep.train_id))
+        family += driver.process.children(recursive=True)
+        assert driver.exit_code() == 0, driver.output
+    wait_until(lambda: not alive(family), 10)
+    assert "interrupted, trying again: its worker died" in driver.output
+    assert read_marker(sweep.store, sweep.train_id).restarts == 1
+    sweep.assert_as_if_undisturbed()
+
+
+@places(quick="p2a")
+def test_repeating_the_command_resumes_after_the_driver_is_killed(pausing, method, place):
+    sweep = pausing(method, place)
+    with sweep.start() as driver:
+        sweep.paused_worker(driver)
+        family = driver.process.children(recursive=True)
+        driver.process.kill()
+    wait_until(lambda: not alive(family), 90)
+    with sweep.start() as driver:
+        assert driver.exit_code() == 0, driver.output
+    sweep.assert_as_if_undisturbed()
+
+
+@places(quick="costep-between-tasks")
+def test_a_training_moves_to_another_node_when_its_own_is_lost(pausing, method, place):
+    sweep = pausing(method, place)
+    with RayCluster() as cluster:
+        cluster.add_node(cpus=0)
+        doomed = cluster.add_node(cpus=1)
+        with sweep.start("--address", cluster.address) as driver:
+            worker = sweep.paused_worker(driver)
+            cluster.add_node(cpus=1)
+            cluster.kill(doomed)
+            assert driver.exit_code() == 0, driver.output
+        assert not alive([worker])
+    sweep.assert_as_if_undisturbed()
+
+
+def test_ctrl_c_stops_everything_and_leaves_nothing_running_in_the_store(pausing):
+    sweep = pausing(*PLACES["p2a"])
+    with sweep.start() as driver:
+        sweep.paused_worker(driver)
+        family = driver.process.children(recursive=True)
+        assert Ledger(sweep.store).states([sweep.train_id])[sweep.train_id].status == "running"
+        driver.process.send_signal(signal.SIGINT)
+        assert driver.exit_code() == 130
+    wait_until(lambda: not alive(family), 10)
+    assert driver.output.endswith("Stopped. Repeat the command to go on from here.\n")
+    assert "Traceback" not in driver.output
+    assert Ledger(sweep.store).states([sweep.train_id])[sweep.train_id].status == "missing"
