@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from vcl.nn.linear import linear, through
+
 Adapter = Callable[[Tensor], Tensor]
 """Maps a block's normalised input (N, L, width) to an addition to q, k and v (N, L, 3·width)."""
 Adapters = Mapping[int, Adapter]
@@ -98,7 +100,7 @@ def run_block(
 ) -> Tensor:
     """One block on (N, L, width). With `read`, only that token of each sequence is computed."""
     attention, normalised = block.attn, block.ln_1(tokens)
-    qkv = F.linear(normalised, attention.in_proj_weight, attention.in_proj_bias)
+    qkv = linear(normalised, attention.in_proj_weight, attention.in_proj_bias)
     if adapter is not None:
         qkv = qkv + adapter(normalised).to(qkv.dtype)
     queries, keys, values = qkv.chunk(3, dim=-1)
@@ -117,8 +119,8 @@ def run_block(
     mixed = F.scaled_dot_product_attention(
         queries, keys, values, attn_mask=mask, is_causal=causal and mask is None
     )
-    tokens = tokens + block.ls_1(attention.out_proj(mixed.transpose(1, 2).flatten(2)))
-    return tokens + block.ls_2(block.mlp(block.ln_2(tokens)))
+    tokens = tokens + block.ls_1(through(attention.out_proj, mixed.transpose(1, 2).flatten(2)))
+    return tokens + block.ls_2(through(block.mlp, block.ln_2(tokens)))
 
 
 def _prepend(extra: Tensor, tokens: Tensor) -> Tensor:

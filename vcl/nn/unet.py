@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.nn.linear import through
 from vcl.nn.temporal import sinusoids
 
 LEVELS = 3
@@ -23,7 +24,7 @@ class Convolution(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         padded = F.pad(x, (0, 0, 1, 1))
-        x = self.kernel(torch.cat([padded[:, :-2], x, padded[:, 2:]], dim=-1))
+        x = through(self.kernel, torch.cat([padded[:, :-2], x, padded[:, 2:]], dim=-1))
         # As an image one pixel wide, x is channels-last, which GroupNorm takes without a copy.
         return F.mish(self.norm(x.unsqueeze(2).movedim(-1, 1)).squeeze(-1).mT)
 

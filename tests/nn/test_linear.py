@@ -1,0 +1,20 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from vcl.nn.linear import linear
+
+
+@pytest.mark.parametrize("trained", [True, False])
+@pytest.mark.parametrize("shape", [(200,), (0, 200), (7, 200), (3, 5, 200)])
+def test_values_and_gradients_equal_those_of_torch_in_double_precision(shape, trained):
+    torch.manual_seed(0)
+    tensors = torch.randn(*shape[:-1], 400)[..., ::2], torch.randn(300, 200), torch.randn(300)
+    outcomes = []
+    for function, dtype in ((linear, torch.float32), (F.linear, torch.float64)):
+        inputs, weight, bias = (tensor.detach().to(dtype) for tensor in tensors)
+        leaves = [it.requires_grad_() for it in ((inputs, weight, bias) if trained else (inputs,))]
+        outputs = function(inputs, weight / 10, bias)
+        gradients = torch.autograd.grad(outputs.square().sum(), leaves)
+        outcomes.append([it.double() for it in (outputs, *gradients)])
+    torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)

@@ -1,0 +1,55 @@
+"""Linear layers through oneDNN on a CPU, which on AMD's is twice as fast as torch's choice, MKL."""
+
+import platform
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_AVAILABLE = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# Below this many weights, the call costs more than it saves.
+_WORTHWHILE = 2**15
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`F.linear`, to rounding."""
+    fp32_on_cpu = inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32
+    worthwhile = weight.numel() >= _WORTHWHILE and inputs.numel() > 0
+    if _AVAILABLE and fp32_on_cpu and worthwhile and not torch.is_autocast_enabled("cpu"):
+        return _Linear.apply(inputs, weight, bias)
+    return F.linear(inputs, weight, bias)
+
+
+def through(layer: nn.Module, inputs: Tensor) -> Tensor:
+    """`layer(inputs)`, by way of `linear` for a linear layer or those in a sequence."""
+    if isinstance(layer, nn.Linear):
+        return linear(inputs, layer.weight, layer.bias)
+    if isinstance(layer, nn.Sequential):
+        for part in layer:
+            inputs = through(part, inputs)
+        return inputs
+    return layer(inputs)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        # A frozen layer's inputs are not needed again, and they are most of the memory.
+        context.save_for_backward(inputs if weight.requires_grad else None, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (inputs, weight), (gradient,) = context.saved_tensors, gradients
+        of_inputs, of_weight, of_bias = context.needs_input_grad
+        rows = gradient.reshape(-1, len(weight))
+        return (
+            _product(gradient, weight.T) if of_inputs else None,
+            rows.T @ inputs.reshape(len(rows), -1) if of_weight else None,
+            rows.sum(dim=0) if of_bias else None,
+        )
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
