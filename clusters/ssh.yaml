@@ -37,11 +37,12 @@ worker_setup_commands: []
 
 # Ray remembers a cluster of this kind in the laptop's /tmp alone, and after a reboot would start
 # it afresh. So a head that runs is left as it is.
-# The variable hides the GPUs from a step that asks for none.
+# Version 2 of Ray's autoscaler, its default, never starts a worker over SSH.
+# The other variable hides the GPUs from a step that asks for none.
 head_start_ray_commands:
   - >-
     pgrep -x -u "$(id -u)" gcs_server || { ulimit -n "$(ulimit -Hn)";
-    RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1
+    RAY_enable_autoscaler_v2=0 RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml; }
 worker_start_ray_commands:

@@ -28,6 +28,7 @@ with S3Server(pathlib.Path(sys.argv[1])) as server:
 """
 SSHD_CONFIG = """
 ListenAddress 127.0.0.1
+ListenAddress 127.0.0.2
 HostKey {root}/host_key
 AuthorizedKeysFile {root}/key.pub
 PermitRootLogin yes

@@ -3,10 +3,12 @@
 import json
 import shlex
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import safetensors.numpy
+import yaml
 
 from tests.cluster.ssh_site import JOB_SERVER, Site
 from vcl.data.catalog import open_dataset
@@ -142,4 +144,17 @@ def test_submit_starts_a_cluster_and_passes_on_what_its_head_refuses():
         assert json.loads(site.vcl("plan", *sweep, "--json").stdout)["train"]["todo"] == 1
 
         (site.laptop / ".ray" / "auth_token").write_text("0" * 64)
-        assert "the cluster's token" in site.vcl("submit", JOB_SERVER, *sweep, status=2).stderr
+        assert "cluster's token in" in site.vcl("submit", JOB_SERVER, *sweep, status=2).stderr
+
+
+@pytest.mark.slow
+def test_the_head_sets_up_a_worker_over_ssh():
+    with Site() as site:
+        config = yaml.safe_load(Path(site.config).read_text())
+        config["provider"]["worker_ips"] = ["127.0.0.2"]
+        # The worker is the head's machine under another address, where `ray stop` would end both.
+        config["worker_start_ray_commands"] = ["echo $RAY_HEAD_IP > ~/joined"]
+        Path(site.config).write_text(yaml.safe_dump(config))
+        site.run("ray", "up", "--yes", site.config)
+        wait = "timeout 120 sh -c 'until test -s ~/joined; do sleep 1; done'; cat ~/joined"
+        assert site.ssh(wait) == "127.0.0.1\n"

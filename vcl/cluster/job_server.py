@@ -71,8 +71,9 @@ class JobServer(Target):
             yield
         except AuthenticationError as error:
             raise InputError(
-                f"The job server at {self._address} wants the cluster's token. "
-                "Put it in RAY_AUTH_TOKEN, and set RAY_AUTH_MODE=token."
+                f"The job server at {self._address} does not take this machine's token. "
+                "Put the cluster's token in RAY_AUTH_TOKEN, or if it has none, "
+                "set RAY_AUTH_MODE=disabled."
             ) from error
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(

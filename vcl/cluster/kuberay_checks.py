@@ -34,11 +34,11 @@ _RAY_CLUSTER = names(
 ) | {
     "rayVersion": str,
     "enableInTreeAutoscaling": bool,
-    "authOptions": {"mode": {"token", "disabled"}},
+    "authOptions": {"mode": {"token", "disabled"}, "secretName": str},
     "autoscalerOptions": names(
-        """env envFrom idleTimeoutSeconds image imagePullPolicy resources securityContext
-        upscalingMode version volumeMounts"""
-    ),
+        "env envFrom image imagePullPolicy resources securityContext version volumeMounts"
+    )
+    | {"idleTimeoutSeconds": int, "upscalingMode": {"Default", "Aggressive", "Conservative"}},
     "headGroupSpec": _GROUP | names("enableIngress headService serviceType"),
     "workerGroupSpecs": [
         _GROUP | _COUNTS | names("groupName idleTimeoutSeconds priority scaleStrategy suspend")
@@ -47,7 +47,7 @@ _RAY_CLUSTER = names(
 _RAY_JOB = {
     "apiVersion": {"ray.io/v1"},
     "kind": {"RayJob"},
-    "metadata": names("annotations generateName labels namespace") | {"name": str},
+    "metadata": names("annotations labels") | {"name": str, "generateName": str, "namespace": str},
     "spec": names(
         """activeDeadlineSeconds backoffLimit clusterSelector deletionPolicy deletionStrategy
         entrypointNumCpus entrypointNumGpus entrypointResources jobId managedBy metadata

@@ -35,9 +35,10 @@ class Kubernetes(Target):
         if spec := config.get(*CLUSTER):
             try:
                 self.capacity = declared_capacity(kuberay_config(spec))
-            except (ValueError, ArithmeticError) as error:
+            # Ray's reader trusts Kubernetes to have checked the types, so any error may come.
+            except Exception as error:
                 raise InputError(
-                    f"{config.path}: Ray cannot read its resources: {error}"
+                    f"{config.path}: Ray's autoscaler cannot read it: {str(error).splitlines()[0]}"
                 ) from error
 
     def prepare(self, request: Request) -> None:

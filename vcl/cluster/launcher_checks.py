@@ -157,6 +157,13 @@ def _commands(config: ClusterConfig) -> Iterator[Problem]:
             "The head will start no workers. Add to its `ray start`: "
             "--autoscaling-config=~/ray_bootstrap_config.yaml",
         )
+    # Version 2 waits for the head to show in the provider's state, where only version 1 puts it.
+    if config.get("provider", "worker_ips") and "RAY_enable_autoscaler_v2=0" not in start:
+        yield Problem(
+            (_HEAD_START,),
+            "Version 2 of Ray's autoscaler never starts a worker over SSH. "
+            "Put RAY_enable_autoscaler_v2=0 before the head's `ray start`.",
+        )
 
 
 def _dashboard(config: ClusterConfig) -> Iterator[Problem]:

@@ -51,11 +51,24 @@ def _on_head() -> Autoscaler | None:
             path = dict(word.partition("=")[::2] for word in words).get("--autoscaling-config")
             if path is None:
                 return None
-            config = yaml.safe_load(Path(path).expanduser().read_bytes())
+            config = _read_as(process, path)
             return Autoscaler(_without_secrets(config), time.time() - process.info["create_time"])
     # Under KubeRay, the autoscaler runs in a container of its own.
     name = os.environ.get("RAY_CLUSTER_NAME")
     return Autoscaler(_without_secrets(_from_kubernetes(name))) if name else None
+
+
+def _read_as(process: psutil.Process, path: str) -> dict[str, Any]:
+    """The driver may have another home and working folder than the autoscaler."""
+    try:
+        if path.startswith("~/"):
+            path = process.environ().get("HOME", str(Path.home())) + path[1:]
+        return yaml.safe_load(Path(process.cwd(), path).read_bytes())
+    except (OSError, psutil.Error) as error:
+        raise InputError(
+            f"Cannot read the autoscaler's config {path}, to learn what its workers will have: "
+            f"{error}. Run as the user who started Ray on the head."
+        ) from None
 
 
 def _from_kubernetes(name: str) -> dict[str, Any]:
