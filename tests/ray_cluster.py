@@ -18,7 +18,8 @@ from types import SimpleNamespace
 from ray._private.node import Node
 Node.start_api_server = lambda *args, **options: None
 from ray.scripts import scripts
-scripts.ray_constants = SimpleNamespace(**vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+constants = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
+scripts.ray_constants = SimpleNamespace(**constants)
 scripts.main()
 """
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.report.sweeps import episodes, write_sweep
+from tests.report.sweeps import write_sweep
 from vcl.methods.registry import Registry
 from vcl.planning.planner import Planner
 from vcl.store.attempt import Attempt
@@ -29,16 +29,14 @@ main()
 """
 
 
-def fill(store, plan, with_episodes):
+def fill(store, plan):
     attempts = {step_id: Attempt.new(store, step_id) for step_id in plan.steps}
 
     def finish(step):
-        attempt, metrics = attempts[step.id], {}
+        attempt, metrics, error = attempts[step.id], {}, None
         if step.kind == "evaluate":
             rng = np.random.default_rng(list(step.id.encode()))
-            metrics, tables = episodes(rng.binomial(5, 0.7, step.settings["eval.episodes"]))
-            if with_episodes:
-                attempt.write_table("episodes", tables["episodes"])
+            metrics, error = {"accuracy": rng.normal(70, 2)}, rng.uniform(0.1, 0.2)
         marker = Marker(
             step_id=step.id,
             kind=step.kind,
@@ -46,6 +44,7 @@ def fill(store, plan, with_episodes):
             parent=step.parent,
             parent_attempt=step.parent and attempts[step.parent].name,
             metrics=metrics,
+            episode_error=error,
             source_hash=plan.source_hashes["p2a"],
         )
         attempt.finish(marker)
@@ -65,7 +64,7 @@ def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request, capsy
     sweep = write_sweep(tmp_path, grid, range(seeds), {"method.name": "p2a"})
     plan = Planner(store, Registry()).plan(sweep)
     assert len(plan.steps) == STEPS
-    fill(store, plan, with_episodes=seeds == 1)
+    fill(store, plan)
 
     command = [sys.executable, "-c", COMMAND, "table", sweep, "--store", store.url]
     started = time.perf_counter()

@@ -69,7 +69,7 @@ def test_its_stages_lower_their_loss_and_change_only_what_they_name(spec, new_st
 
 @each(SPECS)
 def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(spec, new_store, monkeypatch):
-    """So a batch cannot give a task away either. Caches are off, as they would hide a difference."""
+    """So a batch gives no task away either. Caches are off, as they would hide a difference."""
     monkeypatch.setenv("VCL_CACHE_GB", "0")
     settings = cell(spec) | {"eval.save_features": True}
     settings |= {"eval.episodes": 10} if spec.protocol == "few_shot" else {}

@@ -35,7 +35,7 @@ def test_the_pages_example_needs_what_the_page_says(plan):
 
 
 # The others are on real clips, which must be added first.
-@pytest.mark.parametrize("name", [it for it in shipped_names() if not it.startswith("samples/")])
+@pytest.mark.parametrize("name", shipped_names())
 def test_every_shipped_sweep_plans_with_no_data(name, planner):
     found = planner.plan(name)
     assert found.description

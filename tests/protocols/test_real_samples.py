@@ -23,12 +23,17 @@ CUT_DOWN = {
 @pytest.fixture(scope="module")
 def options(samples, s3_server):
     bucket = Files(f"s3://{s3_server.bucket}/samples", patience=60)
-    imports = {"kinetics-sample": ("--class-split", "10/5/5"), "ucf101-sample": ("--format", "ucf101")}
+    imports = {
+        "kinetics-sample": ("--class-split", "10/5/5"),
+        "ucf101-sample": ("--format", "ucf101"),
+    }
     store = f"{bucket.url}/store"
     for name, arguments in imports.items():
         for video in (samples / name).glob("*/*"):
             bucket.write(video.relative_to(samples).as_posix(), video.read_bytes())
-        added = vcl_command("data", "add", name, f"{bucket.url}/{name}", *arguments, "--store", store)
+        added = vcl_command(
+            "data", "add", name, f"{bucket.url}/{name}", *arguments, "--store", store
+        )
         assert added.returncode == 0, added.stderr
     # A cluster of its own, since its workers must start with the address of the S3 server.
     with RayCluster() as cluster:

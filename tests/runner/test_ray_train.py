@@ -61,7 +61,9 @@ def test_losing_one_of_two_workers_resumes_both(pausing):
 
 
 @pytest.mark.slow
-def test_an_error_in_the_workers_fails_the_step_with_its_cause(store, ray_address, tmp_path, capsys):
+def test_an_error_in_the_workers_fails_the_step_with_its_cause(
+    store, ray_address, tmp_path, capsys
+):
     cell = P2A | {"resources.workers": 2, "train.lr": 1e30}
     results = vcl.run(write_sweep(tmp_path / "s.yaml", cell), store=store.url, address=ray_address)
     assert results["status"].to_list() == ["failed"]

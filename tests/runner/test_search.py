@@ -12,6 +12,7 @@ from vcl.planning.planner import Planner
 from vcl.runner import dispatcher
 from vcl.runner.backends import in_process
 from vcl.runner.job import Campaign
+from vcl.runner.queue import StepQueue
 from vcl.runner.sampling import is_rung, should_stop, suggest
 from vcl.runner.search import Searcher
 from vcl.store.ledger import read_marker
@@ -114,6 +115,15 @@ def test_a_search_runs_on_ray_and_more_trials_continue_it(store, sweep, ray_addr
     assert second["status"].to_list() == ["done"] * 4
     assert second["eval_id"][:2].to_list() == first["eval_id"][:2].to_list()
     assert vcl.results("rates", store=store.url).equals(second)
+
+
+def test_no_choice_is_drawn_twice_while_others_are_left(store, tmp_path):
+    search = "search: {space: {method.rank: {choice: [1, 2, 3, 4]}}, trials: 4}"
+    (tmp_path / "rank.yaml").write_text(BASE + search)
+    planner = Planner(store, Registry())
+    plan = planner.plan(str(tmp_path / "rank.yaml"))
+    steps = Searcher(plan, plan.search, planner, store).next_steps(StepQueue(), slots=4)
+    assert {item.step.settings["method.rank"] for item in steps} == {1, 2, 3, 4}
 
 
 def test_asha_keeps_the_best_third():

@@ -1,5 +1,6 @@
 """The `vcl` command. Exit codes: 0 done, 1 some step failed, 2 bad input, 130 interrupted."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,9 @@ app.add_typer(negatives.app, name="negatives")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Tables hold ± and users' names, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="vcl")
     except (InputError, StorageError) as error:

@@ -16,5 +16,6 @@ def shipped_files() -> dict[str, Path]:
 
 
 def shipped_names() -> list[str]:
-    """Those that can be run. A file that starts with `_` only serves `extends`."""
-    return [name for name, file in shipped_files().items() if not file.name.startswith("_")]
+    """Those that plan as they are: `_base` only serves `extends`, and samples need their clips."""
+    files = shipped_files().items()
+    return [name for name, file in files if file.name[0] != "_" and file.parent.name != "samples"]

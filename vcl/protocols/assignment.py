@@ -72,6 +72,7 @@ class Assignment:
 class Scores:
     metrics: dict[str, float]
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
+    episode_error: float | None = None
 
 
 def features_table(videos: pl.DataFrame, features: torch.Tensor) -> pl.DataFrame:

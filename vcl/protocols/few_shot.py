@@ -129,8 +129,11 @@ def evaluate(assignment: Assignment, method: FewShotMethod[Any] | None = None) -
     by_episode = pl.DataFrame(
         {"episode": range(len(classes)), "correct": correct.sum(axis=1), "total": correct.shape[1]}
     )
+    accuracies = 100 * correct.mean(axis=1)
     scores = Scores(
-        {"accuracy": 100 * float(correct.mean())}, {"episodes": by_episode, "videos": by_video}
+        {"accuracy": 100 * float(correct.mean())},
+        {"episodes": by_episode, "videos": by_video},
+        float(accuracies.std(ddof=1)) / len(accuracies) ** 0.5 if len(accuracies) > 1 else None,
     )
     if settings.save_features:
         pooled = features.reshape(len(videos), -1, features.shape[-1]).mean(dim=1)

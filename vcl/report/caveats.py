@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from vcl.report.metrics import TIMINGS, Metric
+from vcl.planning.plan import TIMINGS
+from vcl.report.metrics import Metric
 from vcl.report.runs import RunResult, SweepResults
 from vcl.store.records import Marker
 

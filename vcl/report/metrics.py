@@ -34,12 +34,6 @@ METRICS = {
         Metric("inference_batch_seconds", "Inference batch", "s", -1),
     ]
 }
-TIMINGS = ("train_batch_seconds", "inference_batch_seconds")
-PROTOCOL_METRICS = {
-    "few_shot": ("accuracy",),
-    "class_incremental": ("accuracy", "forgetting", "average_incremental_accuracy"),
-    "cross_dataset": ("accuracy", "backward_transfer", "forward_transfer"),
-}
 
 
 def describe_metric(name: str) -> Metric:

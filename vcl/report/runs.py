@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from vcl.planning.plan import Cell, Plan, Run
+from vcl.planning.plan import PROTOCOL_METRICS, TIMINGS, Cell, Plan, Run
 from vcl.report.axes import Axes
-from vcl.report.metrics import PROTOCOL_METRICS, TIMINGS, in_order
+from vcl.report.metrics import in_order
 from vcl.report.transfer import transfer_metrics
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, Status, StepState

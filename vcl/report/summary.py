@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vcl.report.metrics import Metric
-from vcl.report.runs import SweepResults, count_statuses
-from vcl.report.scores import Scores, read_scores
-from vcl.report.statistics import estimate_mean
+from vcl.report.runs import RunResult, SweepResults, count_statuses, protocol_of
+from vcl.report.scores import read_scores
+from vcl.report.statistics import Estimate, estimate_mean
 from vcl.store.ledger import Status
+
+_Margin = tuple[float | None, str]
+"""Half the width of one seed's interval, and what it is over."""
 
 
 @dataclass(frozen=True)
@@ -43,25 +46,40 @@ class Summary:
 def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int, str], Summary]:
     """By cell and metric. A metric that a cell does not have is left out."""
     counted = [sweep.counted(cell) for cell in range(len(sweep.plan.cells))]
-    one_seed_scores = read_scores(sweep, [results[0] for results in counted if len(results) == 1])
+    alone = {cell: results[0] for cell, results in enumerate(counted) if len(results) == 1}
+    margins = {
+        cell: it for cell, result in alone.items() if (it := _recorded_margin(sweep, result))
+    }
+    unread = [cell for cell in alone if cell not in margins]
+    for cell, scores in zip(unread, read_scores(sweep, [alone[it] for it in unread]), strict=True):
+        margins[cell] = {name: (it.estimate().margin, it.unit) for name, it in scores.items()}
     summaries = {}
     for cell, results in enumerate(counted):
         statuses = count_statuses(result.status for result in sweep.by_cell[cell])
-        scores = next(one_seed_scores) if len(results) == 1 else {}
         present = sweep.metrics_of(cell)
         for name in (metric.name for metric in metrics if metric.name in present):
             values = [result.metrics[name] for result in results if name in result.metrics]
-            summaries[cell, name] = _summarise(statuses, values, scores.get(name))
+            summaries[cell, name] = _summarise(statuses, values, margins.get(cell, {}).get(name))
     return summaries
 
 
-def _summarise(statuses: dict[Status, int], values: list[float], scores: Scores | None) -> Summary:
+def _recorded_margin(sweep: SweepResults, result: RunResult) -> dict[str, _Margin]:
+    cell = sweep.plan.cells[result.run.cell]
+    if protocol_of(cell) != "few_shot" or not result.markers[-1].episode_error:
+        return {}
+    estimate = Estimate(0, result.markers[-1].episode_error, cell.settings["eval.episodes"] - 1)
+    return {"accuracy": (estimate.margin, "episodes")}
+
+
+def _summarise(
+    statuses: dict[Status, int], values: list[float], within_seed: _Margin | None
+) -> Summary:
     if not values:
         return Summary(statuses)
     if len(values) > 1:
         estimate = estimate_mean(values)
         return Summary(statuses, len(values), estimate.mean, estimate.margin, "seeds")
     # Fifty right answers out of fifty do not make an interval of no width.
-    if scores and (margin := scores.estimate().margin):
-        return Summary(statuses, 1, values[0], margin, scores.unit)
+    if within_seed and within_seed[0]:
+        return Summary(statuses, 1, values[0], *within_seed)
     return Summary(statuses, 1, values[0])

@@ -15,7 +15,7 @@ from vcl.data.decoder_pool import DecoderLost
 from vcl.errors import InputError, StepError, StorageError
 from vcl.methods.registry import Registry
 from vcl.protocols import timing
-from vcl.protocols.assignment import Assignment
+from vcl.protocols.assignment import Assignment, Scores
 from vcl.runner.job import Ending, Job
 from vcl.runner.monitor import Monitor
 from vcl.runner.provenance import cpu_model, library_versions
@@ -103,7 +103,7 @@ class Execution:
             self.attempt.write_provenance(provenance)
         log.info("Started to %s on %s, at seed %d.", step.kind, provenance.hardware, step.seed)
         data_store = Store(self.job.campaign.data_store, STORAGE_PATIENCE)
-        weights, metrics = list[str](), dict[str, float]()
+        weights, scores = list[str](), Scores({})
         inherited = parent.weights if parent else []
         with open_assignment(
             step, registry, data_store, self.store, inherited, self.workers.device
@@ -113,7 +113,7 @@ class Execution:
                 trainer = self._train(assignment, earlier)
                 weights, began = trainer.weights, began - trainer.earlier_seconds
             else:
-                metrics = self._evaluate(assignment)
+                scores = self._evaluate(assignment)
             stream = assignment.source.stream
             log.info("Finished. Fetched %d videos and decoded %d.", stream.fetched, stream.decoded)
         if self.workers.leads:
@@ -123,7 +123,8 @@ class Execution:
                     step_id=step.id,
                     kind=step.kind,
                     parent=step.parent,
-                    metrics=metrics,
+                    metrics=scores.metrics,
+                    episode_error=scores.episode_error,
                     weights=weights,
                     finished=time.time(),
                     seconds=time.monotonic() - began,
@@ -141,14 +142,14 @@ class Execution:
         trainer.train(lessons)
         return trainer
 
-    def _evaluate(self, assignment: Assignment) -> dict[str, float]:
+    def _evaluate(self, assignment: Assignment) -> Scores:
         protocol = PROTOCOLS[assignment.settings.protocol]
         scores = protocol.evaluate(assignment)
         for name, table in scores.tables.items():
             self.attempt.write_table(name, table)
         if assignment.settings.eval.timing:
-            return scores.metrics | timing.measure(assignment, protocol, self.workers)
-        return scores.metrics
+            scores.metrics.update(timing.measure(assignment, protocol, self.workers))
+        return scores
 
     def _finish(self, marker: Marker) -> None:
         if not self.attempt.finish(marker):

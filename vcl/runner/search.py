@@ -60,7 +60,8 @@ class Searcher:
 
         log = TrialLog(self.store, self.search.id)
         rungs, scored = log.rungs(), list[tuple[dict[str, Any], float | dict[int, float]]]()
-        for trial, run in zip(log.trials(), plan.runs, strict=False):
+        trials = log.trials()
+        for trial, run in zip(trials, plan.runs, strict=False):
             score = trial_score(run, states, self.search.metric)
             if score is not None:
                 scored.append((trial.values, score))
@@ -70,6 +71,8 @@ class Searcher:
         for draw in range(_DRAWS):
             seed = derive_seed(self.search.seeds[0], "trial", number, draw) % 2**32
             values = suggest(self.search, scored, seed)
+            if draw < _DRAWS - 1 and any(values == trial.values for trial in trials):
+                continue
             try:
                 resolve_values(self.plan, {number: values}, self.planner.resolve)
             except InputError:

@@ -35,8 +35,9 @@ def open_assignment(
     spec = registry.spec(step.settings["method.name"])
     settings = restore_settings(spec, step.settings)
     if describe_backbone(settings.backbone).weights_id != step.weights:
+        weights = settings.backbone.weights or f"of {settings.backbone.name}"
         raise InputError(
-            f"The weights {settings.backbone.weights} have changed since the sweep was planned. "
+            f"The weights {weights} have changed since the sweep was planned. "
             "Restore them, or run the sweep's file again."
         )
     backbone = load_backbone(settings.backbone, settings.data.size).to(device)

@@ -81,6 +81,8 @@ class Marker(Record):
     parent_attempt: str | None = None
     metrics: dict[str, float] = {}
     """An evaluation's summary."""
+    episode_error: float | None = None
+    """The standard error of a few-shot accuracy, which spares a table the reading of episodes."""
     weights: list[str] = []
     """A training's states, one for each task, as paths in the store."""
     finished: float = 0.0

@@ -154,12 +154,20 @@ class Trainer:
                 epoch, within = divmod(update + 1, feed.updates_per_epoch)
                 if not within:
                     log.info("Task %d, %s, epoch %d: %s", task, stage.name, epoch, _format(scalars))
-                    self.after_epoch(epoch)
+                    self._end_epoch(epoch)
                 if not within or self._checkpoint_is_due():
                     self._checkpoint(Position(task, index, update + 1), engine)
                 if time.monotonic() - self._curves_at > CURVE_SECONDS:
                     self._write_curves()
                 yield (update + 1) / updates, scalars["loss"]
+
+    def _end_epoch(self, epoch: int) -> None:
+        try:
+            self.after_epoch(epoch)
+        except Exception:
+            # A search stops a training this way, and its curves show why.
+            self._write_curves()
+            raise
 
     def _prefetching(self, feed: Feed, updates: range) -> Iterator[Sequence[Draw]]:
         """Each update's draws, while this worker's share of the next ones is being fetched."""

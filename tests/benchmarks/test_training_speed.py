@@ -1,0 +1,88 @@
+"""Each method's training against a bare torch loop over the same model and preloaded tensors."""
+
+import time
+from dataclasses import replace
+
+import pytest
+import torch
+
+from tests.benchmarks.plain_tune import PlainOptimizers
+from tests.methods.harness import plan_of, run_here
+from vcl.methods.registry import Registry
+from vcl.planning.selection import restrict
+from vcl.training.engine import Engine
+
+pytestmark = pytest.mark.benchmark
+
+COMMON = {"backbone.name": "dinov2-small", "data.size": 112, "data.frames": 2, "train.epochs": 1}
+CELLS = {
+    "few_shot": {
+        **{"data.name": "kinetics-sample", "data.resize": "squash"},
+        **{"train.episodes": 8, "train.queries": 1, "train.batch_size": 1},
+    },
+    "class_incremental": {"data.name": "ucf101-sample", "tasks.count": 1, "train.batch_size": 20},
+}
+COSTEP = {"train.epochs": 2, "method.grid_frames": 4, "method.diffusion_updates": 50}
+
+
+class Preloaded:
+    """Clips that remember whatever they are asked."""
+
+    def __init__(self, clips):
+        self._clips, self._frozen, self.keys, self.pixels = clips, {}, clips.keys, clips.pixels
+
+    def __len__(self):
+        return len(self.keys)
+
+    def frozen(self, name, view, compute):
+        if name not in self._frozen:
+            self._frozen[name] = self._clips.frozen(name, view, compute)
+        return self._frozen[name]
+
+
+class Race:
+    """Makes each update twice, turn about, so that a change in the machine's pace hits both."""
+
+    def __init__(self):
+        self.ours = self.bare = 0.0
+        self.updates = 0
+        self._update = Engine.update
+
+    def update(self, engine, micro_batches, number, updates):
+        """Our time runs from the end of the last call, so it holds all that the loop does."""
+        started = time.perf_counter()
+        batches = [it.load() for it in micro_batches]
+        batches = [batch and replace(batch, clips=Preloaded(batch.clips)) for batch in batches]
+        if number == 0:
+            self._optimizers = PlainOptimizers(engine._method, engine._stage, updates)
+        with torch.no_grad():
+            # Fills the node's cache and the preloaded clips.
+            for batch in filter(None, batches):
+                engine._stage.loss(batch)
+        warm = time.perf_counter()
+        scalars = self._update(engine, micro_batches, number, updates)
+        halfway = time.perf_counter()
+        for batch in batches:
+            (engine._stage.loss(batch) / len(batches)).backward()
+        self._optimizers.step()
+        if number:
+            self.ours += started - self._ended + halfway - warm
+            self.bare += time.perf_counter() - halfway
+            self.updates += 1
+        self._ended = time.perf_counter()
+        return scalars
+
+
+def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
+    speeds = {}
+    for spec in (spec for spec in Registry().specs if spec.trained):
+        cell = COMMON | CELLS[spec.protocol] | (COSTEP if spec.name == "costep" else {})
+        plan, race = plan_of(sample_store, cell | {"method.name": spec.name}), Race()
+        training = restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})])
+        with monkeypatch.context() as patch:
+            patch.setattr(Engine, "update", lambda *arguments, race=race: race.update(*arguments))
+            run_here(sample_store, training)
+        speeds[spec.name] = race.bare / race.ours
+        ours, bare = (1000 * seconds / race.updates for seconds in (race.ours, race.bare))
+        print(f"\n{spec.name}: {ours:.1f} ms an update against {bare:.1f}, {speeds[spec.name]:.0%}")
+    assert {name: speed for name, speed in speeds.items() if speed < 0.9} == {}

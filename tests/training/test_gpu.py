@@ -1,0 +1,41 @@
+"""The CUDA path. These tests skip without a GPU."""
+
+import open_clip
+import pytest
+import safetensors.torch
+import torch
+
+from tests.cells import PAPERS, weights_of
+from tests.methods.harness import plan_of, run_here, train_and_evaluate
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("method", PAPERS)
+def test_a_paper_trains_and_evaluates_on_the_gpu(method, precision, new_store):
+    store, cell = new_store(), PAPERS[method] | {"train.precision": precision}
+    torch.cuda.reset_peak_memory_stats()
+    outcome = train_and_evaluate(store, cell)
+    assert torch.cuda.max_memory_allocated() > 10**6
+    assert outcome.metrics["accuracy"] > 45
+    assert all(it.isfinite().all() for it in weights_of(store, plan_of(store, cell))[-1].values())
+
+
+@pytest.mark.parametrize("method", ["p2a", "clip_fsar"])
+def test_five_way_five_shot_at_sixteen_frames_fits_24_gb(method, store, tmp_path):
+    weights = tmp_path / "random.safetensors"
+    clip = open_clip.create_model("ViT-B-16-quickgelu")
+    safetensors.torch.save_file(clip.state_dict(), weights)
+    cell = {
+        **{
+            "method.name": method,
+            "backbone.name": "clip-vit-b16",
+            "backbone.weights": str(weights),
+        },
+        **{"data.frames": 16, "train.shots": 5, "train.epochs": 1, "train.episodes": 4},
+        **{"eval.episodes": 2, "resources.activation_checkpointing": True},
+    }
+    torch.cuda.reset_peak_memory_stats()
+    run_here(store, plan_of(store, cell))
+    assert torch.cuda.max_memory_reserved() < 22 * 2**30
