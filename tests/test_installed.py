@@ -102,7 +102,7 @@ def needs_only_the_quick_start(arguments):
 
 @pytest.mark.parametrize("arguments", COMMANDS, ids=" ".join)
 def test_a_command_in_the_docs(arguments, from_wheel):
-    """One that needs a data set, a cloud or a long training is parsed, and if it can be, planned."""
+    """One that needs data, a cloud or a long training is parsed, and if it can be, planned."""
     if needs_only_the_quick_start(arguments):
         ran = from_wheel.run("vcl", *arguments)
         if "--out" in arguments:

@@ -4,7 +4,6 @@ Adapters and prefixes are arguments, so one frozen backbone serves every step th
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Self
 
 import torch
@@ -83,7 +82,9 @@ class Tower(AlwaysEval):
         return tokens[:, 0]
 
     def _run(self, index: int, tokens: Tensor, **options: Any) -> Tensor:
-        run = partial(run_block, self.blocks[index], causal=self.causal, **options)
+        def run(tokens: Tensor) -> Tensor:
+            return run_block(self.blocks[index], tokens, causal=self.causal, **options)
+
         if self.checkpointing and torch.is_grad_enabled():
             return checkpoint(run, tokens, use_reentrant=False)
         return run(tokens)

@@ -28,8 +28,9 @@ def suggest(
         if search.sampler == "optuna"
         else optuna.samplers.RandomSampler(seed)
     )
-    direction = "minimize" if LOWER_IS_BETTER[search.metric] else "maximize"
-    study = optuna.create_study(sampler=sampler, direction=direction)
+    study = optuna.create_study(
+        sampler=sampler, direction="minimize" if LOWER_IS_BETTER[search.metric] else "maximize"
+    )
     space = {key: _for_optuna(distribution) for key, distribution in search.space.items()}
     for values, score in scored:
         params = {

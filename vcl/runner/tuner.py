@@ -42,7 +42,7 @@ class StepSearcher(_NotRestored, Searcher):
         if self._dispatcher.queue.finished:
             return Searcher.FINISHED
         job = self._dispatcher.next_job()
-        return job and {"job": job}
+        return {"job": job} if job else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """`Listener` deals with this, since only a callback is told why a trial died."""

@@ -44,8 +44,8 @@ class OptimizerState:
     def scatter(self, state: Mapping[str, Tensor]) -> None:
         saved: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key, value in state.items():
-            index, _, name = key.partition(".")
-            saved[int(index)][name] = value
+            place, _, name = key.partition(".")
+            saved[int(place)][name] = value
         held: dict[Tensor, dict[str, Tensor]] = {}
         for index, (parameter, holder) in enumerate(self._holders()):
             entries = held.setdefault(holder, {})
