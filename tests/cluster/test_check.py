@@ -61,6 +61,8 @@ MISTAKES = [
     ("aws", REGION, "  region: us-west-2\t# Oregon\n", "Use spaces in place of tabs"),
     ("aws", "auth:", "---\nauth:", "Ray cannot read this: expected a single document"),
     ("gcp", "provisioningModel: SPOT", "provisioningMode: SPOT", "Did you mean provisioningModel"),
+    ("aws", "max_workers: 8", "max_workers:\u00a08", "no-break spaces"),
+    ("gcp", "cluster_name: vcl", "cluster_name: My_lab", "use only a to z"),
     ("gcp", "diskSizeGb: 150", "diskSizeGB: 150", "Did you mean diskSizeGb"),
     ("gcp", "project_id: video-lab", "project_id: null", "provider.project_id is missing"),
     ("gcp", GCP_HEAD_TYPE, GCP_HEAD_TYPE + "      scheduling: [preemptible: true]\n", "is a spot"),

@@ -107,6 +107,7 @@ def start_autoscaling_head(cluster, monkeypatch, version, worker):
             FAKE_HEAD_TYPE: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
             "worker": {"resources": worker, "node_config": {}, "max_workers": 2},
         },
+        "auth": {},
         "file_mounts": {},
         "cluster_synced_files": [],
         **{f"{stage}_commands": [] for stage in STAGES},
@@ -136,7 +137,7 @@ def test_gpu_workers_at_zero_give_a_gpu_allocation_that_starts_one(version, tmp_
             allocation = capacity.allocate(step(accelerator="L4"), 1)
             assert (allocation, capacity.slots(allocation)) == (Allocation(1, 4, 1, "L4"), 2)
             job = SimpleNamespace(allocation=allocation)
-            assert trial_resources({"job": job}).to_placement_group().wait(timeout_seconds=120)
+            assert trial_resources({"job": job}).to_placement_group().wait(timeout_seconds=90)
             assert ray.cluster_resources()["GPU"] == 1
             # Each process has its own working folder, so this path is the driver's alone.
             monkeypatch.chdir(tmp_path)

@@ -68,7 +68,7 @@ class ClusterConfig:
                 origin = value.origins[key]
             elif not (isinstance(value, list) and isinstance(key, int) and key < len(value)):
                 break
-            value = value[key]  # type: ignore[index]
+            value = value[key]
         return origin
 
 
@@ -126,6 +126,8 @@ def _load(text: str, path: str) -> Any:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(filter(None, (error.context, error.problem)))
         mend = " Use spaces in place of tabs." if r"'\t'" in cause else ""
+        if "\u00a0" in text:
+            mend += " The file holds no-break spaces: replace them with plain ones."
         origin = Origin(path, mark.line + 1 if mark else None)
         raise origin.error(f"Ray cannot read this: {cause}.{mend}") from error
     except (yaml.YAMLError, ValueError) as error:

@@ -31,7 +31,8 @@ def field_problems(
     if outline is None:
         return
     kind = outline if isinstance(outline, type) else str if type(outline) is set else type(outline)
-    if type(value) is not kind:
+    fits = type(value) is kind
+    if not fits:
         mend = " Put quotes around it." if kind is str and isinstance(value, int | float) else ""
         yield Problem(keys, f"{dotted(keys)} should be {_KINDS[kind]}.{mend}")
     elif isinstance(outline, set) and value not in outline:

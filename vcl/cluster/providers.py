@@ -1,6 +1,7 @@
 """The fields under `provider` and `node_config`, where Ray's own schema accepts anything."""
 
 import importlib.util
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -79,6 +80,12 @@ def provider_problems(config: ClusterConfig) -> Iterator[Problem]:
     for key in () if "coordinator_address" in provider else _REQUIRED[kind]:
         if provider.get(key) is None:
             yield Problem(("provider", key), f"provider.{key} is missing.")
+    cluster = config.get("cluster_name", default="a")
+    if kind == "gcp" and not re.fullmatch(r"[a-z0-9-]+", cluster):
+        yield Problem(
+            ("cluster_name",),
+            "cluster_name goes into the machines' names, so use only a to z, digits and hyphens.",
+        )
     for name in config.get("available_node_types", default={}):
         keys = ("available_node_types", name, "node_config")
         if node := config.get(*keys, default={}):

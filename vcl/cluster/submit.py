@@ -54,7 +54,7 @@ def submit(
     check_runnable(plans, store)
     steps = steps_to_run(plans, planner, everything=bool(options.redo or options.smoke))
     _check_cluster(steps, store, target, options)
-    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+    for note in planner.notes(plans):
         notify(note)
 
     store.initialise()
