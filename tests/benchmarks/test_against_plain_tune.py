@@ -91,7 +91,10 @@ def test_p2a_frames_ways_and_alpha(sample_store, tmp_path):
 
 def test_costep_prompt_length_steps_and_samples(sample_store):
     store = sample_store
-    overrides = ["method.name=costep", "data.resize=squash", "eval.prompt_samples=1,5"]
+    overrides = [
+        *("method.name=costep", "data.resize=squash", "eval.prompt_samples=1,5"),
+        *("train.epochs=4", "method.diffusion_updates=200"),
+    ]
     plan = Planner(store, Registry()).plan("samples/costep", overrides)
 
     # The baseline runs the first and the last cell. Between them they have each axis's two values.

@@ -18,7 +18,7 @@ from vcl.planning.planner import Planner
 from vcl.planning.stored import store_plan
 from vcl.runner import sharing
 from vcl.runner.provenance import current_revision
-from vcl.runner.run import RunOptions, _check_options, check_runnable
+from vcl.runner.run import RunOptions, check_options, check_runnable
 from vcl.store.files import is_local
 from vcl.store.records import Step
 from vcl.store.store import Store
@@ -49,7 +49,7 @@ def submit(
     options: RunOptions,
 ) -> Submission:
     store, plans = planner.store, planner.plan_all(arguments, where)
-    _check_options(options, plans, where)
+    check_options(options, plans, where)
     _check_store(store, target)
     check_runnable(plans, store)
     steps = steps_to_run(plans, planner, everything=bool(options.redo or options.smoke))

@@ -14,7 +14,7 @@ from vcl.runner.progress import Display
 from vcl.runner.queue import StepQueue, Todo
 from vcl.runner.resources import cluster_capacity
 from vcl.runner.search import Searcher
-from vcl.runner.sharing import check_visible, share_weights
+from vcl.runner.sharing import check_data_visible, check_visible, share_weights
 from vcl.store.records import Step
 from vcl.store.store import Store
 
@@ -39,6 +39,7 @@ def on_ray(
             store = Store(campaign.results_store)
             if address is not None:
                 check_visible(store, capacity)
+                check_data_visible([it.step for it in first], Store(campaign.data_store), capacity)
 
             def shared(items: list[Todo]) -> list[Todo]:
                 if address is None:

@@ -52,7 +52,7 @@ def run_sweeps(
     planner: Planner, arguments: Sequence[str], where: Sequence[str], options: RunOptions
 ) -> Iterator[Outcome]:
     store, plans = planner.store, planner.plan_all(arguments, where)
-    _check_options(options, plans, where)
+    check_options(options, plans, where)
     check_runnable(plans, store)
     for note in dict.fromkeys(note for plan in plans for note in plan.notes):
         notify(note)
@@ -108,7 +108,7 @@ def _run_missing(
     return endings
 
 
-def _check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[str]) -> None:
+def check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[str]) -> None:
     if (where or options.redo) and any(plan.search for plan in plans):
         raise InputError("A search chooses its own steps, so it runs without --where and --redo.")
     if options.debug and options.address:
