@@ -1,6 +1,8 @@
 """The commands as Python functions. Each takes sweeps and `KEY=VALUE` overrides, as they do."""
 
+import contextlib
 import os
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -88,7 +90,9 @@ def load(
     train_id: str, *, store: Location | None = None, code: Location | Sequence[Location] = ()
 ) -> "torch.nn.Module":
     """A finished training's method with its backbone, on the CPU and in evaluation mode."""
-    from vcl.runner.restore import load_method
+    # DeepSpeed logs to whatever is standard output as it is imported.
+    with contextlib.redirect_stdout(sys.stderr):
+        from vcl.runner.restore import load_method
 
     planner = _planner(store, code)
     return load_method(planner.store, train_id, planner.registry)

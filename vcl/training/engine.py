@@ -102,7 +102,7 @@ class Engine:
         # Autograd runs the oldest operations last, so an anchor made first fixes that order.
         anchor = self._module.anchor() if self._zero_stage else 0
         batch = micro_batch.load()
-        torch.manual_seed(micro_batch.seed)
+        self._workers.seed(micro_batch.seed)
         self._method.scalars.clear()
         loss = self._engine(batch)
         # DeepSpeed averages over workers, but the shares already add up to one.
