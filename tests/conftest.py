@@ -29,6 +29,9 @@ os.environ.update(
     RAY_USAGE_STATS_REPORT_URL="disabled",
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_AUTH_MODE="disabled",
+    RAY_enable_metrics_collection="0",
+    # At Ray's default, the tests that run beside a worker starve it.
+    RAY_worker_niceness="0",
     GLOO_SOCKET_IFNAME="lo",
 )
 

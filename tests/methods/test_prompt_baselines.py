@@ -38,7 +38,7 @@ def test_each_video_picks_its_own_nearest_keys_in_l2p():
 
 def test_coda_prompt_mixes_the_components_of_the_tasks_seen():
     method, clips, pixels = started(
-        "coda_prompt", {"method.components": 7, "method.prompted_blocks": 2}
+        "coda_prompt", {"method.components": 7, "method.prompted_blocks": 2, "tasks.count": 3}
     )
     tower = method.backbone.image
     for part in (method.prompts, method.keys, method.attention):

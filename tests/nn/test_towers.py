@@ -142,7 +142,7 @@ def test_checkpointing_keeps_less_and_changes_no_gradient(backbone, pixels):
 def test_the_last_block_computes_one_token(backbone, pixels):
     lengths = []
     for block in backbone.image.blocks:
-        block.mlp.register_forward_hook(lambda _, inputs, __: lengths.append(inputs[0].shape[1]))
+        block.ln_2.register_forward_hook(lambda _, inputs, __: lengths.append(inputs[0].shape[1]))
     backbone.image(pixels)
     assert lengths == [17, 17, 1]
 
@@ -178,7 +178,7 @@ def test_text_features_do_not_depend_on_earlier_calls(backbone, blocks):
 def test_frozen_text_blocks_run_once_a_text_until_it_is_forgotten(backbone, monkeypatch):
     monkeypatch.setattr(text_tower, "MEMO_SIZE", 2)
     shapes, adapters = [], linear_adapters(1)
-    backbone.text.blocks[0].mlp.register_forward_hook(
+    backbone.text.blocks[0].ln_2.register_forward_hook(
         lambda _, x, __: shapes.append(x[0].shape[:2])
     )
     for texts in (["one", "two balls", "one"], ["one"], ["a b c"], ["one"], ["two balls"]):
@@ -204,7 +204,6 @@ def test_the_backbone_stays_frozen_when_its_owner_trains(backbone):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_cuda_agrees_with_the_cpu(backbone, pixels):
     adapters = linear_adapters(1, 2)
     expected = backbone.image(pixels, adapters=adapters), backbone.text(TEXTS, adapters)

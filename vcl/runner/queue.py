@@ -80,7 +80,7 @@ class StepQueue:
         self.todo: dict[str, Todo] = {}
         self.endings: dict[str, Ending] = {}
         self._waiting: dict[str, list[Todo]] = defaultdict(list)
-        self._ready: list[tuple[int, bool, int, str]] = []
+        self._ready: list[tuple[int, int, int, str]] = []
         self._arrivals = itertools.count()
         self.add(todo)
         self._refill()
@@ -131,6 +131,7 @@ class StepQueue:
             self.add(source(self))
 
     def _release(self, item: Todo) -> None:
-        # Evaluations go first, as they are short and fill the table.
-        place = (item.rank, item.step.kind == "train", next(self._arrivals), item.step.id)
-        heapq.heappush(self._ready, place)
+        # Evaluations go first, as they are short and fill the table. Timed ones go last and
+        # together, since they need a whole device, and so an actor of another size.
+        turn = 1 if item.step.kind == "train" else 2 if item.step.settings["eval.timing"] else 0
+        heapq.heappush(self._ready, (item.rank, turn, next(self._arrivals), item.step.id))
