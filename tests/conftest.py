@@ -37,6 +37,9 @@ os.environ.update(
 
 
 def pytest_configure(config):
+    if config.getoption("markexpr") != "gpu":
+        # The other tests compare bits, which only a CPU repeats.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if "VCL_CACHE" not in os.environ:
         os.environ["VCL_CACHE"] = cache = tempfile.mkdtemp(prefix="vcl-test-cache-")
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
@@ -54,7 +57,7 @@ def pytest_runtest_makereport(item):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("no GPU")
+        pytest.skip("needs a GPU, and `pytest -m gpu`")
 
 
 @pytest.fixture

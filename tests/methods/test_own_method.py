@@ -42,6 +42,8 @@ def test_the_example_runs_loads_and_is_redone_after_an_edit(folder, ray_address,
     edited = vcl_command(*command)
     assert "To run: 0 train" in edited.stderr
     assert "source of frame_map has changed" in edited.stdout + edited.stderr
+    rescored = vcl.run("frame_map.yaml", redo="evaluate", **options)
+    assert rescored["accuracy"][0] < ordered - 5
     redone = vcl.run("frame_map.yaml", redo="train", **options)
     assert "To run: 1 train and 1 evaluate steps." in capsys.readouterr().err
     assert redone.select("eval_id", "accuracy").row(0) == (first["eval_id"][2], averaged)

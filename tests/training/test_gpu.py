@@ -11,14 +11,19 @@ from tests.methods.harness import plan_of, run_here, train_and_evaluate
 pytestmark = pytest.mark.gpu
 
 
+@pytest.mark.parametrize("zero_stage", [0, 2])
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("method", PAPERS)
-def test_a_paper_trains_and_evaluates_on_the_gpu(method, precision, new_store):
-    store, cell = new_store(), PAPERS[method] | {"train.precision": precision}
+def test_a_paper_trains_and_evaluates_on_the_gpu(method, precision, zero_stage, new_store):
+    cell = PAPERS[method] | {"train.precision": precision, "resources.zero_stage": zero_stage}
+    # fp16 spends its first updates on finding a loss scale.
+    store, cell = new_store(), cell | {"train.epochs": 12}
     torch.cuda.reset_peak_memory_stats()
     outcome = train_and_evaluate(store, cell)
     assert torch.cuda.max_memory_allocated() > 10**6
     assert outcome.metrics["accuracy"] > 45
+    if method == "p2a":
+        assert outcome.method.state()["image_blocks.3.up"].any()
     assert all(it.isfinite().all() for it in weights_of(store, plan_of(store, cell))[-1].values())
 
 

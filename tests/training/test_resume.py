@@ -64,6 +64,16 @@ def test_cut_off_after_every_update(method, new_store, updates):
     assert outcomes_of(rough, plan) == outcomes_of(calm, plan)
 
 
+def test_what_a_power_cut_or_a_mac_leaves_does_not_block_a_step(new_store, updates):
+    store = new_store()
+    plan = plan_of(store, PAPERS["p2a"])
+    assert not run_for(store, plan, updates, 4)
+    [attempt] = attempts_at(store, plan.runs[0].train_ids[0])
+    store.files.write(attempt.path("provenance.json"), b"")
+    store.files.write(f"steps/{attempt.step_id}/.DS_Store", b"")
+    assert {ending.status for ending in run_here(store, plan).values()} == {"done"}
+
+
 @pytest.mark.parametrize(
     ("seconds", "damaged", "again"), [(0, False, [5]), (0, True, [4, 5]), (300, False, [3, 4, 5])]
 )

@@ -6,6 +6,7 @@ import importlib.metadata
 import importlib.util
 import linecache
 import pkgutil
+import re
 import sys
 import traceback
 from collections.abc import Iterable
@@ -144,4 +145,10 @@ def _installed_source(model: str) -> str:
         raise InputError(f"The model {model} is in no module that can be imported.")
     path = Path(found.origin)
     files = sorted(path.parent.glob("*.py")) if "." in module else [path]
-    return "".join(file.read_text(encoding="utf-8") for file in files)
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    # Part of a method may lie in what it shares with others, such as P2A's loss in matching.py.
+    shared = set(re.findall(r"^from vcl\.methods\.([\w.]+) import", source, re.MULTILINE))
+    for name in sorted(shared - {"interface", "spec"}):
+        file = Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py")
+        source += file.read_text(encoding="utf-8") if file.exists() and file not in files else ""
+    return source

@@ -27,12 +27,10 @@ class SentenceTower(AlwaysEval):
     adaptable = False
     width = feature_width = 384
     depth = 6
-    heads = 12
     no_features: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.checkpointing = False
         self.register_buffer("no_features", torch.zeros(0, self.feature_width), persistent=False)
 
     def qkv_weight(self, block: int) -> Tensor:

@@ -37,6 +37,8 @@ class Assignment:
     parent_weights: Sequence[str] = ()
     report: Callable[[float, str], None] = lambda progress, detail: None
     smoke: bool = False
+    edition: str = ""
+    """Changes with the method's source and with each redo, so that old features are not reused."""
 
     def build(self, classes: Sequence[str] = (), task_sizes: Sequence[int] = ()) -> Any:
         """The method as it is before any training."""

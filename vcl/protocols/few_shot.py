@@ -182,7 +182,7 @@ def _encode(
         if weights is None:
             parts.append(method.encode(clips))
         else:
-            name = f"{weights}/{method.views()}"
+            name = f"{weights}/{assignment.edition}/{method.views()}"
             parts.append(
                 source.cached(name, videos[part], lambda it: method.encode(source.clips(it)))
             )

@@ -108,7 +108,12 @@ class Execution:
         with open_assignment(
             step, registry, data_store, self.store, inherited, self.workers.device
         ) as assignment:
-            assignment = replace(assignment, report=self._progress, smoke=self.job.campaign.smoke)
+            assignment = replace(
+                assignment,
+                report=self._progress,
+                smoke=self.job.campaign.smoke,
+                edition=f"{provenance.source_hash}-{provenance.generation}",
+            )
             if step.kind == "train":
                 trainer = self._train(assignment, earlier)
                 weights, began = trainer.weights, began - trainer.earlier_seconds
@@ -167,7 +172,8 @@ class Execution:
         """Earlier attempts from the same parent, with the same code, at the same redo."""
         resumable = []
         for attempt in attempts_at(self.store, self.step.id):
-            with contextlib.suppress(FileNotFoundError):
+            # A power cut may have left its provenance unwritten, or empty.
+            with contextlib.suppress(FileNotFoundError, ValueError):
                 then = attempt.read_provenance()
                 fields = ("generation", "parent_attempt", "source_hash")
                 if all(getattr(then, it) == getattr(now, it) for it in fields):

@@ -78,7 +78,8 @@ class Attempt:
 
 def attempts_at(store: Store, step_id: str) -> list[Attempt]:
     """Oldest first."""
-    return [Attempt(store, step_id, name) for name in store.files.names(f"steps/{step_id}")]
+    names = store.files.names(f"steps/{step_id}")
+    return [Attempt(store, step_id, name) for name in names if not name.startswith(".")]
 
 
 def find_step(store: Store, prefix: str) -> str:

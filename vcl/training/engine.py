@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import deepspeed
 import torch
+from deepspeed.accelerator import get_accelerator
 from torch import Tensor, nn
 
 from vcl.errors import StepError
@@ -48,7 +49,15 @@ class _StageModule(nn.Module):
 class Engine:
     def __init__(self, method: Method[Any], stage: Stage, workers: Workers) -> None:
         self._method, self._stage, self._workers = method, stage, workers
-        self._zero_stage = method.context.settings.resources.zero_stage
+        settings = method.context.settings
+        self._dtype = autocast_dtype(settings.train.precision, workers.device)
+        # Under ZeRO, DeepSpeed skips an update that overflows but never lowers the loss scale.
+        self._zero_stage = 0 if self._dtype == "float16" else settings.resources.zero_stage
+        if workers.device.type == "cpu" and get_accelerator().device_name() == "cuda":
+            raise StepError(
+                "The step is to run on the CPU, but DeepSpeed takes any GPU that it sees. "
+                "Start vcl, or Ray, with CUDA_VISIBLE_DEVICES set to nothing."
+            )
         self._optimizer = CompositeOptimizer(stage.optimizations)
         groups = [list(group["params"]) for group in self._optimizer.param_groups]
         self._module = _StageModule(stage, [parameter for group in groups for parameter in group])
@@ -110,8 +119,7 @@ class Engine:
         return {"loss": loss.detach(), **self._method.scalars}
 
     def _config(self) -> dict[str, Any]:
-        settings = self._method.context.settings
-        dtype = autocast_dtype(settings.train.precision, self._workers.device)
+        dtype = self._dtype
         size = sum(parameter.numel() for parameter in self._module.trained)
         return {
             # Micro-batches are cut and weighted here, and each `step` ends an update.
