@@ -20,10 +20,12 @@ from vcl.protocols.few_shot import score_episodes
 pytestmark = pytest.mark.benchmark
 
 MEASURED_RUN = """
-import resource, sys, time, vcl, vcl.runner.execute
+import re, sys, time, vcl, vcl.runner.execute
 started = time.perf_counter()
 assert set(vcl.run(*sys.argv[2:], store=sys.argv[1], debug=True)["status"]) == {"done"}
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+# getrusage's peak would start at that of the process which started this one.
+peak = re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]
+print(time.perf_counter() - started, int(peak) / 1e3)
 """
 
 
