@@ -114,6 +114,8 @@ def start_autoscaling_head(cluster, monkeypatch, version, worker):
     }
     (cluster.home / "scaling.yaml").write_text(json.dumps(config))
     with monkeypatch.context() as patch:
+        # Ray refuses to declare a GPU that this variable hides.
+        patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         patch.setenv("RAY_FAKE_CLUSTER", "1")
         patch.setenv("AUTOSCALER_UPDATE_INTERVAL_S", "1")
         patch.setenv("RAY_enable_autoscaler_v2", str(version - 1))
