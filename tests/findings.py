@@ -14,7 +14,7 @@ from vcl.data.catalog import open_dataset
 from vcl.data.pools import few_shot_pool
 from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
-from vcl.negatives.lookup import find_negatives
+from vcl.methods.p2a.negatives.lookup import find_negatives
 from vcl.protocols.clips import ClipSource
 from vcl.report.statistics import estimate_mean
 from vcl.store.store import Store

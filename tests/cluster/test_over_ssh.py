@@ -12,7 +12,7 @@ import yaml
 
 from tests.cluster.ssh_site import JOB_SERVER, Site
 from vcl.data.catalog import open_dataset
-from vcl.negatives.rule_based import rule_based_negatives
+from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
 from vcl.nn.catalog import TINY_WEIGHTS
 from vcl.store.store import Store
 

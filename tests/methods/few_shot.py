@@ -6,9 +6,9 @@ import torch
 
 from tests.methods.harness import resolve
 from vcl.methods.interface import Context, Episodes
+from vcl.methods.matching.otam import otam
 from vcl.methods.registry import Registry
 from vcl.nn.loading import load_backbone
-from vcl.nn.otam import otam
 
 CLASSES = ["waving", "opening a door", "sitting down", "pouring tea"]
 LEVELS = ["easy", "medium", "hard"]

@@ -14,8 +14,8 @@ from vcl.data.pools import few_shot_pool
 from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
 from vcl.data.views import View
+from vcl.methods.matching.otam import two_way_otam
 from vcl.nn.loading import load_backbone
-from vcl.nn.otam import two_way_otam
 
 VALIDATION = {"data.resize": "squash", "eval.split": "val", "eval.episodes": 1000}
 TRAINING = {"train.episodes": 10, "train.queries": 2, "train.batch_size": 1}

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.methods.harness import resolve
-from tests.methods.incremental import begin, build, videos
+from tests.methods.incremental.builders import begin, build, videos
 from vcl.errors import InputError
 from vcl.methods.coda_prompt.model import orthogonal_rows
 from vcl.methods.registry import Registry

@@ -36,9 +36,9 @@ def generate(
 ) -> None:
     """Write negatives for a data set's training classes. Repeat the command to resume."""
     from vcl.data.catalog import open_dataset
-    from vcl.negatives.chat import ChatClient
-    from vcl.negatives.generate import Generator, OutputFile, fill
-    from vcl.negatives.words import ClassNames
+    from vcl.methods.p2a.negatives.chat import ChatClient
+    from vcl.methods.p2a.negatives.generate import Generator, OutputFile, fill
+    from vcl.methods.p2a.negatives.words import ClassNames
     from vcl.store.store import Store
 
     dataset = open_dataset(Store(store), name)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vcl.methods.clip_fsar.settings import ClipFsarSettings
 from vcl.methods.interface import Clips, Context, Episodes, Optimization, Stage, Task
-from vcl.methods.matching import MatchingMethod
+from vcl.methods.matching.model import MatchingMethod
 
 
 class ClipFsar(MatchingMethod[ClipFsarSettings]):

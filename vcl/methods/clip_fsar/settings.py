@@ -1,6 +1,6 @@
 from pydantic import Field, NonNegativeFloat
 
-from vcl.methods.matching_settings import Fraction, MatchingSettings
+from vcl.methods.matching.options import Fraction, MatchingSettings
 from vcl.methods.spec import MethodSpec
 
 

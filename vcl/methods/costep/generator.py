@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.methods.costep.diffusion import Diffusion, Network, keyed_noise, noise_schedule
 from vcl.methods.costep.settings import CoStepSettings
-from vcl.nn.diffusion import Diffusion, Network, keyed_noise, noise_schedule
-from vcl.nn.unet import UNet
+from vcl.methods.costep.unet import UNet
 
 
 class Standardiser(nn.Module):

@@ -7,12 +7,14 @@ from torch import Tensor, nn
 from torch.optim import SGD, AdamW
 
 from vcl.data.views import View
+from vcl.methods.costep.frame_grid import frame_grid, tile_view
 from vcl.methods.costep.generator import PromptGenerator
 from vcl.methods.costep.settings import CoStepSettings
 from vcl.methods.incremental.classifier import Classifier
 from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import Memory
 from vcl.methods.incremental.tasks import task_of_class
+from vcl.methods.incremental.temporal import TemporalTransformer
 from vcl.methods.interface import (
     Batch,
     Clips,
@@ -23,8 +25,6 @@ from vcl.methods.interface import (
     Stage,
     Task,
 )
-from vcl.nn.frame_grid import frame_grid, tile_view
-from vcl.nn.temporal import TemporalTransformer
 from vcl.seeds import derive_seed
 
 # While a task is current, the memory holds more of its vectors, but checkpoints must stay small.

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from vcl.errors import InputError
 from vcl.methods.interface import Clips, Context, Episodes, Optimization, Stage, Task
-from vcl.methods.matching import MatchingMethod
+from vcl.methods.matching.model import MatchingMethod
+from vcl.methods.p2a.adapter import SubspaceAdapter, principal_basis
 from vcl.methods.p2a.settings import P2ASettings
-from vcl.nn.adapters import SubspaceAdapter, principal_basis
 from vcl.nn.backbone import Adapters, ImageTower, SentenceTower, TextTower
 
 

@@ -6,9 +6,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from vcl.config.section import MayBeFile, NotInId
 from vcl.config.settings import Settings
 from vcl.errors import InputError
-from vcl.methods.matching_settings import Dropout, Fraction, MatchingSettings
+from vcl.methods.matching.options import Dropout, Fraction, MatchingSettings
+from vcl.methods.p2a.negatives.lookup import find_negatives
 from vcl.methods.spec import MethodSpec
-from vcl.negatives.lookup import find_negatives
 
 Level = Literal["easy", "medium", "hard"]
 

@@ -13,6 +13,7 @@ from vcl.methods.incremental.classifier import cosines
 from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import VideoMemory
 from vcl.methods.incremental.tasks import task_of_class
+from vcl.methods.incremental.temporal import TemporalTransformer
 from vcl.methods.interface import (
     Batch,
     Clips,
@@ -24,7 +25,6 @@ from vcl.methods.interface import (
     Task,
 )
 from vcl.methods.pivot.settings import PivotSettings
-from vcl.nn.temporal import TemporalTransformer
 
 
 class Pivot(IncrementalMethod[PivotSettings]):

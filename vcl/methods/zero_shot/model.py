@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor
 
-from vcl.methods.matching_settings import TemplateSettings
+from vcl.methods.matching.options import TemplateSettings
 from vcl.methods.prototype.model import Prototype
 
 

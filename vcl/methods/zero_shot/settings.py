@@ -1,6 +1,6 @@
 from vcl.config.settings import Settings
 from vcl.errors import InputError
-from vcl.methods.matching_settings import TemplateSettings
+from vcl.methods.matching.options import TemplateSettings
 from vcl.methods.spec import MethodSpec
 from vcl.nn.catalog import describe_backbone
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from vcl.nn.matching_head import MatchingHead
+from vcl.methods.matching.head import MatchingHead
 
 
 def make_head(width):

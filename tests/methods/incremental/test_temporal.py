@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from vcl.nn.temporal import TemporalTransformer, sinusoids
+from vcl.methods.incremental.temporal import TemporalTransformer, sinusoids
 
 
 def test_sinusoids_match_their_formula():

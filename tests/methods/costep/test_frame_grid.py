@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from vcl.data.views import View
-from vcl.nn.frame_grid import frame_grid, tile_view
+from vcl.methods.costep.frame_grid import frame_grid, tile_view
 
 
 def test_frames_are_tiled_in_reading_order():

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.negatives.chat_server import GOOD
-from vcl.negatives.verifier import broken_rules
-from vcl.negatives.words import ClassNames
+from tests.methods.p2a.negatives.chat_server import GOOD
+from vcl.methods.p2a.negatives.verifier import broken_rules
+from vcl.methods.p2a.negatives.words import ClassNames
 
 CLASSES = ClassNames(["brush hair", "run"])
 

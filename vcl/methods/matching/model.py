@@ -1,4 +1,4 @@
-"""What `p2a` and `clip_fsar` share: a head over frame features, then OTAM between clips."""
+"""The base of methods that match a query clip to class prototypes, frame by frame."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vcl.methods.interface import Context, Episodes, FewShotMethod
-from vcl.methods.matching_settings import MatchingSettings
+from vcl.methods.matching.head import MatchingHead
+from vcl.methods.matching.options import MatchingSettings
+from vcl.methods.matching.otam import two_way_otam
 from vcl.nn.backbone import Adapters
-from vcl.nn.matching_head import MatchingHead
-from vcl.nn.otam import two_way_otam
 
 M = TypeVar("M", bound=MatchingSettings)
 

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from vcl.nn.diffusion import Diffusion, keyed_noise, noise_schedule
+from vcl.methods.costep.diffusion import Diffusion, keyed_noise, noise_schedule
 
 MEAN, DEVIATION = 1.5, 0.5
 

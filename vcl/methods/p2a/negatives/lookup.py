@@ -6,8 +6,8 @@ from importlib import resources
 
 from vcl.data.class_names import spelling_key
 from vcl.errors import InputError, StorageError, did_you_mean
-from vcl.negatives.files import LEVELS, Entry, Negatives, parse_entries
-from vcl.negatives.rule_based import rule_based_negatives
+from vcl.methods.p2a.negatives.files import LEVELS, Entry, Negatives, parse_entries
+from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
 from vcl.store.files import is_local, read_url
 
 SHIPPED = "shipped"
@@ -46,7 +46,7 @@ def find_negatives(source: str, texts: Sequence[str], count: int) -> dict[str, N
 @functools.cache
 def shipped_entries() -> dict[str, Entry]:
     """The model-written negatives that come with vcl. Each class is in one file only."""
-    folder = resources.files("vcl.negatives") / "shipped"
+    folder = resources.files("vcl.methods.p2a.negatives") / "shipped"
     return {
         text: entry
         for file in folder.iterdir()

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from vcl.nn.otam import otam, two_way_otam
+from vcl.methods.matching.otam import otam, two_way_otam
 
 
 def path_costs(padded, row, column):

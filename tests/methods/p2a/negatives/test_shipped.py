@@ -5,10 +5,10 @@ import pytest
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.class_names import readable, spelling_key
 from vcl.data.shapes.actions import CLASS_SPLIT
-from vcl.negatives.files import parse_entries
-from vcl.negatives.lookup import find_negatives
-from vcl.negatives.verifier import broken_rules
-from vcl.negatives.words import ClassNames
+from vcl.methods.p2a.negatives.files import parse_entries
+from vcl.methods.p2a.negatives.lookup import find_negatives
+from vcl.methods.p2a.negatives.verifier import broken_rules
+from vcl.methods.p2a.negatives.words import ClassNames
 
 SPLITS = {name: BENCHMARKS[name].class_split for name in BENCHMARKS} | {"shapes": CLASS_SPLIT}
 
@@ -37,7 +37,7 @@ def test_the_kinetics_sample_passes_the_verifier(samples):
 def test_each_class_is_shipped_once_and_labelled():
     entries = [
         (spelling_key(text), entry)
-        for file in (resources.files("vcl.negatives") / "shipped").iterdir()
+        for file in (resources.files("vcl.methods.p2a.negatives") / "shipped").iterdir()
         for text, entry in parse_entries(file.read_bytes(), file.name).items()
     ]
     assert len(dict(entries)) == len(entries)

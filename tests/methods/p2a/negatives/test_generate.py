@@ -5,12 +5,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from tests.negatives.chat_server import ALL_FIT, GOOD, Raw, answer
+from tests.methods.p2a.negatives.chat_server import ALL_FIT, GOOD, Raw, answer
 from vcl.cli.negatives import app
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.class_names import readable
 from vcl.errors import InputError
-from vcl.negatives.lookup import find_negatives
+from vcl.methods.p2a.negatives.lookup import find_negatives
 
 BRUSH = ("--class", "brush_hair")
 # `run` is a test class of HMDB51.

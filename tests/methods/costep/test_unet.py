@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from vcl.methods.costep.settings import CoStepSettings
-from vcl.nn.unet import Convolution, UNet
+from vcl.methods.costep.unet import Convolution, UNet
 
 
 @pytest.mark.parametrize("length", [1, 5])

@@ -7,8 +7,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 from vcl.data.class_names import spelling_key
-from vcl.negatives.files import Negatives
-from vcl.negatives.words import ClassNames, stems
+from vcl.methods.p2a.negatives.files import Negatives
+from vcl.methods.p2a.negatives.words import ClassNames, stems
 
 _UNRELATED = (
     "ironing a shirt",

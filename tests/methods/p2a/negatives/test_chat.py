@@ -4,9 +4,9 @@ import traceback
 
 import pytest
 
-from tests.negatives.chat_server import HANG_UP, SILENCE, ChatServer, Raw
+from tests.methods.p2a.negatives.chat_server import HANG_UP, SILENCE, ChatServer, Raw
 from vcl.errors import InputError
-from vcl.negatives.chat import ChatClient
+from vcl.methods.p2a.negatives.chat import ChatClient
 
 KEY = "sk-made-up-for-this-test"
 HELLO = [{"role": "user", "content": "hello"}]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.methods.harness import resolve
-from tests.methods.incremental import begin, build, learn, videos
+from tests.methods.incremental.builders import begin, build, learn, videos
 from vcl.errors import InputError
 from vcl.methods.costep.settings import check
 

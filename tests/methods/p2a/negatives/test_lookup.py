@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.negatives.chat_server import GOOD, answer
+from tests.methods.p2a.negatives.chat_server import GOOD, answer
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.class_names import readable
 from vcl.errors import InputError
-from vcl.negatives.files import LEVELS, Entry, format_entries, parse_entries
-from vcl.negatives.lookup import find_negatives
+from vcl.methods.p2a.negatives.files import LEVELS, Entry, format_entries, parse_entries
+from vcl.methods.p2a.negatives.lookup import find_negatives
 
 CLEAN = json.dumps({"café crème": GOOD}, indent=2, ensure_ascii=False)
 

@@ -3,8 +3,8 @@ import pytest
 import scipy.stats
 import torch
 
-from vcl.nn import adapters
-from vcl.nn.adapters import SubspaceAdapter, effective_rank, principal_basis
+from vcl.methods.p2a import adapter as adapters
+from vcl.methods.p2a.adapter import SubspaceAdapter, effective_rank, principal_basis
 
 WIDTH = 12
 

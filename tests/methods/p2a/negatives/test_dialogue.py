@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.negatives.chat_server import ALL_FIT, GOOD, answer
-from vcl.negatives.dialogue import read_misfits, read_negatives
+from tests.methods.p2a.negatives.chat_server import ALL_FIT, GOOD, answer
+from vcl.methods.p2a.negatives.dialogue import read_misfits, read_negatives
 
 DRAFT = answer(easy=["a first draft"])
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from vcl.data.class_names import spelling_key
 from vcl.errors import InputError
-from vcl.negatives import dialogue
-from vcl.negatives.chat import ChatClient, Message
-from vcl.negatives.files import Entry, Negatives, format_entries, parse_entries
-from vcl.negatives.verifier import broken_rules
-from vcl.negatives.words import ClassNames
+from vcl.methods.p2a.negatives import dialogue
+from vcl.methods.p2a.negatives.chat import ChatClient, Message
+from vcl.methods.p2a.negatives.files import Entry, Negatives, format_entries, parse_entries
+from vcl.methods.p2a.negatives.verifier import broken_rules
+from vcl.methods.p2a.negatives.words import ClassNames
 from vcl.store.files import Files, absolute_url
 
 RESTARTS = 2

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.methods.incremental import begin, build, task_of, videos
+from tests.methods.incremental.builders import begin, build, task_of, videos
 from vcl.methods.incremental.classifier import Classifier, cosines
 from vcl.methods.incremental.frames import patch_tokens
 from vcl.methods.incremental.memory import Memory

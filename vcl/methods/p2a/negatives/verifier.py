@@ -3,8 +3,8 @@
 import itertools
 from difflib import SequenceMatcher
 
-from vcl.negatives.files import LEVELS, Negatives
-from vcl.negatives.words import ClassNames, stems
+from vcl.methods.p2a.negatives.files import LEVELS, Negatives
+from vcl.methods.p2a.negatives.words import ClassNames, stems
 
 MIN_WORDS, MAX_WORDS = 2, 20
 # One word added to three reaches this, as does one word changed in seven.

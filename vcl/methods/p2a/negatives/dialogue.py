@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from vcl.negatives.files import LEVELS, Negatives, parse_levels
-from vcl.negatives.verifier import MAX_WORDS, MIN_WORDS
+from vcl.methods.p2a.negatives.files import LEVELS, Negatives, parse_levels
+from vcl.methods.p2a.negatives.verifier import MAX_WORDS, MIN_WORDS
 
 _DEFINITIONS = "\n".join(f"- {level}: {meaning}" for level, meaning in LEVELS.items())
 _END_OF_REASONING = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
