@@ -16,7 +16,7 @@ from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
 from vcl.methods.p2a.negatives.lookup import find_negatives
 from vcl.protocols.clips import ClipSource
-from vcl.report.statistics import estimate_mean
+from vcl.report.results.statistics import estimate_mean
 from vcl.store.store import Store
 
 LEVELS = ("easy", "medium", "hard")

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from vcl.driver.planner import Planner
+from vcl.driver.queue import count_steps
+from vcl.driver.run import RunOptions, run_sweeps
 from vcl.errors import notify
 from vcl.methods.registry import CodeFile, Registry
-from vcl.planning.planner import Planner
-from vcl.report.results import results_frame, store_frame
-from vcl.report.table import build_table
-from vcl.runner.queue import count_steps
-from vcl.runner.run import RunOptions, run_sweeps
+from vcl.report.results.frames import results_frame, store_frame
+from vcl.report.tables.table import build_table
 from vcl.store.store import Store
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def load(
     """A finished training's method with its backbone, on the CPU and in evaluation mode."""
     # DeepSpeed logs to whatever is standard output as it is imported.
     with contextlib.redirect_stdout(sys.stderr):
-        from vcl.runner.restore import load_method
+        from vcl.worker.restore import load_method
 
     planner = _planner(store, code)
     return load_method(planner.store, train_id, planner.registry)

@@ -15,15 +15,15 @@ from torch.utils.data import DataLoader, Dataset
 
 from vcl.data.catalog import open_dataset
 from vcl.data.clips import segment_centres
-from vcl.data.episodes import sample_episodes
 from vcl.data.pools import few_shot_pool, incremental_pool
-from vcl.data.tasks import split_tasks
 from vcl.methods.interface import Batch, Context, Episodes, Task
 from vcl.methods.registry import Registry
-from vcl.methods.schema import restore_settings
 from vcl.nn.loading import load_backbone
-from vcl.runner.connection import connect
+from vcl.planning.schema import restore_settings
+from vcl.protocols.class_incremental.tasks import split_tasks
+from vcl.protocols.few_shot.episodes import sample_episodes
 from vcl.store.store import Store
+from vcl.tune.connection import connect
 
 
 @dataclass

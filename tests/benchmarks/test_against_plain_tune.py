@@ -9,8 +9,8 @@ import pytest
 import vcl
 from tests.benchmarks.plain_tune import run_grid
 from tests.command import vcl_command, write_sweep
+from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
 from vcl.store.ledger import Ledger
 
 pytestmark = pytest.mark.benchmark

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from tests.report.sweeps import write_sweep
+from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger
 from vcl.store.records import Marker

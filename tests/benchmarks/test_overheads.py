@@ -15,12 +15,12 @@ from tests.methods.few_shot import build
 from tests.methods.harness import plan_of, run_here
 from vcl.data.shapes.actions import CLASS_SPLIT
 from vcl.data.shapes.generate import video_bytes
-from vcl.protocols.few_shot import score_episodes
+from vcl.protocols.few_shot.run import score_episodes
 
 pytestmark = pytest.mark.benchmark
 
 MEASURED_RUN = """
-import re, sys, time, vcl, vcl.runner.execute
+import re, sys, time, vcl, vcl.worker.execute
 started = time.perf_counter()
 assert set(vcl.run(*sys.argv[2:], store=sys.argv[1], debug=True)["status"]) == {"done"}
 # getrusage's peak would start at that of the process which started this one.

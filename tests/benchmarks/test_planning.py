@@ -4,9 +4,9 @@ import time
 
 import pytest
 
+from vcl.driver.planner import Planner
+from vcl.driver.queue import count_steps
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
-from vcl.runner.queue import count_steps
 
 pytestmark = pytest.mark.benchmark
 

@@ -9,8 +9,8 @@ from tests.data.datasets import grid, stored, write_videos
 from vcl.cli.data import app
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, StorageError
-from vcl.runner.remote_probe import probe_on_cluster
 from vcl.store.files import Files
+from vcl.tune.remote_probe import probe_on_cluster
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import vcl
 from tests.planning.sweeps import EXAMPLE, write
 from tests.store.test_ledger import finish
 from vcl.cli.main import app
+from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
 from vcl.planning.stored import store_plan
 
 WATCHED = """

@@ -37,7 +37,7 @@ grid: {method.name: [p2a, mine]}
 """
 READ_STORE = """
 import json, sys, vcl
-from vcl.report.explain import explain_step
+from vcl.report.results.explain import explain_step
 from vcl.store.store import Store
 url, *names = sys.argv[1:]
 rows = {name: vcl.results(name, store=url).to_dicts() for name in names}

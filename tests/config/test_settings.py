@@ -8,8 +8,8 @@ from vcl.config.section import AddedLater, NotInId
 from vcl.config.settings import SECTIONS, MethodSettings
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
-from vcl.methods.schema import Schema, restore_settings
 from vcl.methods.spec import MethodSpec
+from vcl.planning.schema import Schema, restore_settings
 from vcl.planning.yaml_reader import read_yaml
 
 PAGE = Path(__file__).parents[2] / "docs" / "sweeps.md"

@@ -2,27 +2,27 @@
 
 from dataclasses import dataclass
 
+from vcl.driver.backends import in_process
+from vcl.driver.planner import Planner
+from vcl.driver.queue import missing_steps
 from vcl.methods.registry import Registry
-from vcl.methods.schema import restore_settings
 from vcl.planning.cells import Grid
 from vcl.planning.checks import check_cell
-from vcl.planning.planner import Planner
-from vcl.planning.sweep import Entry, Sweep
+from vcl.planning.schema import restore_settings
+from vcl.planning.sweep import KeyValue, Sweep
 from vcl.planning.yaml_reader import Origin
-from vcl.runner.backends import in_process
-from vcl.runner.job import Campaign
-from vcl.runner.queue import missing_steps
-from vcl.runner.restore import load_method
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, read_marker
+from vcl.worker.job import RunContext
+from vcl.worker.restore import load_method
 
 DEFAULTS = {"data.name": "shapes", "backbone.name": "tiny", "resources.cpus": 1}
 
 
 def sweep_of(settings, seed=0):
-    base = {key: Entry(key, it, Origin("test"), inherited=True) for key, it in DEFAULTS.items()}
-    base |= {key: Entry(key, value, Origin("test")) for key, value in settings.items()}
-    return Sweep("test", base=base, seeds=Entry("seeds", [seed], Origin("test")))
+    base = {key: KeyValue(key, it, Origin("test"), inherited=True) for key, it in DEFAULTS.items()}
+    base |= {key: KeyValue(key, value, Origin("test")) for key, value in settings.items()}
+    return Sweep("test", base=base, seeds=KeyValue("seeds", [seed], Origin("test")))
 
 
 def resolve(settings):
@@ -39,7 +39,7 @@ def plan_of(store, settings, seed=0):
 def run_here(store, plan, code=()):
     """Run what is missing. An error in a step is raised."""
     store.initialise()
-    return in_process(missing_steps([plan], Ledger(store)), Campaign(store.url, store.url, code))
+    return in_process(missing_steps([plan], Ledger(store)), RunContext(store.url, store.url, code))
 
 
 @dataclass

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.planning.sweeps import write
+from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.planning.sweeps import EXAMPLE, P2A, column, counts, ids
+from vcl.driver.queue import count_steps
 from vcl.errors import InputError
 from vcl.planning.shipped import shipped_names
-from vcl.runner.queue import count_steps
 
 PAGE = Path(__file__).parents[2] / "docs" / "sweeps.md"
 CHAIN = """

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.data.datasets import grid, stored
 from tests.planning.sweeps import COSTEP, P2A, write
+from vcl.driver.planner import Planner
 from vcl.methods.registry import CodeFile, Registry
-from vcl.planning.planner import Planner
 
 CLASSES = list("abcdefghij")
 SPLIT = {"train": CLASSES[:5], "test": CLASSES[5:]}

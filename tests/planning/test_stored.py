@@ -4,9 +4,9 @@ import pytest
 
 from tests.planning.sweeps import EXAMPLE, P2A, counts, write
 from tests.planning.test_registry import CODE
+from vcl.driver.planner import Planner
 from vcl.errors import InputError
 from vcl.methods.registry import CodeFile, Registry
-from vcl.planning.planner import Planner
 from vcl.planning.stored import store_plan, stored_names, stored_plans
 
 

@@ -22,7 +22,7 @@ CUT_DOWN = {
 
 @pytest.fixture(scope="module")
 def options(samples, s3_server):
-    bucket = Files(f"s3://{s3_server.bucket}/samples", patience=60)
+    bucket = Files(f"s3://{s3_server.bucket}/samples", retry_seconds=60)
     imports = {
         "kinetics-sample": ("--class-split", "10/5/5"),
         "ucf101-sample": ("--format", "ucf101"),

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import yaml
 
+from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
 from vcl.protocols import metrics as protocol
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_marker

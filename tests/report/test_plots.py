@@ -16,9 +16,9 @@ from tests.report.sweeps import (
 )
 from vcl.errors import InputError
 from vcl.planning.stored import store_plan
-from vcl.report.plots.render import draw
-from vcl.report.runs import SweepResults
-from vcl.report.table import build_table
+from vcl.report.plots.draw import draw
+from vcl.report.results.runs import SweepResults
+from vcl.report.tables.table import build_table
 
 
 def legend(panel):

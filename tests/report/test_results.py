@@ -14,8 +14,8 @@ from tests.report.sweeps import (
 )
 from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan
-from vcl.report.results import results_frame, store_frame
-from vcl.report.table import build_table
+from vcl.report.results.frames import results_frame, store_frame
+from vcl.report.tables.table import build_table
 
 
 def next_revision(plan):

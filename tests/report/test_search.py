@@ -5,12 +5,12 @@ import pytest
 import yaml
 
 from tests.report.sweeps import BASE, curves, episodes, fail, fill, finish, train
+from vcl.driver.planner import Planner
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
-from vcl.planning.planner import Planner
-from vcl.report.plots.render import draw
-from vcl.report.runs import SweepResults
-from vcl.store.trials import Trial, TrialLog
+from vcl.report.plots.draw import draw
+from vcl.report.results.runs import SweepResults
+from vcl.search.trials import Trial, TrialLog
 
 SPACE = {"train.lr": {"loguniform": [1e-5, 0.1]}, "method.rank": {"choice": [1, 2, 4]}}
 TRIALS = [

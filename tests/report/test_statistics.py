@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from vcl.report.statistics import LEVEL, estimate_mean, estimate_sum_of_means, holm
+from vcl.report.results.statistics import LEVEL, estimate_mean, estimate_sum_of_means, holm
 
 samples = st.lists(st.integers(-1000, 1000), min_size=2, max_size=30, unique=True)
 

@@ -6,8 +6,8 @@ import yaml
 from tests.report.sweeps import VARIANTS, beat, fail, finish, finish_step, plan_sweep, start
 from vcl.errors import InputError
 from vcl.planning.stored import store_plan
-from vcl.report.runs import SweepResults
-from vcl.report.status import compute_sheet
+from vcl.report.results.runs import SweepResults
+from vcl.report.tables.status import compute_sheet
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ from tests.report.sweeps import (
     videos,
 )
 from vcl.errors import InputError
-from vcl.report.sheet import table_sheet
-from vcl.report.table import build_table
+from vcl.report.tables.table import build_table
+from vcl.report.tables.text import table_sheet
 
 QUICK_START = {
     "variant": VARIANTS | INCREMENTAL,

@@ -110,7 +110,7 @@ def test_wrong_credentials_are_not_waited_out(s3_url, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     start = time.monotonic()
     with pytest.raises(PermissionError):
-        Files(s3_url, patience=60).read("a")
+        Files(s3_url, retry_seconds=60).read("a")
     assert time.monotonic() - start < 30
 
 
@@ -119,7 +119,7 @@ def test_an_unreachable_endpoint_fails_within_seconds(method, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        files, start = Files("s3://vcl/store", patience=0.3), time.monotonic()
+        files, start = Files("s3://vcl/store", retry_seconds=0.3), time.monotonic()
         with pytest.raises(StorageError, match=r"Cannot use s3://vcl/store: .*127\.0\.0\.1"):
             getattr(files, method)("a", *[b"x"] * (method == "create"))
     assert time.monotonic() - start < 10
@@ -128,11 +128,11 @@ def test_an_unreachable_endpoint_fails_within_seconds(method, monkeypatch):
 def test_a_file_in_the_way_is_reported_at_once(tmp_path):
     (tmp_path / "store").touch()
     with pytest.raises(StorageError, match="Not a directory"):
-        Files(tmp_path / "store", patience=600).write("a/b", b"x")
+        Files(tmp_path / "store", retry_seconds=600).write("a/b", b"x")
 
 
 def test_requests_outwait_a_restart(s3_server, s3_url):
-    files = Files(s3_url, patience=120)
+    files = Files(s3_url, retry_seconds=120)
     files.write("d/old", b"old" * 1000)
     s3_server.kill()
     with ThreadPoolExecutor(4) as pool:

@@ -8,10 +8,10 @@ from unittest import mock
 
 import torch.distributed as dist
 
-from vcl.runner.execute import execute
-from vcl.runner.job import Allocation, Campaign, Job
 from vcl.store.records import Step
 from vcl.training.engine import Engine
+from vcl.worker.execute import execute
+from vcl.worker.job import Allocation, Job, RunContext
 
 
 def cut_after(updates):
@@ -29,7 +29,7 @@ if __name__ == "__main__":
     rank, meeting, jobs = sys.argv[1:]
     dist.init_process_group("gloo", f"file://{meeting}", rank=int(rank), world_size=2)
     for number, (url, step, updates) in enumerate(json.loads(Path(jobs).read_text())):
-        job = Job(Campaign(url, url), Step(**step), f"0{number:03}", allocation=Allocation(2))
+        job = Job(RunContext(url, url), Step(**step), f"0{number:03}", allocation=Allocation(2))
         with cut_after(updates), contextlib.suppress(KeyboardInterrupt):
             execute(job, lambda progress, detail: None, reraise=True)
         dist.barrier()

@@ -1,1 +1,1 @@
-"""Internal. The commands: parse, call, print."""
+"""The commands: parse, call, print."""

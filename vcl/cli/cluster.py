@@ -45,7 +45,7 @@ def submit(
 ) -> None:
     """Plan sweeps here, and run them on a cluster, which is started if need be."""
     from vcl.cluster import submit as submitting
-    from vcl.runner.run import RunOptions
+    from vcl.driver.run import RunOptions
     from vcl.store.store import Store
 
     target = submitting.open_target(cluster)

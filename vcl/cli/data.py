@@ -71,7 +71,7 @@ def add(
     for note in survey.notes:
         notify(note)
     if address:
-        from vcl.runner.remote_probe import probe_on_cluster
+        from vcl.tune.remote_probe import probe_on_cluster
 
         probe = partial(probe_on_cluster, address=address, time_limit=time_limit)
     else:

@@ -31,13 +31,13 @@ def plot(
     code: CodeOption = None,
 ) -> None:
     """Draw a sweep's results."""
-    from vcl.report.caveats import find_caveats
-    from vcl.report.export import write_file
-    from vcl.report.formats import print_warnings
     from vcl.report.metrics import describe_metric
-    from vcl.report.plots.render import image_format, render
-    from vcl.report.runs import SweepResults
-    from vcl.report.table import choose_metrics
+    from vcl.report.plots.draw import image_format, render
+    from vcl.report.render.files import write_file
+    from vcl.report.render.formats import print_warnings
+    from vcl.report.results.caveats import find_caveats
+    from vcl.report.results.runs import SweepResults
+    from vcl.report.tables.table import choose_metrics
     from vcl.store.store import Store
 
     format, opened = image_format(out), Store(store)
@@ -61,9 +61,9 @@ def report(
 ) -> None:
     """Write one self-contained page about one sweep or several."""
     from vcl.errors import InputError
-    from vcl.report.export import write_file
-    from vcl.report.page import build_page
-    from vcl.report.runs import SweepResults
+    from vcl.report.render.files import write_file
+    from vcl.report.render.page import build_page
+    from vcl.report.results.runs import SweepResults
     from vcl.store.ledger import Ledger
     from vcl.store.store import Store
 

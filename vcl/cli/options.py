@@ -8,8 +8,8 @@ import typer
 from vcl.errors import notify as notify
 
 if TYPE_CHECKING:
+    from vcl.driver.planner import Planner
     from vcl.planning.plan import Plan
-    from vcl.planning.planner import Planner
     from vcl.store.store import Store
 
 SweepArguments = Annotated[
@@ -38,8 +38,8 @@ CodeOption = Annotated[
 
 
 def open_planner(store: "Store", code: list[Path] | None) -> "Planner":
+    from vcl.driver.planner import Planner
     from vcl.methods.registry import CodeFile, Registry
-    from vcl.planning.planner import Planner
 
     return Planner(store, Registry(map(CodeFile.read, code or [])))
 

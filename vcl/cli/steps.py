@@ -18,9 +18,9 @@ def status(
     code: CodeOption = None,
 ) -> None:
     """Show a sweep's progress, and its failures grouped by cause."""
-    from vcl.report.formats import print_sheet
-    from vcl.report.runs import SweepResults
-    from vcl.report.status import status_sheets
+    from vcl.report.render.formats import print_sheet
+    from vcl.report.results.runs import SweepResults
+    from vcl.report.tables.status import status_sheets
     from vcl.store.ledger import Ledger
     from vcl.store.store import Store
 
@@ -35,7 +35,7 @@ def status(
 
 def logs(step: StepArgument, store: StoreOption = None) -> None:
     """Print a step's log, over all its attempts."""
-    from vcl.report.explain import step_log
+    from vcl.report.results.explain import step_log
     from vcl.store.store import Store
 
     print(step_log(Store(store), step))
@@ -45,7 +45,7 @@ def explain(step: StepArgument, store: StoreOption = None) -> None:
     """Print a step's settings, code, data, hardware and time, as YAML."""
     import yaml
 
-    from vcl.report.explain import explain_step
+    from vcl.report.results.explain import explain_step
     from vcl.store.store import Store
 
     facts = explain_step(Store(store), step)

@@ -31,7 +31,7 @@ def plan(
     cells: Annotated[bool, typer.Option("--cells", help="Print each cell's settings.")] = False,
 ) -> None:
     """Validate sweeps, and count the steps that they need."""
-    from vcl.runner.queue import count_steps
+    from vcl.driver.queue import count_steps
     from vcl.store.store import Store
 
     planner = open_planner(Store(store), code)
@@ -72,9 +72,9 @@ def run(
     ] = False,
 ) -> None:
     """Run the steps that are missing, then print the table."""
-    from vcl.report.formats import print_table
-    from vcl.report.table import build_table
-    from vcl.runner.run import RunOptions, run_sweeps
+    from vcl.driver.run import RunOptions, run_sweeps
+    from vcl.report.render.formats import print_table
+    from vcl.report.tables.table import build_table
     from vcl.store.store import Store
 
     options = RunOptions(

@@ -37,8 +37,8 @@ def results(
 ) -> None:
     """List the result of each cell and seed."""
     from vcl.errors import InputError
-    from vcl.report.export import choose_format, export, frame_sheet
-    from vcl.report.results import results_frame, store_frame
+    from vcl.report.render.files import choose_format, export, frame_sheet
+    from vcl.report.results.frames import results_frame, store_frame
     from vcl.store.store import Store
 
     format, opened = choose_format(format, out), Store(store)
@@ -69,10 +69,10 @@ def table(
     code: CodeOption = None,
 ) -> None:
     """Print each cell's mean and 95% interval."""
-    from vcl.report.export import choose_format, export
-    from vcl.report.formats import print_warnings
-    from vcl.report.sheet import table_sheet
-    from vcl.report.table import build_table
+    from vcl.report.render.files import choose_format, export
+    from vcl.report.render.formats import print_warnings
+    from vcl.report.tables.table import build_table
+    from vcl.report.tables.text import table_sheet
     from vcl.store.store import Store
 
     format, opened = choose_format(format, out), Store(store)
@@ -100,12 +100,12 @@ def compare(
     code: CodeOption = None,
 ) -> None:
     """Test which differences from a baseline stand out from the noise."""
-    from vcl.report.baselines import pairs_with
-    from vcl.report.compare import compare, comparison_sheet
-    from vcl.report.export import choose_format, export
-    from vcl.report.formats import print_warnings
-    from vcl.report.runs import SweepResults
-    from vcl.report.table import choose_metrics
+    from vcl.report.render.files import choose_format, export
+    from vcl.report.render.formats import print_warnings
+    from vcl.report.results.baselines import pairs_with
+    from vcl.report.results.compare import compare, comparison_sheet
+    from vcl.report.results.runs import SweepResults
+    from vcl.report.tables.table import choose_metrics
     from vcl.store.store import Store
 
     format, opened = choose_format("json" if json else format, out), Store(store)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from vcl.driver.planner import Planner
+from vcl.driver.queue import missing_steps
 from vcl.planning.plan import Plan
-from vcl.planning.planner import Planner
-from vcl.planning.trials import extremes, resolve_values
-from vcl.runner.queue import missing_steps
-from vcl.runner.resources import Capacity
+from vcl.search.plan import extremes, resolve_values
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step
+from vcl.tune.capacity import Capacity
 
 
 def steps_to_run(plans: Sequence[Plan], planner: Planner, everything: bool) -> list[Step]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from vcl.cluster.bundle import Request
 from vcl.cluster.demands import check_resources, steps_to_run
+from vcl.driver.planner import Planner
 from vcl.errors import InputError, StorageError
 from vcl.methods.registry import CodeFile, Registry
-from vcl.planning.planner import Planner
-from vcl.runner.resources import cluster_capacity
-from vcl.runner.sharing import check_data_visible, check_visible, datasets_of, unseen_dataset
 from vcl.store.files import Files, is_local
 from vcl.store.store import Store
+from vcl.tune.capacity import cluster_capacity
+from vcl.tune.visibility import check_data_visible, check_visible, datasets_of, unseen_dataset
 
 
 def join_cluster(request: Request, folder: Path) -> None:

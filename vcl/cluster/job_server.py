@@ -2,17 +2,16 @@
 
 import contextlib
 import logging
-import os
 import shlex
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
-from unittest import mock
 
 from vcl.cluster.bundle import LAUNCH_SCRIPT, Request
 from vcl.cluster.target import Target, read_verdict
+from vcl.environment import environment
 from vcl.errors import InputError, import_extra, notify
 
 
@@ -27,7 +26,7 @@ class JobServer(Target):
 
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         # Ray prefers its variables to the address that it is given.
-        with self._talking(), mock.patch.dict(os.environ, RAY_API_SERVER_ADDRESS=self._address):
+        with self._talking(), environment(RAY_API_SERVER_ADDRESS=self._address):
             self._client = JobSubmissionClient(self._address)
         notify("Checking the sweep on the cluster's head.")
         with self._talking():

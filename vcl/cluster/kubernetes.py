@@ -13,8 +13,8 @@ from vcl.cluster.config_file import ClusterConfig
 from vcl.cluster.kuberay_checks import CLUSTER
 from vcl.cluster.target import Target, tail
 from vcl.errors import InputError
-from vcl.runner.autoscaler import kuberay_config
-from vcl.runner.resources import declared_capacity
+from vcl.tune.autoscaler import kuberay_config
+from vcl.tune.capacity import declared_capacity
 
 ENTRYPOINT = ("spec", "entrypoint")
 _SCRIPT_IN_IMAGE = "/opt/vcl/launch/sweep.py"

@@ -10,7 +10,7 @@ from vcl.cluster.config_file import ClusterConfig
 from vcl.cluster.launcher_checks import is_cloud
 from vcl.cluster.target import Target, read_verdict, tail
 from vcl.errors import InputError, notify
-from vcl.runner.resources import declared_capacity
+from vcl.tune.capacity import declared_capacity
 
 _RAY = (sys.executable, "-m", "ray.scripts.scripts")
 _PROBE = 'pgrep -x -u "$(id -u)" gcs_server; echo "vcl-probe=$?"'

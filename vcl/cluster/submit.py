@@ -12,17 +12,17 @@ from vcl.cluster.job_server import JobServer
 from vcl.cluster.kubernetes import ENTRYPOINT, Kubernetes
 from vcl.cluster.launcher import Launcher
 from vcl.cluster.target import Target
+from vcl.driver.planner import Planner
+from vcl.driver.run import RunOptions, check_options, check_runnable
 from vcl.errors import InputError, notify
 from vcl.planning.plan import Plan
-from vcl.planning.planner import Planner
 from vcl.planning.stored import store_plan
-from vcl.runner import sharing
-from vcl.runner.provenance import current_revision
-from vcl.runner.run import RunOptions, check_options, check_runnable
 from vcl.store.files import is_local
 from vcl.store.records import Step
 from vcl.store.store import Store
 from vcl.store.uploads import uploaded
+from vcl.tune import visibility as sharing
+from vcl.worker.provenance import current_commit
 
 
 @dataclass(frozen=True)
@@ -117,5 +117,5 @@ def _as_arguments(options: RunOptions) -> list[str]:
 
 
 def _revision() -> str:
-    revision = current_revision()
+    revision = current_commit()
     return f"{revision.commit}{'-dirty' if revision.dirty else ''}" if revision.commit else ""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from vcl.cluster.bundle import ACCEPTED, REFUSED, Request
 from vcl.errors import InputError
-from vcl.runner.resources import Capacity
+from vcl.tune.capacity import Capacity
 
 
 class Target(ABC):

@@ -1,1 +1,1 @@
-"""Internal. Typed settings."""
+"""Typed settings, and the marks that say where each one counts."""

@@ -1,1 +1,1 @@
-"""Internal. Importing, decoding and streaming videos, and drawing episodes and tasks."""
+"""Importing, decoding and streaming videos, and drawing episodes and tasks."""

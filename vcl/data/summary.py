@@ -3,6 +3,7 @@
 import dataclasses
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,6 @@ from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import Dataset, open_dataset
 from vcl.data.leaks import Leak, find_leaks, shared_classes
-from vcl.data.tasks import describe_tasks
 from vcl.store.store import Store
 
 _ITEMS_SHOWN = 12
@@ -52,6 +52,12 @@ def describe(dataset: Dataset, others: Sequence[Dataset] = ()) -> str:
     for title, text in _topics(dataset, summarise(dataset, others)):
         lines.append(f"  {title:<10}" + textwrap.indent(text, " " * 12).lstrip())
     return "\n".join(lines)
+
+
+def describe_tasks(sizes: Sequence[int]) -> str:
+    """Task sizes as papers give them: "84 + 9×10" is 84 classes, then 9 tasks of 10."""
+    runs = [(len(list(run)), size) for size, run in groupby(sizes)]
+    return " + ".join(f"{count}×{size}" if count > 1 else str(size) for count, size in runs)
 
 
 def describe_changes(old: Dataset, new: Dataset) -> str:

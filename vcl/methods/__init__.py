@@ -1,1 +1,1 @@
-"""Internal. The methods, a folder each, and their registry."""
+"""The methods, a folder each, and their registry."""

@@ -1,1 +1,1 @@
-"""Internal. Backbones and the building blocks that methods share."""
+"""Backbones and the building blocks that methods share."""

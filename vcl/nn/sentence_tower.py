@@ -10,7 +10,7 @@ from torch import Tensor
 
 from vcl.errors import InputError, import_extra
 from vcl.nn.blocks import Adapters, AlwaysEval
-from vcl.nn.text_tower import MEMO_SIZE, fit_to_remember
+from vcl.nn.text_tower import MEMO_SIZE, fp32_no_grad
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256
@@ -48,7 +48,7 @@ class SentenceTower(AlwaysEval):
 @lru_cache(maxsize=MEMO_SIZE)
 def _encode(text: str, threads: int) -> Tensor:
     """One text alone. Rounding depends on the thread count, so that is part of the key."""
-    with fit_to_remember(torch.device("cpu")):
+    with fp32_no_grad(torch.device("cpu")):
         tokenizer, model = _load()
         tokens = tokenizer(text, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
         return F.normalize(model(**tokens).last_hidden_state[0].mean(dim=0), dim=0)

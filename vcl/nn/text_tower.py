@@ -17,7 +17,7 @@ MEMO_SIZE = 4096
 
 
 @contextmanager
-def fit_to_remember(device: torch.device) -> Iterator[None]:
+def fp32_no_grad(device: torch.device) -> Iterator[None]:
     """Compute plain fp32 tensors, whatever mode the first caller to need them is in."""
     with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
         yield
@@ -78,7 +78,7 @@ class TextTower(Tower):
         device = self.positions.device
         key = (text, stop, device, torch.get_num_threads())
         if key not in self._memo:
-            with fit_to_remember(device):
+            with fp32_no_grad(device):
                 tokens = self._embed(text)
                 batch = (
                     self._finish([tokens], 0) if stop is None else self.lower(tokens[None], stop)

@@ -1,1 +1,1 @@
-"""Internal. From a sweep file to cells, and from cells to steps and their ids."""
+"""From a sweep file to cells, and from cells to steps and their ids."""

@@ -12,11 +12,11 @@ from typing import Any
 from vcl.config.settings import BackboneSettings, Settings
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
-from vcl.methods.schema import Part, Schema
 from vcl.nn.catalog import BackboneInfo, describe_backbone
 from vcl.planning.overrides import named_among
 from vcl.planning.plan import METRICS
-from vcl.planning.sweep import Entries, Entry, Rule, Sweep
+from vcl.planning.schema import Part, Schema
+from vcl.planning.sweep import KeyValue, KeyValues, Rule, Sweep
 from vcl.planning.unused_keys import KeyAudit
 from vcl.store.files import absolute_url, is_local
 
@@ -36,7 +36,7 @@ class Resolved:
     parts: dict[str, Part]
     settings: Settings[Any]
     backbone: BackboneInfo
-    entries: Entries
+    entries: KeyValues
     """What was typed, to say where a bad value came from."""
 
     @property
@@ -56,7 +56,7 @@ class GridCell:
 
 
 @contextlib.contextmanager
-def located(entries: Entries, sweep: str) -> Iterator[None]:
+def located(entries: KeyValues, sweep: str) -> Iterator[None]:
     """Start the message about a bad setting with the file and line that set it."""
     try:
         yield
@@ -98,12 +98,12 @@ class Grid:
                 cells[repr(place)] = GridCell(place, self._validate(*draft), stage)
         return list(cells.values())
 
-    def _stage_of(self, labels: dict[str, Any], chosen: Entries) -> Callable[[str], Resolved]:
+    def _stage_of(self, labels: dict[str, Any], chosen: KeyValues) -> Callable[[str], Resolved]:
         return lambda dataset: self._validate(*self._apply_rules(labels, chosen, dataset))
 
     def _apply_rules(
-        self, labels: dict[str, Any], chosen: Entries, dataset: str | None = None
-    ) -> tuple[Schema, dict[str, Any], Entries]:
+        self, labels: dict[str, Any], chosen: KeyValues, dataset: str | None = None
+    ) -> tuple[Schema, dict[str, Any], KeyValues]:
         """Rules look at the finished cell, which they change: repeat until nothing moves."""
         rules, active = self.sweep.rules or [], list[Rule]()
         bundles = {name: it for name, it in labels.items() if self.sweep.axes[name].bundled}
@@ -126,7 +126,7 @@ class Grid:
         raise origin.error("this rule undoes its own condition, or that of a rule that it needs.")
 
     def _with_defaults(
-        self, entries: Entries, dataset: str | None
+        self, entries: KeyValues, dataset: str | None
     ) -> tuple[Schema, dict[str, Any]]:
         given = {key: entry.value for key, entry in entries.items() if entry.value is not None}
         if dataset is not None:
@@ -150,7 +150,7 @@ class Grid:
             values["data.size"] = self._backbone(backbone).size
         return schema, values
 
-    def _validate(self, schema: Schema, values: dict[str, Any], entries: Entries) -> Resolved:
+    def _validate(self, schema: Schema, values: dict[str, Any], entries: KeyValues) -> Resolved:
         with located(entries, self.sweep.name):
             parts = schema.parts(values)
             settings = schema.settings(parts)
@@ -185,7 +185,7 @@ def _matches(rule: Rule, values: dict[str, Any]) -> bool:
     return True
 
 
-def _file_named_by(entry: Entry) -> Any:
+def _file_named_by(entry: KeyValue) -> Any:
     """Workers run in other directories, so a file's name becomes absolute. A tag stays a tag."""
     if not isinstance(entry.value, str) or not is_local(entry.value):
         return entry.value

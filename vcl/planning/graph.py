@@ -8,14 +8,15 @@ from vcl.config.settings import TaskSettings
 from vcl.data.catalog import Dataset, open_dataset
 from vcl.data.leaks import shared_classes
 from vcl.data.pools import Pool, few_shot_pool, incremental_pool
-from vcl.data.tasks import describe_tasks, split_tasks
+from vcl.data.summary import describe_tasks
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
-from vcl.methods.schema import Schema
 from vcl.planning import checks
 from vcl.planning.cells import GridCell, Resolved
 from vcl.planning.identity import digest, evaluate_id, train_id
 from vcl.planning.plan import Evaluation, Run
+from vcl.planning.schema import Schema
+from vcl.protocols.class_incremental.tasks import split_tasks
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from vcl.errors import InputError
-from vcl.planning.sweep import Axis, Entry, Sweep
+from vcl.planning.sweep import Axis, KeyValue, Sweep
 from vcl.planning.sweep_file import TABLE_PARTS, list_axis
 from vcl.planning.yaml_reader import Origin, parse_scalar, read_yaml
 
@@ -69,7 +69,7 @@ def _dotted(key: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
 
 def _assigned(sweep: Sweep, key: str, values: list[Any]) -> Sweep:
     block, _, part = key.partition(".")
-    whole = Entry(part or key, values[0] if len(values) == 1 else values, COMMAND_LINE)
+    whole = KeyValue(part or key, values[0] if len(values) == 1 else values, COMMAND_LINE)
     if key == "seeds":
         return replace(sweep, seeds=whole)
     if block == "table" and part:
@@ -104,8 +104,10 @@ def _with_setting(sweep: Sweep, key: str, values: list[Any]) -> Sweep:
         return replace(sweep, base={name: it for name, it in sweep.base.items() if name != key})
     # An axis that is left with one value stays, since the table's layout may name it.
     if len(values) != 1 or key in sweep.axes:
-        return replace(sweep, axes=sweep.axes | {key: list_axis(Entry(key, values, COMMAND_LINE))})
-    return replace(sweep, base=sweep.base | {key: Entry(key, values[0], COMMAND_LINE)})
+        return replace(
+            sweep, axes=sweep.axes | {key: list_axis(KeyValue(key, values, COMMAND_LINE))}
+        )
+    return replace(sweep, base=sweep.base | {key: KeyValue(key, values[0], COMMAND_LINE)})
 
 
 def _chosen(axis: Axis, values: list[Any]) -> Axis:

@@ -8,7 +8,7 @@ from vcl.planning.yaml_reader import Origin
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class KeyValue:
     """One value of one key."""
 
     key: str
@@ -27,20 +27,20 @@ class Entry:
         return self.value if isinstance(self.value, list) else [self.value]
 
 
-Entries = dict[str, Entry]
+KeyValues = dict[str, KeyValue]
 
 
 @dataclass(frozen=True)
 class Rule:
-    when: Entries
-    set: Entries
+    when: KeyValues
+    set: KeyValues
 
 
 @dataclass(frozen=True)
 class Axis:
     name: str
     origin: Origin
-    points: list[tuple[Any, Entries]]
+    points: list[tuple[Any, KeyValues]]
     """Each value or bundle name, with what it sets."""
     bundled: bool = False
 
@@ -53,13 +53,13 @@ class Axis:
 class Sweep:
     name: str
     description: str = ""
-    base: Entries = field(default_factory=dict)
+    base: KeyValues = field(default_factory=dict)
     """A value of None stands for the default."""
     rules: list[Rule] | None = None
     axes: dict[str, Axis] = field(default_factory=dict)
-    seeds: Entry | None = None
-    table: Entries = field(default_factory=dict)
-    search: Entries = field(default_factory=dict)
+    seeds: KeyValue | None = None
+    table: KeyValues = field(default_factory=dict)
+    search: KeyValues = field(default_factory=dict)
     """The `search` block with its keys made dotted, as in `space.method.alpha.uniform`."""
     published: list[PublishedFigure] | None = None
     removed: dict[tuple[str, ...], Origin] = field(default_factory=dict)
@@ -109,7 +109,7 @@ class Sweep:
         """The sweep with these keys taken out of its rules, bundles and search space."""
         searched = tuple(f"space.{key}." for key in keys)
 
-        def without(entries: Entries) -> Entries:
+        def without(entries: KeyValues) -> KeyValues:
             return {key: entry for key, entry in entries.items() if key not in keys}
 
         return replace(
@@ -127,7 +127,7 @@ class Sweep:
     def as_inherited(self) -> "Sweep":
         """The sweep as a file that extends it would see it."""
 
-        def marked(entries: Entries) -> Entries:
+        def marked(entries: KeyValues) -> KeyValues:
             return {key: replace(entry, inherited=True) for key, entry in entries.items()}
 
         return replace(

@@ -12,7 +12,7 @@ from vcl.config.text import decode_text
 from vcl.errors import InputError, did_you_mean
 from vcl.planning.published import read_published
 from vcl.planning.shipped import shipped_files, shipped_names
-from vcl.planning.sweep import Axis, Entries, Entry, Rule, Sweep
+from vcl.planning.sweep import Axis, KeyValue, KeyValues, Rule, Sweep
 from vcl.planning.yaml_reader import MAX_BYTES, Mapping, Origin, read_yaml
 from vcl.store.files import absolute_url, is_local, read_url
 
@@ -89,7 +89,7 @@ def _check_removals(sweep: Sweep, parents: list[Sweep]) -> None:
                 raise origin.error(f"the bundle {path[1]} of {path[0]} is empty.{hint}")
 
 
-def list_axis(entry: Entry) -> Axis:
+def list_axis(entry: KeyValue) -> Axis:
     """An axis over the values in a list."""
     if not entry.value:
         raise entry.origin.error(f"the axis {entry.key} has no values.")
@@ -150,9 +150,9 @@ class _Reader:
         value = self.document.get(block) or []
         return [str(item) for item in (value if isinstance(value, list) else [value])]
 
-    def entries(self, owner: Mapping, block: str) -> Entries:
+    def entries(self, owner: Mapping, block: str) -> KeyValues:
         """A block of settings, with nested keys made dotted."""
-        entries: Entries = {}
+        entries: KeyValues = {}
         for entry in self._leaves(self._mapping(owner, block), ""):
             if entry.key in entries:
                 first = entries[entry.key].origin
@@ -160,15 +160,15 @@ class _Reader:
             entries[entry.key] = entry
         return entries
 
-    def _leaves(self, mapping: Mapping, prefix: str) -> Iterator[Entry]:
+    def _leaves(self, mapping: Mapping, prefix: str) -> Iterator[KeyValue]:
         for key, value in mapping.items():
             if isinstance(value, Mapping):
                 yield from self._leaves(value, f"{prefix}{key}.")
             elif value is not None or prefix + key not in _SECTION_NAMES:
                 yield self._entry(mapping, key, prefix + key)
 
-    def _entry(self, owner: Mapping, key: str, dotted: str) -> Entry:
-        return Entry(dotted, owner[key], owner.origins[key], self.folder, self.inherited)
+    def _entry(self, owner: Mapping, key: str, dotted: str) -> KeyValue:
+        return KeyValue(dotted, owner[key], owner.origins[key], self.folder, self.inherited)
 
     def _mapping(self, owner: Mapping, key: str) -> Mapping:
         value = owner.get(key)

@@ -6,7 +6,7 @@ from typing import Any
 from vcl.config.settings import Settings
 from vcl.errors import did_you_mean
 from vcl.planning.plan import METRICS, PROTOCOL_METRICS, TIMINGS, TableLayout
-from vcl.planning.sweep import Entry, Sweep
+from vcl.planning.sweep import KeyValue, Sweep
 
 
 def read_layout(sweep: Sweep, axes: list[str], cells: Sequence[Settings[Any]]) -> TableLayout:
@@ -18,7 +18,7 @@ def read_layout(sweep: Sweep, axes: list[str], cells: Sequence[Settings[Any]]) -
     return TableLayout(**layout)
 
 
-def _axes(entry: Entry, sweep: Sweep, axes: list[str]) -> list[str]:
+def _axes(entry: KeyValue, sweep: Sweep, axes: list[str]) -> list[str]:
     names = [str(name) for name in entry.values]
     for name in names:
         if not (entry.inherited or sweep.has_or_had_axis(name)):
@@ -27,7 +27,7 @@ def _axes(entry: Entry, sweep: Sweep, axes: list[str]) -> list[str]:
     return [name for name in names if name in axes]
 
 
-def _metrics(entry: Entry, cells: Sequence[Settings[Any]]) -> list[str]:
+def _metrics(entry: KeyValue, cells: Sequence[Settings[Any]]) -> list[str]:
     measured = {name for cell in cells for name in PROTOCOL_METRICS[cell.protocol]}
     measured |= set(TIMINGS) if any(cell.eval.timing for cell in cells) else set()
     names = [str(name) for name in entry.values]

@@ -4,9 +4,9 @@ from functools import cached_property
 
 from vcl.errors import did_you_mean
 from vcl.methods.registry import Registry
-from vcl.methods.schema import PROTOCOLS, Schema
 from vcl.planning.overrides import named_among
-from vcl.planning.sweep import Entries, Entry, Sweep
+from vcl.planning.schema import PROTOCOLS, Schema
+from vcl.planning.sweep import KeyValue, KeyValues, Sweep
 
 
 class KeyAudit:
@@ -14,9 +14,9 @@ class KeyAudit:
         self._sweep = sweep
         self._registry = registry
         self._schemas: dict[Schema, None] = {}
-        self._met: dict[Entry, dict[Schema, None]] = {}
+        self._met: dict[KeyValue, dict[Schema, None]] = {}
 
-    def see(self, schema: Schema, from_grid: Entries) -> None:
+    def see(self, schema: Schema, from_grid: KeyValues) -> None:
         """Note a cell."""
         self._schemas[schema] = None
         for entry in from_grid.values():
@@ -36,7 +36,7 @@ class KeyAudit:
         for entry, schemas in self._met.items():
             self._check(entry, list(schemas))
 
-    def _check(self, entry: Entry, schemas: list[Schema]) -> None:
+    def _check(self, entry: KeyValue, schemas: list[Schema]) -> None:
         key = entry.key
         if any(key in schema.defaults for schema in schemas):
             return
@@ -52,7 +52,7 @@ class KeyAudit:
         subject = f"{methods[0]} has" if len(methods) == 1 else f"{', '.join(methods)} have"
         raise entry.origin.error(f"{subject} no setting {key}.{hint}")
 
-    def _check_condition(self, entry: Entry) -> None:
+    def _check_condition(self, entry: KeyValue) -> None:
         """A rule about a misspelt method or bundle would never apply, and nobody would know."""
         axis = self._sweep.axes.get(entry.key)
         if entry.key == "method.name":

@@ -1,1 +1,1 @@
-"""Internal. The loops and metrics of few-shot, cross-dataset and incremental learning."""
+"""The protocols, a folder each: `spec.py` for planning and reports, `run.py` for workers."""

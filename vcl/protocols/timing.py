@@ -13,7 +13,7 @@ import torch
 
 from vcl.data.video import Video
 from vcl.methods.interface import Method
-from vcl.protocols.assignment import Assignment
+from vcl.protocols.context import StepContext
 from vcl.training.engine import Engine
 from vcl.training.loop import call_hook, feed_for, micro_batches
 from vcl.training.workers import Workers
@@ -22,7 +22,7 @@ WARM_UP = 2
 REPEATS = 5
 
 
-def measure(assignment: Assignment, protocol: ModuleType, workers: Workers) -> dict[str, float]:
+def measure(assignment: StepContext, protocol: ModuleType, workers: Workers) -> dict[str, float]:
     """Videos are decoded before the clock starts, so the figures compare methods and not disks."""
     uncached = replace(assignment, source=replace(assignment.source, cache=None))
     seconds = {"inference_batch_seconds": _inference(uncached, protocol)}
@@ -31,7 +31,7 @@ def measure(assignment: Assignment, protocol: ModuleType, workers: Workers) -> d
     return seconds
 
 
-def _inference(assignment: Assignment, protocol: ModuleType) -> float:
+def _inference(assignment: StepContext, protocol: ModuleType) -> float:
     method = protocol.restore(assignment)
     pool = itertools.cycle(protocol.scored_pool(assignment).videos)
     videos: list[Video] = list(itertools.islice(pool, assignment.settings.eval.batch_size))
@@ -40,7 +40,7 @@ def _inference(assignment: Assignment, protocol: ModuleType) -> float:
         return _seconds(assignment, lambda: protocol.infer(method, clips))
 
 
-def _training(assignment: Assignment, protocol: ModuleType, workers: Workers) -> float:
+def _training(assignment: StepContext, protocol: ModuleType, workers: Workers) -> float:
     """The last task's stages that read videos, weighted by their updates. The copy is dropped."""
     method, lessons = protocol.prepare_training(assignment)
     lesson, seconds, weights = lessons[-1], [], []
@@ -72,7 +72,7 @@ def _loaded(method: Method[Any], clips: Any) -> Any:
     return clips
 
 
-def _seconds(assignment: Assignment, work: Callable[[], object]) -> float:
+def _seconds(assignment: StepContext, work: Callable[[], object]) -> float:
     def clock() -> float:
         if assignment.source.device.type == "cuda":
             torch.cuda.synchronize()

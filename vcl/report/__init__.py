@@ -1,1 +1,1 @@
-"""Internal. Results frames, statistics, tables and plots."""
+"""Results, tables and figures, from the store alone."""

@@ -1,1 +1,1 @@
-"""Internal. Write-once records on any filesystem."""
+"""Write-once records on any filesystem."""

@@ -53,19 +53,19 @@ def read_url(url: str) -> bytes:
 class Files:
     """The files under one URL. Paths are relative to it, and are never read as globs.
 
-    A failed request is repeated for `patience` seconds: commands give up soon, and steps outwait
-    an outage. Missing files raise `FileNotFoundError`, and outages `StorageError`.
+    A failed request is repeated for `retry_seconds`: commands give up soon, and steps outwait an
+    outage. Missing files raise `FileNotFoundError`, and outages `StorageError`.
     """
 
-    def __init__(self, url: str | os.PathLike[str], patience: float = 2.0) -> None:
+    def __init__(self, url: str | os.PathLike[str], retry_seconds: float = 2.0) -> None:
         self.url = absolute_url(url)
-        self.patience = patience
+        self.retry_seconds = retry_seconds
         self.local = is_local(self.url)
         self.fs, root = (LocalFileSystem(), self.url) if self.local else _connect(self.url)
         self._root = root.rstrip("/")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Files, (self.url, self.patience)
+        return Files, (self.url, self.retry_seconds)
 
     def locate(self, path: str) -> str:
         """The path as `self.fs` knows it."""
@@ -157,7 +157,7 @@ class Files:
             partial.unlink(missing_ok=True)
 
     def _retry(self, request: Callable[[], T]) -> T:
-        deadline, pause = time.monotonic() + self.patience, 0.2
+        deadline, pause = time.monotonic() + self.retry_seconds, 0.2
         while True:
             try:
                 return request()

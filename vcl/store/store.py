@@ -15,8 +15,10 @@ _NAME = re.compile(r"\w[\w.+-]{0,99}")
 class Store:
     """An open store. Opening writes nothing, so planning leaves no trace."""
 
-    def __init__(self, url: str | os.PathLike[str] | None = None, patience: float = 2.0) -> None:
-        self.files = Files(url or os.environ.get("VCL_STORE") or "vcl-store", patience)
+    def __init__(
+        self, url: str | os.PathLike[str] | None = None, retry_seconds: float = 2.0
+    ) -> None:
+        self.files = Files(url or os.environ.get("VCL_STORE") or "vcl-store", retry_seconds)
         self.url = self.files.url
         self.exists = self._check_format()
 

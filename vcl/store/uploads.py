@@ -18,7 +18,7 @@ def uploaded(store: Store, setting: Any) -> Any:
 
 @cache
 def _upload(path: str, modified: int, store_url: str) -> str:
-    store, content = Store(store_url, patience=60), Path(path).read_bytes()
+    store, content = Store(store_url, retry_seconds=60), Path(path).read_bytes()
     target = f"uploads/{hashlib.sha256(content).hexdigest()}/{Path(path).name}"
     if not store.files.exists(target):
         store.initialise()

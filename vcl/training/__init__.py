@@ -1,1 +1,1 @@
-"""Internal. The DeepSpeed engine, the update loop and checkpoints."""
+"""The DeepSpeed engine, the update loop and checkpoints."""

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from vcl.errors import StepError
 from vcl.methods.interface import Method, Stage
+from vcl.training.deepspeed_internals import skip_shared_memory_extension
 from vcl.training.optimizer import CompositeOptimizer
 from vcl.training.optimizer_state import OptimizerState
 from vcl.training.workers import Workers
 
-# Otherwise the first engine on a CPU spends a minute compiling an extension that needs g++.
-deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+skip_shared_memory_extension()
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Feed(Protocol):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TaskData:
     task: Task
     feed: Callable[[Stage], Feed]
 
@@ -52,7 +52,7 @@ class _NoVideos:
         return [Draw(1, lambda: None)]
 
 
-def feed_for(lesson: Lesson, stage: Stage) -> tuple[Feed, int]:
+def feed_for(lesson: TaskData, stage: Stage) -> tuple[Feed, int]:
     """A stage's feed and its number of updates."""
     if stage.updates or not stage.epochs:
         return _NoVideos(stage.updates), stage.updates
@@ -105,14 +105,14 @@ class Trainer:
             log.info("Resuming at task %d, stage %d, update %d.", *resumed.position)
             method.load_state(resumed.method)
 
-    def train(self, lessons: Sequence[Lesson]) -> None:
+    def train(self, lessons: Sequence[TaskData]) -> None:
         for lesson in lessons[self._start.task :]:
             self._train_task(lesson, len(lessons))
             if lesson is not lessons[-1]:
                 self._checkpoint(Position(lesson.task.index + 1), None)
         self._write_curves()
 
-    def _train_task(self, lesson: Lesson, tasks: int) -> None:
+    def _train_task(self, lesson: TaskData, tasks: int) -> None:
         method, task = self._method, lesson.task
         if Position(task.index) >= self._start:
             call_hook(method, lambda: method.begin_task(task), "begin", task.index)
@@ -129,7 +129,7 @@ class Trainer:
             self._attempt.store.files.write(self.weights[-1], pack_tensors(method.state()))
 
     def _train_stage(
-        self, lesson: Lesson, index: int, stage: Stage
+        self, lesson: TaskData, index: int, stage: Stage
     ) -> Iterator[tuple[float, float]]:
         """Yields the share of the stage that is done, and the loss, after each update."""
         method, task = self._method, lesson.task.index

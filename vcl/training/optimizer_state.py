@@ -7,9 +7,9 @@ own checkpoints keep those slices, and so resume only at the same worker count.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-import torch
 from torch import Tensor, nn
 
+from vcl.training.deepspeed_internals import partition_overlap
 from vcl.training.optimizer import CompositeOptimizer
 from vcl.training.workers import Workers
 
@@ -35,7 +35,7 @@ class OptimizerState:
                     continue
                 if holder is not parameter and value.ndim:
                     whole = value.new_zeros(parameter.numel())
-                    in_parameter, in_holder = _overlap(parameter)
+                    in_parameter, in_holder = partition_overlap(parameter)
                     whole[in_parameter] = value[in_holder]
                     value = self._workers.total(whole).view_as(parameter)
                 state[f"{index}.{name}"] = value
@@ -55,7 +55,7 @@ class OptimizerState:
                     continue
                 if name not in entries:
                     entries[name] = value.new_zeros(holder.shape)
-                in_parameter, in_holder = _overlap(parameter)
+                in_parameter, in_holder = partition_overlap(parameter)
                 entries[name][in_holder] = value.flatten()[in_parameter]
         # Torch's own loading knows which device each entry belongs on.
         loaded = {index: entries for index, entries in enumerate(held.values()) if entries}
@@ -66,12 +66,3 @@ class OptimizerState:
         for parameters, group in zip(self._groups, self._optimizer.param_groups, strict=True):
             sliced = group["params"][0] is not parameters[0]
             yield from ((it, group["params"][0] if sliced else it) for it in parameters)
-
-
-def _overlap(parameter: torch.Tensor) -> tuple[slice, slice]:
-    """What this worker's slice holds of a parameter: the places in the one, and in the other."""
-    mapping = parameter._hp_mapping  # type: ignore[attr-defined]
-    if mapping is None:
-        return slice(0), slice(0)
-    own, flat = mapping.lp_fragment_address, mapping.hp_fragment_address
-    return slice(own.start, own.start + own.numel), slice(flat.start, flat.start + flat.numel)

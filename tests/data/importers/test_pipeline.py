@@ -133,7 +133,7 @@ def test_something_something_classes_forbid_flips_under_any_name(store, tmp_path
 
 
 def test_awkward_names_give_the_same_data_on_disk_and_in_s3(tmp_path, s3_url):
-    store = Store(f"{s3_url}/store", patience=30)
+    store = Store(f"{s3_url}/store", retry_seconds=30)
     rows = "".join(f"{unicodedata.normalize('NFC', p)},{p.partition('/')[0]}\n" for p in AWKWARD)
     versions, clips = [], []
     for place in (f"{tmp_path}/my [videos] #1", f"{s3_url}/my [videos] #1"):

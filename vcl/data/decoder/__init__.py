@@ -1,1 +1,1 @@
-"""Internal. What runs in a decoder process, which imports little so that it starts fast."""
+"""What runs in a decoder process, which imports little so that it starts fast."""

@@ -1,1 +1,1 @@
-"""Internal. Figures, drawn with Matplotlib."""
+"""Figures, drawn with Matplotlib."""

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from vcl.planning.plan import Cell
 from vcl.report.plots import style
-from vcl.report.runs import RunResult, SweepResults, protocol_of
-from vcl.report.statistics import estimate_mean
-from vcl.report.table import conditions
+from vcl.report.results.runs import RunResult, SweepResults, protocol_of
+from vcl.report.results.statistics import estimate_mean
+from vcl.report.tables.table import conditions
 from vcl.report.transfer import datasets_of, transfer_matrix
 
 

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from vcl.errors import InputError, did_you_mean
 from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels
-from vcl.report.runs import SweepResults, protocol_of
-from vcl.report.search import winner_of
+from vcl.report.results.runs import SweepResults, protocol_of
+from vcl.report.results.search import winner_of
 from vcl.store.attempt import attempts_at
 
 _MAX_POINTS = 400

@@ -7,13 +7,13 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from vcl.errors import InputError
-from vcl.report.axes import ABSENT, Axes, is_number
-from vcl.report.layout import arrange
 from vcl.report.metrics import Metric
 from vcl.report.plots.style import NothingToDraw, add_note, draw_grid, panels, wrap
-from vcl.report.runs import SweepResults
-from vcl.report.sheet import NOT_APPLICABLE
-from vcl.report.summary import Summary, summarise
+from vcl.report.results.axes import ABSENT, Axes, is_number
+from vcl.report.results.runs import SweepResults
+from vcl.report.results.summary import Summary, summarise
+from vcl.report.tables.layout import arrange
+from vcl.report.tables.text import NOT_APPLICABLE
 
 
 def draw_heatmap(sweep: SweepResults, metric: Metric, x: str | None, y: str | None) -> Figure:

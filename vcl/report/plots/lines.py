@@ -9,7 +9,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vcl.report.axes import ABSENT, Place, is_number, place_order, value_label
 from vcl.report.metrics import Metric
 from vcl.report.plots.style import (
     NothingToDraw,
@@ -21,8 +20,9 @@ from vcl.report.plots.style import (
     limit_to_percent,
     panels,
 )
-from vcl.report.runs import SweepResults, protocol_of
-from vcl.report.summary import Summary, summarise
+from vcl.report.results.axes import ABSENT, Place, is_number, place_order, value_label
+from vcl.report.results.runs import SweepResults, protocol_of
+from vcl.report.results.summary import Summary, summarise
 
 _MAX_TICKS = 12
 

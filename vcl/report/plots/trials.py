@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from vcl.report.axes import ABSENT, value_label
 from vcl.report.metrics import Metric
 from vcl.report.plots import style
-from vcl.report.runs import SweepResults
-from vcl.report.search import describe_search, winner_of
-from vcl.report.summary import Summary, summarise
+from vcl.report.results.axes import ABSENT, value_label
+from vcl.report.results.runs import SweepResults
+from vcl.report.results.search import describe_search, winner_of
+from vcl.report.results.summary import Summary, summarise
 
 
 def draw_trials(sweep: SweepResults, metric: Metric, x: str | None) -> Figure:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from vcl.errors import import_extra
 from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels, wrap
-from vcl.report.runs import RunResult, SweepResults
+from vcl.report.results.runs import RunResult, SweepResults
 
 _MAX_CLASSES = 14
 _MAX_PER_CLASS = 100

@@ -1,1 +1,1 @@
-"""Internal. P2A's negative prompts: shipped, read from a file, or generated."""
+"""P2A's negative prompts: shipped, read from a file, or generated."""

@@ -1,0 +1,68 @@
+"""Live progress on standard error: bars on a terminal, and plain lines in a log."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Column
+
+from vcl.driver.queue import QueuedStep, StepQueue
+from vcl.worker.job import StepResult
+
+_LINE_SECONDS = 60.0
+
+
+class Display:
+    def __init__(self, queue: StepQueue) -> None:
+        self._queue = queue
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        label = Column(no_wrap=True, overflow="ellipsis", ratio=2)
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False, table_column=label),
+            BarColumn(20),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[detail]}", markup=False, table_column=Column(ratio=1)),
+            console=self._console,
+            transient=True,
+            expand=True,
+            refresh_per_second=2,
+            disable=not self._console.is_terminal,
+        )
+        self._overall = self._bars.add_task("All steps", total=len(queue.todo), detail="")
+        self._running: dict[str, TaskID] = {}
+        self._printed_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._bars.start()
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self._console.is_terminal:
+            self._bars.stop()
+
+    def advanced(self, item: QueuedStep, progress: float, detail: str) -> None:
+        title = f"{item.step.kind} {item.label}"
+        if item.step.id not in self._running:
+            self._running[item.step.id] = self._bars.add_task(title, total=1, detail=detail)
+        self._bars.update(self._running[item.step.id], completed=progress, detail=detail)
+        if not self._console.is_terminal and time.monotonic() - self._printed_at > _LINE_SECONDS:
+            self._print(f"{title}: {progress:.0%}, {detail}")
+
+    def ended(self, item: QueuedStep, ending: StepResult) -> None:
+        if item.step.id in self._running:
+            self._bars.remove_task(self._running.pop(item.step.id))
+        done, total = len(self._queue.endings), len(self._queue.todo)
+        self._bars.update(self._overall, completed=done, total=total, detail=f"{done} of {total}")
+        # Causes of failure are listed once each, when the run ends.
+        retry = f", trying again: {ending.cause}" if ending.status == "interrupted" else ""
+        step = item.step
+        self._print(f"[{done}/{total}] {step.kind} {step.id} {item.label}: {ending.status}{retry}")
+
+    def _print(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True)
+        self._printed_at = time.monotonic()

@@ -1,0 +1,139 @@
+"""Which steps are missing, and which of them runs next."""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from vcl.planning.plan import Plan
+from vcl.search.plan import yet_to_be_planned
+from vcl.store.ledger import Ledger
+from vcl.store.records import Step, StepKind
+from vcl.store.store import Store
+from vcl.worker.job import Pruning, StepResult
+
+MAX_INTERRUPTIONS = 4
+
+
+@dataclass
+class QueuedStep:
+    step: Step
+    generation: int
+    rank: int
+    """The place of its seed: the first seed of every cell runs first, for an early rough table."""
+    label: str
+    interruptions: int = 0
+    """In a row, without getting further."""
+    furthest: float = 0.0
+    pruning: Pruning | None = None
+
+
+def missing_steps(
+    plans: Sequence[Plan], ledger: Ledger, redo: StepKind | None = None
+) -> list[QueuedStep]:
+    """Parents come before their children."""
+    states = ledger.states(list({step_id: None for plan in plans for step_id in plan.steps}))
+    todo: dict[str, QueuedStep] = {}
+    for plan in plans:
+        for run in plan.runs:
+            for step_id in run.step_ids:
+                step, state = plan.steps[step_id], states[step_id]
+                wanted = state.status != "done" or step.kind == redo or step.parent in todo
+                if wanted and step_id not in todo:
+                    marker = state.marker
+                    generation = (
+                        marker.generation + 1 if marker and marker.step_id == step_id else 0
+                    )
+                    axes = plan.cells[run.cell].axes.items()
+                    place = [f"{name}={value}" for name, value in axes if value is not None]
+                    label = " ".join(
+                        [*(place or [step.settings["method.name"]]), f"seed={run.seed}"]
+                    )
+                    todo[step_id] = QueuedStep(step, generation, plan.seeds.index(run.seed), label)
+    return list(todo.values())
+
+
+def count_steps(plans: Sequence[Plan], store: Store) -> dict[str, Any]:
+    """A step that several cells or sweeps share counts once."""
+    steps = {step.id: step.kind for plan in plans for step in plan.steps.values()}
+    total = Counter(steps.values())
+    todo = Counter(item.step.kind for item in missing_steps(plans, Ledger(store)))
+    cells = sum(len(plan.cells) for plan in plans)
+    for more_cells, train, evaluate in map(yet_to_be_planned, plans):
+        cells += more_cells
+        total.update(train=train, evaluate=evaluate)
+        todo.update(train=train, evaluate=evaluate)
+    counts = {kind: {"total": total[kind], "todo": todo[kind]} for kind in get_args(StepKind)}
+    return {"cells": cells, **counts}
+
+
+class StepQueue:
+    """Hands out steps as their parents finish."""
+
+    def __init__(
+        self,
+        todo: Sequence[QueuedStep] = (),
+        sources: "Sequence[Callable[[StepQueue], list[QueuedStep]]]" = (),
+    ) -> None:
+        """`sources` are asked for more steps now, and whenever one ends."""
+        self._sources = sources
+        self.todo: dict[str, QueuedStep] = {}
+        self.endings: dict[str, StepResult] = {}
+        self._waiting: dict[str, list[QueuedStep]] = defaultdict(list)
+        self._ready: list[tuple[int, int, int, str]] = []
+        self._arrivals = itertools.count()
+        self.add(todo)
+        self._refill()
+
+    @property
+    def finished(self) -> bool:
+        return len(self.endings) == len(self.todo)
+
+    def add(self, todo: Sequence[QueuedStep]) -> None:
+        for item in todo:
+            self.todo[item.step.id] = item
+            if item.step.parent in self.todo and item.step.parent not in self.endings:
+                self._waiting[item.step.parent].append(item)
+            else:
+                self._release(item)
+
+    def peek(self) -> QueuedStep | None:
+        return self.todo[self._ready[0][-1]] if self._ready else None
+
+    def take(self) -> QueuedStep | None:
+        return self.todo[heapq.heappop(self._ready)[-1]] if self._ready else None
+
+    def end(self, step_id: str, ending: StepResult, progress: float = 0.0) -> StepResult:
+        """Returns how the step is counted: one that keeps being interrupted has failed."""
+        item = self.todo[step_id]
+        if ending.status == "interrupted":
+            item.interruptions = 1 if progress > item.furthest else item.interruptions + 1
+            item.furthest = max(item.furthest, progress)
+            if item.interruptions < MAX_INTERRUPTIONS:
+                self._release(item)
+                return ending
+            cause = f"Interrupted {MAX_INTERRUPTIONS} times without getting further: {ending.cause}"
+            ending = StepResult("failed", cause)
+        self._settle(step_id, ending)
+        self._refill()
+        return ending
+
+    def _settle(self, step_id: str, ending: StepResult) -> None:
+        self.endings[step_id] = ending
+        for child in self._waiting.pop(step_id, []):
+            if ending.status == "done":
+                self._release(child)
+            else:
+                self._settle(child.step.id, StepResult("skipped"))
+
+    def _refill(self) -> None:
+        for source in self._sources:
+            self.add(source(self))
+
+    def _release(self, item: QueuedStep) -> None:
+        # Evaluations go first, as they are short and fill the table. Timed ones go last and
+        # together, since they need a whole device, and so an actor of another size.
+        turn = 1 if item.step.kind == "train" else 2 if item.step.settings["eval.timing"] else 0
+        heapq.heappush(self._ready, (item.rank, turn, next(self._arrivals), item.step.id))

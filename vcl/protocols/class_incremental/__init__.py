@@ -1,0 +1,1 @@
+"""Class-incremental learning: new classes task by task, tested on all so far."""

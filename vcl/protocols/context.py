@@ -1,0 +1,83 @@
+"""What a protocol is given to carry out one step, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.torch
+import torch
+
+from vcl.config.settings import Settings
+from vcl.data.catalog import Dataset
+from vcl.data.video import Video
+from vcl.data.views import Augmentation
+from vcl.methods.interface import Context, Method
+from vcl.nn.backbone import Backbone
+from vcl.protocols.clips import ClipSource, StreamedClips
+from vcl.seeds import derive_seed
+from vcl.store.attempt import Table
+from vcl.store.records import Step
+from vcl.store.store import Store
+
+_BATCHES_AHEAD = 8
+
+
+@dataclass(frozen=True)
+class StepContext:
+    step: Step
+    settings: Settings[Any]
+    model_class: type[Method[Any]]
+    backbone: Backbone
+    dataset: Dataset
+    source: ClipSource
+    store: Store
+    """Where the step's results go, and its parent's weights are."""
+    parent_weights: Sequence[str] = ()
+    report: Callable[[float, str], None] = lambda progress, detail: None
+    smoke: bool = False
+    edition: str = ""
+    """Changes with the method's source and with each redo, so that old features are not reused."""
+
+    def build(self, classes: Sequence[str] = (), task_sizes: Sequence[int] = ()) -> Any:
+        """The method as it is before any training."""
+        seed = self.step.seed
+        context = Context(self.settings, self.backbone, classes, task_sizes, seed, self.step.inputs)
+        torch.manual_seed(derive_seed(seed, "initialise"))
+        return self.model_class(context).to(self.source.device).eval()
+
+    def load_parent(self, method: Method[Any], task: int = -1) -> None:
+        method.load_state(safetensors.torch.load(self.store.files.read(self.parent_weights[task])))
+
+    def augmentation(self, *place: int | str) -> Augmentation:
+        train = self.settings.train
+        return Augmentation(
+            seed=derive_seed(self.step.seed, "augment", *place),
+            random_crop=train.crop == "random",
+            random_frames=train.frame_sampling == "random",
+            flip=train.flip,
+        )
+
+    def in_batches(
+        self, method: Method[Any], videos: Sequence[Video], size: int
+    ) -> Iterator[tuple[slice, StreamedClips]]:
+        """The videos in order and without augmentation, fetched ahead of need."""
+        views, ahead = method.views(), _BATCHES_AHEAD * size
+        self.source.prefetch(videos[:ahead], views)
+        for start in range(0, len(videos), size):
+            self.source.prefetch(videos[start + ahead : start + ahead + size], views)
+            yield slice(start, start + size), self.source.clips(videos[start : start + size])
+
+
+@dataclass(frozen=True)
+class Scores:
+    metrics: dict[str, float]
+    tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
+    episode_error: float | None = None
+
+
+def features_table(videos: pl.DataFrame, features: torch.Tensor) -> pl.DataFrame:
+    """`videos` has a row for each feature."""
+    vectors = np.ascontiguousarray(features.float().cpu().numpy())
+    return videos.select("video", "class").with_columns(pl.Series("feature", vectors))

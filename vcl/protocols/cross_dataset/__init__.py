@@ -1,0 +1,1 @@
+"""Few-shot training on one data set after another, tested on all of them."""

@@ -1,0 +1,98 @@
+"""One HTML page that needs no other file, no script and no network."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from html import escape
+from importlib.resources import files
+
+from vcl.errors import InputError
+from vcl.report.plots.draw import render
+from vcl.report.plots.style import NothingToDraw
+from vcl.report.render.formats import to_html
+from vcl.report.results.baselines import pairs_with, pairs_with_first
+from vcl.report.results.compare import compare, comparison_sheet
+from vcl.report.results.published import published_figures
+from vcl.report.results.runs import SweepResults
+from vcl.report.tables.status import compute_sheet, status_sheets
+from vcl.report.tables.table import Table, tabulate
+from vcl.report.tables.text import table_sheet
+
+_PLOTS = {
+    "heatmap": "Heat map",
+    "tasks": "Accuracy after each task",
+    "matrix": "Accuracy matrix",
+    "curves": "Training curves",
+    "tsne": "Test features",
+}
+
+
+def build_page(sweeps: Sequence[SweepResults], baseline: Sequence[str] = ()) -> str:
+    names = [escape(sweep.plan.name) for sweep in sweeps]
+    links = "".join(f'<a href="#sweep-{at}">{name}</a> ' for at, name in enumerate(names))
+    sections = "\n".join(
+        line
+        for at, (name, sweep) in enumerate(zip(names, sweeps, strict=True))
+        for line in [f'<h2 id="sweep-{at}">{name}</h2>', *_section(sweep, baseline)]
+    )
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>vcl report: {", ".join(names)}</title>
+<style>{files("vcl.report.render").joinpath("page.css").read_text()}</style>
+</head>
+<body>
+<h1>vcl report</h1>
+<p class="notes">Results as of {datetime.now(UTC):%Y-%m-%d %H:%M} UTC.</p>
+<nav>{links}<a href="#compute">Compute</a></nav>
+{sections}
+<h2 id="compute">Compute</h2>
+{to_html(compute_sheet(sweeps))}
+</body>
+</html>
+"""
+
+
+def _section(sweep: SweepResults, baseline: Sequence[str]) -> Iterator[str]:
+    plan = sweep.plan
+    table = tabulate(sweep, published=bool(published_figures(plan)))
+    yield from (f"<p>{escape(text)}</p>" for text in [plan.description, *plan.notes] if text)
+    yield from (f'<p class="warning">{escape(warning)}</p>' for warning in table.warnings)
+    yield to_html(table_sheet(table))
+    yield from _comparisons(table, baseline)
+
+    figures = [_figure(sweep, "line", metric.label, metric.name) for metric in table.metrics]
+    figures += [_figure(sweep, kind, caption) for kind, caption in _PLOTS.items()]
+    if any(figures):
+        yield "<h3>Plots</h3>"
+        yield from figures
+    yield "<h3>Progress and failures</h3>"
+    yield from map(to_html, status_sheets(sweep))
+
+
+def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
+    sweep = table.sweep
+    pairs = pairs_with(sweep, baseline) if baseline else pairs_with_first(sweep.plan)
+    comparison = compare(sweep, pairs, table.metrics)
+    if comparison.differences:
+        yield "<h3>Comparisons</h3>"
+        if not baseline:
+            yield "<p>Each cell's baseline is the sweep's first cell with the same test.</p>"
+        yield to_html(comparison_sheet(comparison))
+
+
+def _figure(sweep: SweepResults, kind: str, caption: str, metric: str | None = None) -> str:
+    try:
+        image = base64.b64encode(render(sweep, kind, "svg", metric=metric)).decode()
+    except NothingToDraw:
+        return ""
+    except InputError as error:
+        return f'<p class="notes">{escape(f"{caption} is left out. {error}")}</p>'
+    return (
+        f"<figure><figcaption>{escape(caption)}</figcaption>"
+        f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}"></figure>'
+    )

@@ -1,0 +1,1 @@
+"""Rows from the store, with their statistics and comparisons."""

@@ -1,0 +1,67 @@
+"""Warnings for results that may not belong side by side."""
+
+from collections.abc import Sequence
+
+from vcl.planning.plan import TIMINGS
+from vcl.report.metrics import Metric
+from vcl.report.results.runs import RunResult, SweepResults
+from vcl.store.records import Marker
+
+
+def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
+    shown = [result for cell in range(len(sweep.by_cell)) for result in sweep.counted(cell)]
+    markers = {
+        step_id: marker
+        for result in shown
+        for step_id in result.run.step_ids
+        if (marker := sweep.states[step_id].marker)
+    }
+    return [
+        *_outdated(shown),
+        *_changed_sources(sweep, markers),
+        *_mixed_commits(list(markers.values())),
+        *(_mixed_hardware(shown) if any(metric.name in TIMINGS for metric in metrics) else []),
+    ]
+
+
+def _outdated(shown: Sequence[RunResult]) -> list[str]:
+    if not any(result.status == "outdated" for result in shown):
+        return []
+    return [
+        "Outdated cells come from an earlier revision of their method, or from a training that "
+        "has been redone. `vcl run` replaces them."
+    ]
+
+
+def _changed_sources(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:
+    changed = set()
+    for step_id, marker in markers.items():
+        method = sweep.plan.steps[step_id].settings.get("method.name", "")
+        current = sweep.plan.source_hashes.get(method)
+        if sweep.states[step_id].status == "done" and current not in (None, marker.source_hash):
+            changed.add(method)
+    return [
+        f"The source of {method} has changed since some of its results were made. If the change "
+        "alters its numbers, raise its revision, or run again with --redo train."
+        for method in sorted(changed)
+    ]
+
+
+def _mixed_commits(markers: Sequence[Marker]) -> list[str]:
+    commits = {(marker.commit, bool(marker.dirty)) for marker in markers}
+    if len(commits) < 2:
+        return []
+    names = sorted(describe_commit(commit and commit[:8], dirty) for commit, dirty in commits)
+    return [f"The cells mix code revisions: {', '.join(names)}. `vcl explain ID` gives a step's."]
+
+
+def _mixed_hardware(shown: Sequence[RunResult]) -> list[str]:
+    timed = [result for result in shown if result.metrics.keys() & TIMINGS]
+    hardware = sorted({result.markers[-1].hardware or "unknown" for result in timed})
+    if len(hardware) < 2:
+        return []
+    return [f"The timings mix hardware, so they cannot be compared: {', '.join(hardware)}."]
+
+
+def describe_commit(commit: str | None, dirty: bool | None) -> str:
+    return (commit or "unknown") + (" with uncommitted changes" if dirty else "")

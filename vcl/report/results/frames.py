@@ -1,0 +1,76 @@
+"""Results as Polars frames, with a row for each cell and seed."""
+
+from collections.abc import Hashable, Sequence
+
+import polars as pl
+
+from vcl.planning.plan import Plan
+from vcl.report.metrics import in_order
+from vcl.report.results.axes import value_column, with_axes
+from vcl.report.results.runs import RunResult, SweepResults
+from vcl.store.ledger import Ledger
+from vcl.store.records import step_key
+from vcl.store.store import Store
+
+
+def results_frame(plan: Plan, store: Store) -> pl.DataFrame:
+    """The axes, `seed`, `status`, the metrics, `train_id` and `eval_id`."""
+    sweep = SweepResults(plan, store)
+    cells = [run.cell for run in plan.runs]
+    return with_axes(plan, cells, _run_columns(sweep.runs, sweep.metric_names()))
+
+
+def store_frame(store: Store) -> pl.DataFrame:
+    """Each distinct run of the stored sweeps: `sweeps`, every setting, then as `results_frame`."""
+    from vcl.planning.stored import stored_plans
+
+    ledger = Ledger(store)
+    sweeps = [SweepResults(plan, store, ledger) for plan in stored_plans(store)]
+    # A run that several sweeps share, or that a new revision replaces, must not count twice.
+    copies: dict[Hashable, list[tuple[Plan, RunResult]]] = {}
+    for sweep in sweeps:
+        for result in sweep.runs:
+            key = (result.run.seed, *map(step_key, result.run.step_ids))
+            copies.setdefault(key, []).append((sweep.plan, result))
+
+    newest = [max(group, key=lambda copy: _revision(copy[1])) for group in copies.values()]
+    settings = [plan.cells[result.run.cell].settings for plan, result in newest]
+    names = [sorted({plan.name for plan, _ in group}) for group in copies.values()]
+    metrics = in_order(["accuracy", *(name for sweep in sweeps for name in sweep.metric_names())])
+    return pl.DataFrame(
+        [
+            pl.Series("sweeps", names, pl.List(pl.String)),
+            *(
+                value_column(key, [each.get(key) for each in settings])
+                for key in sorted({key for each in settings for key in each})
+            ),
+            *_run_columns([result for _, result in newest], metrics).get_columns(),
+        ]
+    )
+
+
+def _revision(result: RunResult) -> int:
+    return int(result.run.evaluations[-1].id.rpartition("-r")[2])
+
+
+def _run_columns(results: Sequence[RunResult], metrics: Sequence[str]) -> pl.DataFrame:
+    rows = [
+        (result.run.seed, result.status, *map(result.metrics.get, metrics), *_ids(result))
+        for result in results
+    ]
+    schema = [
+        ("seed", pl.Int64),
+        ("status", pl.String),
+        *((name, pl.Float64) for name in metrics),
+        ("train_id", pl.String),
+        ("eval_id", pl.String),
+    ]
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _ids(result: RunResult) -> tuple[str | None, str]:
+    if result.status == "outdated":
+        # The steps that made the numbers, and not those that will replace them.
+        return result.markers[-1].parent, result.markers[-1].step_id
+    run = result.run
+    return run.train_ids[-1] if run.train_ids else None, run.evaluations[-1].id

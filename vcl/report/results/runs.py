@@ -1,0 +1,97 @@
+"""What the store holds for each run of a plan: a status, metrics, and the markers behind them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from vcl.planning.plan import PROTOCOL_METRICS, TIMINGS, Cell, Plan, Run
+from vcl.report.metrics import in_order
+from vcl.report.results.axes import Axes
+from vcl.report.transfer import transfer_metrics
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import Ledger, Status, StepState
+from vcl.store.records import Marker
+from vcl.store.store import Store
+
+STATUSES: tuple[Status, ...] = ("done", "running", "failed", "stopped", "outdated", "missing")
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run: Run
+    status: Status
+    metrics: dict[str, float]
+    markers: list[Marker]
+    """One for each evaluation. Like `metrics`, empty unless the run is done or outdated."""
+
+
+class SweepResults:
+    """A plan, and one snapshot of the store, so that all that is said of a sweep agrees."""
+
+    def __init__(self, plan: Plan, store: Store, ledger: Ledger | None = None) -> None:
+        self.plan = plan
+        self.store = store
+        self.axes = Axes(plan)
+        self.ledger = ledger or Ledger(store)
+        self.states = self.ledger.states(list(plan.steps))
+        self.runs = [_read_run(run, plan.cells[run.cell], self.states) for run in plan.runs]
+        self.by_cell: list[list[RunResult]] = [[] for _ in plan.cells]
+        for result in self.runs:
+            self.by_cell[result.run.cell].append(result)
+
+    def counted(self, cell: int) -> list[RunResult]:
+        """The runs behind a cell's figures. Outdated ones stand in only while none is done."""
+        done = [result for result in self.by_cell[cell] if result.status == "done"]
+        return done or [result for result in self.by_cell[cell] if result.status == "outdated"]
+
+    def metrics_of(self, cell: int) -> list[str]:
+        """The metrics that a cell has, or will have once it has run."""
+        if counted := self.counted(cell):
+            return in_order(name for result in counted for name in result.metrics)
+        return expected_metrics(self.plan.cells[cell])
+
+    def metric_names(self) -> list[str]:
+        expected = [name for cell in self.plan.cells for name in expected_metrics(cell)]
+        return in_order([*expected, *(name for result in self.runs for name in result.metrics)])
+
+    def attempt(self, marker: Marker) -> Attempt:
+        return Attempt(self.store, marker.step_id, marker.attempt)
+
+
+def protocol_of(cell: Cell) -> str:
+    return cell.settings.get("protocol", "few_shot")
+
+
+def expected_metrics(cell: Cell) -> list[str]:
+    timings = TIMINGS if cell.settings.get("eval.timing") else ()
+    return [*PROTOCOL_METRICS[protocol_of(cell)], *timings]
+
+
+def count_statuses(statuses: Iterable[Status]) -> dict[Status, int]:
+    counts = Counter(statuses)
+    return {status: counts[status] for status in STATUSES if status in counts}
+
+
+def _read_run(run: Run, cell: Cell, states: Mapping[str, StepState]) -> RunResult:
+    evaluations = [states[evaluation.id] for evaluation in run.evaluations]
+    status = _status(evaluations, [states[step_id] for step_id in run.train_ids])
+    if status not in ("done", "outdated"):
+        return RunResult(run, status, {}, [])
+    markers = [state.marker for state in evaluations if state.marker]
+    metrics = markers[-1].metrics
+    if protocol_of(cell) == "cross_dataset":
+        accuracies = [marker.metrics["accuracy"] for marker in markers]
+        metrics = metrics | transfer_metrics(run, cell, accuracies)
+    finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
+    return RunResult(run, status, finite, markers)
+
+
+def _status(evaluations: Sequence[StepState], trainings: Sequence[StepState]) -> Status:
+    if all(state.status == "done" for state in evaluations):
+        return "done"
+    statuses = {state.status for state in [*evaluations, *trainings]}
+    for status in ("failed", "stopped", "running"):
+        if status in statuses:
+            return status
+    return "outdated" if all(state.marker for state in evaluations) else "missing"

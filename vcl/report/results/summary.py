@@ -1,0 +1,85 @@
+"""Each cell's mean and interval, for each metric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vcl.report.metrics import Metric
+from vcl.report.results.runs import RunResult, SweepResults, count_statuses, protocol_of
+from vcl.report.results.samples import read_scores
+from vcl.report.results.statistics import Estimate, estimate_mean
+from vcl.store.ledger import Status
+
+_Margin = tuple[float | None, str]
+"""Half the width of one seed's interval, and what it is over."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    statuses: dict[Status, int]
+    """How many of the cell's seeds are in each state."""
+    n: int = 0
+    """The seeds behind the mean."""
+    mean: float | None = None
+    margin: float | None = None
+    """Half the width of the 95% interval."""
+    over: str | None = None
+    """What the interval is over: seeds, episodes or videos."""
+
+    @property
+    def interval(self) -> tuple[float, float] | tuple[None, None]:
+        if self.mean is None or self.margin is None:
+            return None, None
+        return self.mean - self.margin, self.mean + self.margin
+
+    @property
+    def outdated(self) -> bool:
+        return self.n > 0 and "done" not in self.statuses
+
+    @property
+    def status(self) -> str:
+        """A single state, or such as `2 done, 1 failed`."""
+        if len(self.statuses) == 1:
+            return next(iter(self.statuses))
+        return ", ".join(f"{count} {status}" for status, count in self.statuses.items())
+
+
+def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int, str], Summary]:
+    """By cell and metric. A metric that a cell does not have is left out."""
+    counted = [sweep.counted(cell) for cell in range(len(sweep.plan.cells))]
+    alone = {cell: results[0] for cell, results in enumerate(counted) if len(results) == 1}
+    margins = {
+        cell: it for cell, result in alone.items() if (it := _recorded_margin(sweep, result))
+    }
+    unread = [cell for cell in alone if cell not in margins]
+    for cell, scores in zip(unread, read_scores(sweep, [alone[it] for it in unread]), strict=True):
+        margins[cell] = {name: (it.estimate().margin, it.unit) for name, it in scores.items()}
+    summaries = {}
+    for cell, results in enumerate(counted):
+        statuses = count_statuses(result.status for result in sweep.by_cell[cell])
+        present = sweep.metrics_of(cell)
+        for name in (metric.name for metric in metrics if metric.name in present):
+            values = [result.metrics[name] for result in results if name in result.metrics]
+            summaries[cell, name] = _summarise(statuses, values, margins.get(cell, {}).get(name))
+    return summaries
+
+
+def _recorded_margin(sweep: SweepResults, result: RunResult) -> dict[str, _Margin]:
+    cell = sweep.plan.cells[result.run.cell]
+    if protocol_of(cell) != "few_shot" or not result.markers[-1].episode_error:
+        return {}
+    estimate = Estimate(0, result.markers[-1].episode_error, cell.settings["eval.episodes"] - 1)
+    return {"accuracy": (estimate.margin, "episodes")}
+
+
+def _summarise(
+    statuses: dict[Status, int], values: list[float], within_seed: _Margin | None
+) -> Summary:
+    if not values:
+        return Summary(statuses)
+    if len(values) > 1:
+        estimate = estimate_mean(values)
+        return Summary(statuses, len(values), estimate.mean, estimate.margin, "seeds")
+    # Fifty right answers out of fifty do not make an interval of no width.
+    if within_seed and within_seed[0]:
+        return Summary(statuses, 1, values[0], *within_seed)
+    return Summary(statuses, 1, values[0])

@@ -1,0 +1,1 @@
+"""Cells, headers and labels, in no particular format."""

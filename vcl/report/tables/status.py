@@ -1,0 +1,141 @@
+"""A sweep's progress, failures and use of compute, from the store alone."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from vcl.report.results.runs import STATUSES, SweepResults, count_statuses
+from vcl.report.results.search import describe_search
+from vcl.report.tables.text import TextCell, TextTable
+from vcl.store.ledger import Status
+from vcl.store.records import Failure, Marker, Step
+
+_IDS_SHOWN = 5
+
+
+def status_sheets(sweep: SweepResults) -> list[TextTable]:
+    optional = [_running(sweep), _interrupted(sweep), *_failures(sweep)]
+    return [_progress(sweep), *(sheet for sheet in optional if sheet.rows)]
+
+
+def compute_sheet(sweeps: Sequence[SweepResults]) -> TextTable:
+    markers = {
+        step_id: state.marker
+        for sweep in sweeps
+        for step_id, state in sweep.states.items()
+        if state.marker and state.status == "done"
+    }
+    groups: dict[tuple[str, str], list[Marker]] = defaultdict(list)
+    for marker in markers.values():
+        groups[marker.kind, marker.hardware or "unknown"].append(marker)
+    rows = [[*key, *_usage(groups[key])] for key in sorted(groups, reverse=True)]
+    if len(rows) > 1:
+        rows.append(["all", "", *_usage(list(markers.values()))])
+    header = ["Kind", "Hardware", "Steps", "Step time", "GPU hours", "CPU hours", "Restarts"]
+    note = "Finished steps, each counted once. Failed attempts and idle nodes are not counted."
+    return _sheet("Compute used", header, rows, [note])
+
+
+def describe_seconds(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _usage(markers: Sequence[Marker]) -> list[str]:
+    return [
+        str(len(markers)),
+        describe_seconds(sum(each.seconds for each in markers)),
+        f"{sum(each.seconds * each.workers * each.gpus for each in markers) / 3600:.2f}",
+        f"{sum(each.seconds * each.workers * each.cpus for each in markers) / 3600:.2f}",
+        str(sum(each.restarts for each in markers)),
+    ]
+
+
+def _progress(sweep: SweepResults) -> TextTable:
+    rows = []
+    for kind in ("train", "evaluate"):
+        steps = [step for step in sweep.plan.steps.values() if step.kind == kind]
+        counts = count_statuses(_status(sweep, step) for step in steps)
+        rows.append([kind, str(len(steps)), *(str(counts.get(status, 0)) for status in STATUSES)])
+    done = sum(result.status == "done" for result in sweep.runs)
+    progress = (
+        describe_search(sweep) if sweep.plan.search else f"{done} of {len(sweep.runs)} runs done"
+    )
+    return _sheet(f"{sweep.plan.name}: {progress}", ["Steps", "total", *STATUSES], rows)
+
+
+def _status(sweep: SweepResults, step: Step) -> Status:
+    """The evaluation of a stopped training will never run, so it is not missing."""
+    status = sweep.states[step.id].status
+    stopped = step.parent is not None and sweep.states[step.parent].status == "stopped"
+    return "stopped" if status == "missing" and stopped else status
+
+
+def _running(sweep: SweepResults) -> TextTable:
+    beats = {step_id: state.heartbeat for step_id, state in sweep.states.items() if state.heartbeat}
+    names = _describe_steps(sweep, list(beats))
+    rows = [
+        [step_id, names[step_id], f"{beat.progress:.0%} {beat.detail}".strip()]
+        for step_id, beat in beats.items()
+    ]
+    return _sheet("Running", ["Step", "For", "Progress"], rows)
+
+
+def _interrupted(sweep: SweepResults) -> TextTable:
+    beats = {
+        step_id: beat
+        for step_id, state in sweep.states.items()
+        if state.status in ("missing", "outdated")
+        and (beat := sweep.ledger.last_heartbeat(step_id))
+    }
+    names, now = _describe_steps(sweep, list(beats)), time.time()
+    rows = [
+        [
+            step_id,
+            names[step_id],
+            f"{beat.progress:.0%}",
+            f"{describe_seconds(now - beat.time)} ago",
+        ]
+        for step_id, beat in beats.items()
+    ]
+    note = "Their workers have gone silent. If no run is active, `vcl run` resumes them."
+    return _sheet("Interrupted", ["Step", "For", "Progress", "Last heard"], rows, [note])
+
+
+def _failures(sweep: SweepResults) -> list[TextTable]:
+    """A sheet for each cause, the commonest first. Causes that differ only in numbers are one."""
+    causes: dict[str, list[Failure]] = defaultdict(list)
+    for state in sweep.states.values():
+        if state.failure and state.status == "failed":
+            causes[re.sub(r"\d+(\.\d+)?", "0", state.failure.cause)].append(state.failure)
+    sheets = []
+    for failures in sorted(causes.values(), key=len, reverse=True):
+        ids = [failure.step_id for failure in failures[:_IDS_SHOWN]]
+        names, more = _describe_steps(sweep, ids), len(failures) - len(ids)
+        alike = "" if len({failure.cause for failure in failures}) == 1 else ", the first with"
+        title = f"{len(failures)} failed{alike}: {failures[0].cause}"
+        note = (f"And {more} more. " if more else "") + f"See `vcl logs {ids[0]}`."
+        sheets.append(_sheet(title, ["Step", "For"], [[each, names[each]] for each in ids], [note]))
+    return sheets
+
+
+def _describe_steps(sweep: SweepResults, step_ids: Sequence[str]) -> dict[str, str]:
+    """Such as `train, P2A, seed 0`: what the cells that share a step have in common."""
+    cells: dict[str, list[int]] = {step_id: [] for step_id in step_ids}
+    for run in sweep.plan.runs:
+        for step_id in cells.keys() & run.step_ids:
+            cells[step_id].append(run.cell)
+    names = {}
+    for step_id, sharing in cells.items():
+        step, (common, _) = sweep.plan.steps[step_id], sweep.axes.split(sharing)
+        place = sweep.axes.describe(common, sweep.axes.place(sharing[0], common)) if sharing else ""
+        names[step_id] = ", ".join(filter(None, [step.kind, place, f"seed {step.seed}"]))
+    return names
+
+
+def _sheet(
+    title: str, header: list[str], rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
+) -> TextTable:
+    return TextTable(title, header, [[TextCell(text) for text in row] for row in rows], list(notes))

@@ -1,0 +1,136 @@
+"""A sweep's table: each cell's figures, where they stand, and what to beware of."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from vcl.planning.plan import Cell, Plan, PublishedFigure
+from vcl.report.metrics import METRICS, Metric, check_metrics, describe_metric
+from vcl.report.results.axes import value_key, with_axes
+from vcl.report.results.caveats import find_caveats
+from vcl.report.results.published import published_figures
+from vcl.report.results.runs import SweepResults
+from vcl.report.results.summary import Summary, summarise
+from vcl.report.tables.layout import Layout, arrange, choose_axes
+from vcl.store.store import Store
+
+_TEST_SETTINGS = (
+    "protocol",
+    "data.name",
+    "tasks.base_classes",
+    "tasks.count",
+    "tasks.order",
+    "tasks.sequence",
+    "tasks.held_out",
+    "eval.split",
+    "eval.ways",
+    "eval.shots",
+)
+"""Cells that differ in one of these sit different tests, so neither is better than the other."""
+
+
+@dataclass(frozen=True)
+class Table:
+    sweep: SweepResults
+    layout: Layout
+    metrics: list[Metric]
+    summaries: dict[tuple[int, str], Summary]
+    """By cell and metric, like `best` and `published`."""
+    best: set[tuple[int, str]]
+    published: dict[tuple[int, str], PublishedFigure] | None
+    warnings: list[str]
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """A row for each cell and metric."""
+        rows = [
+            (key[1], each.mean, *each.interval, each.n, each.over, each.status, key in self.best)
+            for key, each in self.summaries.items()
+        ]
+        schema = {
+            "metric": pl.String,
+            **dict.fromkeys(["mean", "low", "high"], pl.Float64),
+            "n": pl.Int64,
+            "interval_over": pl.String,
+            "status": pl.String,
+            "best": pl.Boolean,
+        }
+        frame = pl.DataFrame(rows, schema, orient="row")
+        if self.published is not None:
+            figures = [self.published.get(key) for key in self.summaries]
+            frame = frame.with_columns(
+                pl.Series("published", [each and each.value for each in figures], pl.Float64),
+                pl.Series("source", [each and each.source for each in figures], pl.String),
+            )
+        return with_axes(self.sweep.plan, [cell for cell, _ in self.summaries], frame)
+
+
+def build_table(
+    plan: Plan,
+    store: Store,
+    *,
+    rows: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    metrics: Sequence[str] | None = None,
+    published: bool = False,
+) -> Table:
+    sweep = SweepResults(plan, store)
+    return tabulate(sweep, rows=rows, columns=columns, metrics=metrics, published=published)
+
+
+def tabulate(
+    sweep: SweepResults,
+    *,
+    rows: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    metrics: Sequence[str] | None = None,
+    published: bool = False,
+) -> Table:
+    chosen = choose_metrics(sweep, metrics)
+    row_axes, column_axes = choose_axes(sweep.axes, sweep.plan.table, rows, columns, len(chosen))
+    summaries = summarise(sweep, chosen)
+    warnings = find_caveats(sweep, chosen)
+    figures = None
+    if published:
+        figures = {key: f for key, f in published_figures(sweep.plan).items() if key in summaries}
+        if not figures:
+            warnings.append(
+                "No published figure applies to these cells. One is shown only where the data "
+                "set, the backbone and its weights are the paper's."
+            )
+    layout = arrange(sweep.axes, row_axes, column_axes)
+    return Table(sweep, layout, chosen, summaries, _best(sweep.plan, summaries), figures, warnings)
+
+
+def choose_metrics(sweep: SweepResults, names: Sequence[str] | None) -> list[Metric]:
+    """The user's choice, else the sweep's, else the metrics that all cells have."""
+    available = sweep.metric_names()
+    # `--where` may have left no cell of the protocol that has one of the sweep's metrics.
+    own = [name for name in sweep.plan.table.metric if name in available or name not in METRICS]
+    if names or own:
+        return check_metrics(names or own, available)
+    cells = [sweep.metrics_of(cell) for cell in range(len(sweep.plan.cells))]
+    shared = [name for name in available if all(name in present for present in cells)]
+    return [describe_metric(name) for name in shared or ["accuracy"]]
+
+
+def conditions(cell: Cell) -> Hashable:
+    """Equal for cells that sit the same test."""
+    return tuple(value_key(cell.settings.get(key)) for key in _TEST_SETTINGS)
+
+
+def _best(plan: Plan, summaries: dict[tuple[int, str], Summary]) -> set[tuple[int, str]]:
+    contests: dict[Hashable, dict[tuple[int, str], float]] = defaultdict(dict)
+    for (cell, name), summary in summaries.items():
+        if summary.mean is not None and not summary.outdated:
+            merit = describe_metric(name).direction * round(summary.mean, 9)
+            contests[conditions(plan.cells[cell]), name][cell, name] = merit
+    best = set()
+    for merits in contests.values():
+        highest = max(merits.values())
+        if highest > min(merits.values()):
+            best |= {key for key, merit in merits.items() if merit == highest}
+    return best

@@ -1,1 +1,0 @@
-"""Internal. Runs a plan's missing steps on Ray Tune."""

@@ -1,0 +1,1 @@
+"""Hyperparameter search: the space, the samplers, pruning, and the record of trials."""

@@ -1,0 +1,77 @@
+"""Connects to a Ray cluster, or starts one that talks to loopback alone."""
+
+import contextlib
+import logging
+import secrets
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from vcl.environment import environment
+from vcl.errors import InputError
+from vcl.tune.ray_internals import loopback_without_dashboard
+
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Under `uv run`, each worker would build an environment of its own.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # A step that asks for no GPU must not see one, or DeepSpeed takes it.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
+}
+
+
+@contextlib.contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """A Ray that the caller has already started is used as it is, and left running."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(environment(**_ALWAYS))
+        if address is None:
+            _start_embedded(stack)
+        else:
+            _join(stack, address)
+        yield
+
+
+def _start_embedded(stack: contextlib.ExitStack) -> None:
+    # Without these, Ray listens on the machine's address and writes a token into the home folder.
+    private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    # Nothing would read the metrics, and gathering them takes CPU from the steps.
+    stack.enter_context(environment(**private, RAY_enable_metrics_collection="0"))
+    import ray
+
+    stack.enter_context(loopback_without_dashboard())
+    # Under /tmp, since Ray's socket paths must stay short.
+    folder = tempfile.TemporaryDirectory(prefix="vcl-ray-", dir="/tmp", ignore_cleanup_errors=True)
+    stack.enter_context(folder)
+    stack.callback(ray.shutdown)
+    ray.init(
+        address="local",
+        include_dashboard=False,
+        log_to_driver=False,
+        logging_level=logging.ERROR,
+        # Results travel through the store, so Ray's own needs next to nothing.
+        object_store_memory=200 * 2**20,
+        _temp_dir=folder.name,
+    )
+
+
+def _join(stack: contextlib.ExitStack, address: str) -> None:
+    host, _, port = address.rpartition("://")[2].rpartition(":")
+    try:
+        if port.isdigit():
+            # Ray itself would keep trying for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+        import ray
+
+        stack.callback(ray.shutdown)
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"No Ray cluster answers at {address}: {error}. "
+            "Start it, or leave out --address to run on this machine."
+        ) from error

@@ -1,0 +1,99 @@
+"""A training on several workers, which its trial starts through Ray Train."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import psutil
+import ray
+from ray import train
+from ray.train.torch import TorchConfig, TorchTrainer
+
+from vcl.store.ledger import HEARTBEAT_SECONDS, Ledger
+from vcl.store.store import Store
+from vcl.tune.ray_internals import join_process_group
+from vcl.worker.job import Job, StepResult
+
+
+class _Unfinished(Exception):
+    """Raised in a worker so that Train stops the others, which may be waiting for it."""
+
+
+def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepResult:
+    allocation = job.allocation
+    with (
+        tempfile.TemporaryDirectory(prefix="vcl-train-", ignore_cleanup_errors=True) as folder,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        trainer = TorchTrainer(
+            _work,
+            train_loop_config={"job": job},
+            torch_config=_Config(backend="nccl" if allocation.gpus else "gloo"),
+            scaling_config=train.ScalingConfig(
+                num_workers=allocation.workers,
+                use_gpu=allocation.gpus > 0,
+                resources_per_worker={"CPU": allocation.cpus, "GPU": allocation.gpus},
+                accelerator_type=allocation.accelerator,
+            ),
+            run_config=train.RunConfig(name=job.attempt, storage_path=folder),
+        )
+        fitting = thread.submit(trainer.fit)
+        while not wait([fitting], timeout=HEARTBEAT_SECONDS).done:
+            _relay_progress(job, report)
+        try:
+            fitting.result()
+        except train.TrainingFailedError as error:
+            return _ending_of(error)
+    return StepResult("done")
+
+
+def _work(config: dict[str, Any]) -> None:
+    from vcl.worker.execute import execute
+
+    ending = execute(config["job"], lambda progress, detail: None)
+    if ending.status != "done":
+        raise _Unfinished(ending)
+
+
+def _ending_of(error: Exception) -> StepResult:
+    """When one worker fails, the others are interrupted. The failure is what counts."""
+    raised = getattr(error, "worker_failures", {}).values()
+    endings = [it.args[0] for it in raised if isinstance(it, _Unfinished)]
+    lost = StepResult("interrupted", "one of its workers died or its node was lost.")
+    return min(endings, key=lambda it: it.status == "interrupted", default=lost)
+
+
+def _relay_progress(job: Job, report: Callable[[float, str], None]) -> None:
+    with contextlib.suppress(OSError):
+        ledger = Ledger(Store(job.campaign.results_store))
+        if (beat := ledger.last_heartbeat(job.step.id)) and beat.attempt == job.attempt:
+            report(beat.progress, beat.detail)
+
+
+class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
+    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+        if len(set(worker_group.execute(_join_network))) > 1:
+            return super().on_start(worker_group, backend_config)
+        # Workers on one machine meet in a file, since torch's TCPStore listens on every interface.
+        path = worker_group.execute_single(0, lambda: tempfile.mkstemp(prefix="vcl-group-")[1])
+        count, backend, url = len(worker_group), backend_config.backend, f"file://{path}"
+        start = worker_group.execute_single_async
+        ray.get([start(it, join_process_group, backend, it, count, url) for it in range(count)])
+
+
+class _Config(TorchConfig):
+    @property
+    def backend_cls(self) -> type[_Backend]:
+        return _Backend
+
+
+def _join_network() -> str:
+    """Keeps gloo to the interface that Ray uses, and says which machine this is."""
+    address = ray.util.get_node_ip_address()
+    for name, entries in psutil.net_if_addrs().items():
+        if any(entry.address == address for entry in entries):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
+    return address if address == "127.0.0.1" else ray.get_runtime_context().get_node_id()

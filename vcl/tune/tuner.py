@@ -1,0 +1,105 @@
+"""One Tuner runs all of a command's steps, in reused actors. Its own state is disposable."""
+
+import logging
+import tempfile
+from typing import Any
+
+from ray import tune
+from ray.tune.search import Searcher
+
+from vcl.driver.dispatcher import Dispatcher
+from vcl.environment import environment
+from vcl.tune.trial import run_trial, trial_resources
+from vcl.worker.job import Job, StepResult
+
+_TUNE_OPTIONS = {
+    # The store has the curves, the results and the checkpoints.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+    # Ctrl-C should reach the caller.
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+}
+
+
+class _NotRestored:
+    """Tune pickles its searcher and callbacks for a restore that is never asked of it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class StepSearcher(_NotRestored, Searcher):
+    """Suggests the next step whose parent has finished."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__()
+        self._dispatcher = dispatcher
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        if self._dispatcher.queue.finished:
+            return Searcher.FINISHED
+        job = self._dispatcher.next_job()
+        return {"job": job} if job else None
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """`Listener` deals with this, since only a callback is told why a trial died."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """Nothing to save: the next run works out from the store what is missing."""
+
+    def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
+        """As for `save`."""
+
+
+class Listener(_NotRestored, tune.Callback):
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        job = trial.config["job"]
+        if "ending" in result:
+            self._end(job, result["ending"])
+        elif "progress" in result:
+            self._dispatcher.advanced(job, result["progress"], result["detail"])
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._end(trial.config["job"], StepResult("interrupted", _why_lost(trial.get_error())))
+
+    def _end(self, job: Job, ending: StepResult) -> None:
+        running = self._dispatcher.running.get(job.step.id)
+        if running and running.attempt == job.attempt:
+            self._dispatcher.ended(job, ending)
+
+
+def run_on_tune(dispatcher: Dispatcher, slots: int, reuse_actors: bool) -> None:
+    """`slots` caps the trials that run or wait, and so is what an autoscaler is asked for."""
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    with (
+        tempfile.TemporaryDirectory(prefix="vcl-tune-", ignore_cleanup_errors=True) as folder,
+        environment(**_TUNE_OPTIONS, TUNE_MAX_PENDING_TRIALS_PG=str(slots)),
+    ):
+        tune.Tuner(
+            tune.with_resources(run_trial, trial_resources),
+            tune_config=tune.TuneConfig(
+                search_alg=StepSearcher(dispatcher),
+                num_samples=-1,
+                max_concurrent_trials=slots,
+                reuse_actors=reuse_actors,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name="vcl", storage_path=folder, verbose=0, callbacks=[Listener(dispatcher)]
+            ),
+        ).fit()
+
+
+def _why_lost(error: Exception | None) -> str:
+    if "OutOfMemory" in type(error).__name__:
+        return "its node ran out of memory. Raise resources.cpus, so that fewer steps share a node."
+    if cause := getattr(error, "cause", None):
+        return f"its worker raised {cause!r}."
+    return "its worker died or its node was lost."

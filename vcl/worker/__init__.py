@@ -1,0 +1,1 @@
+"""One attempt at one step, from its provenance to its marker."""

@@ -1,0 +1,70 @@
+"""What the driver tells a worker, and what it hears back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vcl.methods.registry import CodeFile
+from vcl.store.records import Step
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """What a step runs on. `cpus` and `gpus` are for each worker."""
+
+    workers: int = 1
+    cpus: int = 1
+    gpus: float = 0.0
+    accelerator: str | None = None
+
+
+@dataclass(frozen=True)
+class Commit:
+    """The checkout that launched the run. Workers may have the package without its history."""
+
+    commit: str | None = None
+    dirty: bool | None = None
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What all steps of one command share."""
+
+    data_store: str
+    results_store: str
+    """The same store, except in a smoke or debug run."""
+    code: tuple[CodeFile, ...] = ()
+    revision: Commit = field(default_factory=Commit)
+    smoke: bool = False
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """Makes a training one that its search may stop early."""
+
+    search_id: str
+    trial: int
+    validation: Step
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt at a step."""
+
+    campaign: RunContext
+    step: Step
+    attempt: str
+    generation: int = 0
+    allocation: Allocation = field(default_factory=Allocation)
+    pruning: Pruning | None = None
+
+
+@dataclass(frozen=True)
+class StepResult:
+    status: Literal["done", "failed", "interrupted", "stopped", "skipped"]
+    """An `interrupted` step is tried again: it lost its worker or its storage.
+
+    A `skipped` one never started, because its parent did not finish.
+    """
+    cause: str = ""
+    bad_input: bool = False
+    """The user's input is at fault, as with weights that do not load."""

@@ -1,0 +1,33 @@
+"""`vcl.load`: a finished training as a torch module."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from vcl.errors import InputError
+from vcl.methods.interface import Method
+from vcl.methods.registry import Registry
+from vcl.store.attempt import Attempt, find_step
+from vcl.store.ledger import read_marker
+from vcl.store.store import Store
+from vcl.worker.context import PROTOCOLS, open_assignment
+
+
+def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
+    step_id = find_step(store, train_id)
+    marker = read_marker(store, step_id)
+    if marker is None:
+        raise InputError(f"The step {step_id} has not finished. `vcl logs {step_id}` says why.")
+    if marker.kind != "train":
+        raise InputError(f"{step_id} is an evaluation. Give a train_id from `vcl results`.")
+    step = Attempt(store, step_id, marker.attempt).read_provenance().step
+    cpu = torch.device("cpu")
+    with (
+        torch.random.fork_rng(devices=[]),
+        open_assignment(step, registry, store, store, marker.weights, cpu) as assignment,
+    ):
+        # The caller may move or change its copy. The process's own backbone is shared.
+        own = replace(assignment, backbone=copy.deepcopy(assignment.backbone))
+        return PROTOCOLS[assignment.settings.protocol].restore(own)
