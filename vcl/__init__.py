@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vcl.api import load, plan, results, run, table
+    from vcl.config.section import EvaluationOnly
     from vcl.config.settings import MethodSettings
     from vcl.data.views import View
     from vcl.errors import InputError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from vcl.methods.spec import MethodSpec
 
 __all__ = [
+    "EvaluationOnly",
     "FewShotMethod",
     "IncrementalMethod",
     "InputError",
@@ -40,6 +42,7 @@ __all__ = [
 # Imported on first use, so that `import vcl` loads neither Polars nor torch.
 _HOMES = {
     "api": ("load", "plan", "results", "run", "table"),
+    "config.section": ("EvaluationOnly",),
     "config.settings": ("MethodSettings",),
     "data.views": ("View",),
     "errors": ("InputError",),

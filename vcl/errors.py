@@ -1,4 +1,4 @@
-"""The three kinds of failure, which differ in who must act, and how the user is told."""
+"""The kinds of failure, which differ in who must act, and how the user is told."""
 
 import difflib
 import importlib
@@ -20,6 +20,10 @@ class InputError(ValueError):
 
 class StepError(RuntimeError):
     """A step cannot succeed as it stands, so it is not retried. The message says what to do."""
+
+
+class StepStopped(Exception):
+    """A search has no more use for this training."""
 
 
 class StorageError(OSError):

@@ -19,7 +19,7 @@ from vcl.data.pools import few_shot_pool, incremental_pool
 from vcl.methods.interface import Batch, Context, Episodes, Task
 from vcl.methods.registry import Registry
 from vcl.nn.loading import load_backbone
-from vcl.planning.schema import restore_settings
+from vcl.planning.schema import Schemas
 from vcl.protocols.class_incremental.tasks import split_tasks
 from vcl.protocols.few_shot.episodes import sample_episodes
 from vcl.store.store import Store
@@ -173,7 +173,7 @@ def _trial(config):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     registry = Registry()
-    settings = restore_settings(registry.spec(flat["method.name"]), flat)
+    settings = Schemas(registry).named(flat["method.name"], flat["protocol"]).restore(flat)
     backbone = load_backbone(settings.backbone, settings.data.size)
 
     def build(classes, task_sizes=()):

@@ -5,12 +5,13 @@ from typing import Annotated
 import pytest
 
 from vcl.config.section import AddedLater, NotInId
-from vcl.config.settings import SECTIONS, MethodSettings
+from vcl.config.settings import MethodSettings
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
 from vcl.methods.spec import MethodSpec
-from vcl.planning.schema import Schema, restore_settings
+from vcl.planning.schema import Schema
 from vcl.planning.yaml_reader import read_yaml
+from vcl.protocols.registry import PROTOCOLS
 
 PAGE = Path(__file__).parents[2] / "docs" / "sweeps.md"
 
@@ -24,14 +25,15 @@ class Later(MethodSettings):
 def settings_of(method, **given):
     spec = Registry().spec(method)
     schema = Schema(spec, spec.protocol)
-    return schema.settings(schema.parts(schema.defaults | {"method.name": method} | given))
+    return schema.validate(schema.defaults | {"method.name": method} | given)
 
 
 def test_the_page_gives_every_setting_with_its_default():
     rows = dict(re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)`.*? \|.*\|.*\|$", PAGE.read_text(), re.M))
     defaults = {
         f"{name}.{field}": info.get_default(call_default_factory=True)
-        for name, section in SECTIONS.items()
+        for protocol in PROTOCOLS.values()
+        for name, section in protocol.sections.items()
         for field, info in section.model_fields.items()
     }
     # These follow other settings, and the page says which.
@@ -80,4 +82,4 @@ def test_a_later_setting_enters_the_identity_unless_it_is_as_before():
 def test_a_step_stored_before_a_setting_existed_runs_as_before():
     spec = MethodSpec(name="m", protocol="few_shot", model="m:M", settings=Later)
     flat = {"protocol": "few_shot", "method.name": "m", "method.width": 2}
-    assert restore_settings(spec, flat).method == Later(name="m", width=2, smoothing=0.0)
+    assert Schema(spec, "few_shot").restore(flat).method == Later(name="m", width=2, smoothing=0.0)

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from vcl.driver.backends import in_process
 from vcl.driver.planner import Planner
 from vcl.driver.queue import missing_steps
+from vcl.driver.run import run_in_process
 from vcl.methods.registry import Registry
 from vcl.planning.cells import Grid
-from vcl.planning.checks import check_cell
-from vcl.planning.schema import restore_settings
+from vcl.planning.schema import Schemas
 from vcl.planning.sweep import KeyValue, Sweep
 from vcl.planning.yaml_reader import Origin
 from vcl.store.attempt import Attempt
@@ -27,9 +26,8 @@ def sweep_of(settings, seed=0):
 
 def resolve(settings):
     """Validated settings, on `shapes` with `tiny` unless they say otherwise."""
-    [cell] = Grid(sweep_of(settings), Registry()).cells()
-    check_cell(cell.resolved)
-    return restore_settings(cell.resolved.schema.spec, cell.resolved.flat)
+    [cell] = Grid(sweep_of(settings), Schemas(Registry())).cells()
+    return cell.settings
 
 
 def plan_of(store, settings, seed=0):
@@ -39,7 +37,8 @@ def plan_of(store, settings, seed=0):
 def run_here(store, plan, code=()):
     """Run what is missing. An error in a step is raised."""
     store.initialise()
-    return in_process(missing_steps([plan], Ledger(store)), RunContext(store.url, store.url, code))
+    run, planner = RunContext(store.url, store.url, code), Planner(store, Registry(code))
+    return run_in_process(run, planner, missing_steps([plan], Ledger(store)), [])
 
 
 @dataclass

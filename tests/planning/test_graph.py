@@ -106,7 +106,7 @@ def test_a_chain_scores_every_data_set_after_every_stage(plan):
     [
         ("eval.timing=true", "eval.timing does not go with cross_dataset."),
         ("tasks.sequence=[]", "cross_dataset needs tasks.sequence"),
-        ("tasks.sequence=[hmdb51,hmdb51]", "No data set may stand twice"),
+        ("tasks.sequence=[hmdb51,hmdb51]", "No data set may appear twice"),
         ("tasks.held_out=[ucf110]", "has no data set ucf110."),
         ("tasks.sequence=hmdb51,ucf101", "should be a list, as in [a, b]."),
         ("data.name=hmdb51", "It belongs to another protocol"),

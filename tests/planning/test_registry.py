@@ -7,6 +7,7 @@ import pytest
 from tests.planning.sweeps import write
 from vcl.errors import InputError
 from vcl.methods.registry import CodeFile, Registry
+from vcl.planning.schema import Schemas
 
 CODE = """import vcl
 class Model: ...
@@ -42,12 +43,17 @@ OWN = replace(SPEC, name="own")"""
         ("few_shot", "fewshot", "own.py:3: protocol is fewshot"),
         ('")', '", revision="2")', "own.py:3: revision is '2'"),
         ('")', '", settings=Model)', "settings should be a subclass"),
-        ('")', '", defaults={"train.lrr": 1})', "no setting train.lrr. Did you mean train.lr?"),
     ],
 )
 def test_a_faulty_code_file_is_named(old, new, message):
     with pytest.raises(InputError, match=re.escape(message)):
         Registry([CodeFile("own.py", CODE.replace(old, new))])
+
+
+def test_a_default_for_no_setting_is_named():
+    file = CodeFile("own.py", CODE.replace('")', '", defaults={"train.lrr": 1})'))
+    with pytest.raises(InputError, match=r"own sets train.lrr, .* Did you mean train.lr\?"):
+        Schemas(Registry([file])).named("own", "few_shot")
 
 
 def test_an_installed_package_adds_a_method_through_its_entry_point(tmp_path):

@@ -1,11 +1,10 @@
 import pytest
 
 from tests.data.datasets import grid, stored
-from vcl.config.settings import TaskSettings
 from vcl.data.catalog import open_dataset
 from vcl.data.summary import describe_tasks
 from vcl.errors import InputError
-from vcl.protocols.class_incremental.tasks import split_tasks
+from vcl.protocols.class_incremental.tasks import TaskSettings, split_tasks
 
 
 def tasks(store, name, seed=0, **settings):

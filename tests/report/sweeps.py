@@ -10,10 +10,9 @@ import yaml
 
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.protocols import metrics as protocol
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_marker
-from vcl.store.records import Failure, Heartbeat, Marker, Provenance
+from vcl.store.records import Heartbeat, Marker, Provenance
 
 BASE = {"backbone.name": "tiny"}
 VARIANTS = {"P2A": {"method.name": "p2a"}, "Frozen": {"method.name": "prototype"}}
@@ -109,7 +108,7 @@ def finish_all(store, plan, accuracies, **axes):
 
 def fail(store, plan, step_id, cause="Out of memory.", **fields):
     attempt = start(store, plan, step_id)
-    attempt.fail(Failure(step_id=step_id, attempt=attempt.name, cause=cause, **fields))
+    attempt.fail(cause, **fields)
     return attempt
 
 
@@ -140,11 +139,12 @@ def videos(outcomes, prefix="video"):
     ]
     columns = ["after_task", "task", "video", "class", "predicted", "correct"]
     matrix = [[100 * float(np.mean(answers)) for answers in tasks] for tasks in outcomes]
+    # By the papers' equations, and not by the product's formulas.
     metrics = {
-        "accuracy": protocol.final_accuracy(matrix),
-        "forgetting": protocol.forgetting(matrix),
-        "average_incremental_accuracy": protocol.average_incremental_accuracy(
-            matrix, [len(answers) for answers in outcomes[-1]]
+        "accuracy": np.mean(matrix[-1]),
+        "forgetting": np.mean([row[-1] - matrix[-1][i] for i, row in enumerate(matrix[:-1])]),
+        "average_incremental_accuracy": np.mean(
+            [100 * np.concatenate(it).mean() for it in outcomes]
         ),
     }
     return metrics, {"videos": pl.DataFrame(rows, columns, orient="row")}

@@ -7,7 +7,7 @@ from tests.report.sweeps import VARIANTS, beat, fail, finish, finish_step, plan_
 from vcl.errors import InputError
 from vcl.planning.stored import store_plan
 from vcl.report.results.runs import SweepResults
-from vcl.report.tables.status import compute_sheet
+from vcl.report.tables.status import compute_table
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_status_shows_progress_lost_workers_and_failures_by_cause(vcl, store, pl
 def test_compute_counts_a_shared_step_once(store, plan):
     step_id = plan.runs[0].train_ids[0]
     finish_step(store, plan, step_id, seconds=1800, workers=4, gpus=0.5, cpus=3, restarts=2)
-    (row,) = compute_sheet([SweepResults(plan, store)] * 2).rows
+    (row,) = compute_table([SweepResults(plan, store)] * 2).rows
     assert [entry.text for entry in row] == [
         "train",
         "Test CPU",

@@ -20,7 +20,7 @@ from tests.report.sweeps import (
 )
 from vcl.errors import InputError
 from vcl.report.tables.table import build_table
-from vcl.report.tables.text import table_sheet
+from vcl.report.tables.text import table_text
 
 QUICK_START = {
     "variant": VARIANTS | INCREMENTAL,
@@ -30,7 +30,7 @@ QUICK_START = {
 
 
 def shown(table):
-    sheet = table_sheet(table)
+    sheet = table_text(table)
     rows = [[f"{entry.text} {entry.detail}".strip() for entry in row] for row in sheet.rows]
     return [sheet.header, *rows]
 
@@ -112,7 +112,6 @@ def test_one_seeds_transfer_is_paired_by_episode(store):
         pytest.param(episodes([5, 5, 5]), id="every answer right"),
         pytest.param(episodes([3]), id="one episode"),
         pytest.param((60.0, None), id="no outcomes kept"),
-        pytest.param((10.0, episodes([3, 4, 5])[1]), id="outcomes of another metric"),
     ],
 )
 def test_no_interval_rather_than_a_wrong_one(store, outcome):
@@ -122,12 +121,21 @@ def test_no_interval_rather_than_a_wrong_one(store, outcome):
     assert (row["low"], row["high"], row["interval_over"], row["n"]) == (None, None, None, 1)
 
 
+def test_outcomes_that_do_not_add_up_to_the_result_are_named(store):
+    plan = plan_sweep(store, {"method.name": ["prototype"]}, seeds=[0])
+    finish(store, plan, plan.runs[0], 10.0, episodes([3, 4, 5])[1])
+    with pytest.raises(
+        InputError, match=r"episodes.parquet gives accuracy 80, but its marker has 10"
+    ):
+        build_table(plan, store)
+
+
 def test_seeds_that_agree_are_explained(store):
     plan = plan_sweep(store, {"method.name": ["prototype"]})
     finish_all(store, plan, [0.1 + 0.2] * 3)
     table = build_table(plan, store)
     assert shown(table)[1] == ["0.30 ± 0.00 (n=3)"]
-    assert "all seeds gave the same result" in " ".join(table_sheet(table).notes)
+    assert "all seeds gave the same result" in " ".join(table_text(table).notes)
 
 
 def test_unfinished_cells_are_visible_and_outdated_runs_never_mix_with_current_ones(store):
@@ -195,12 +203,14 @@ def test_a_metric_of_another_protocol_is_blank_and_not_missing(store):
 def test_a_table_of_two_protocols_says_which_method_has_which(store):
     plan = plan_sweep(store, {"method.name": ["prototype", "p2a", "nearest_mean"]})
     note = "few_shot (prototype, p2a) and class_incremental (nearest_mean)."
-    assert table_sheet(build_table(plan, store)).notes == [f"The cells sit different tests: {note}"]
+    assert table_text(build_table(plan, store)).notes == [
+        f"The cells have different test sets: {note}"
+    ]
 
 
 def test_a_selected_value_is_stated(store):
     plan = plan_sweep(store, {"variant": VARIANTS, "eval.ways": [5, 6]}, where=["eval.ways=6"])
-    assert table_sheet(build_table(plan, store)).notes == ["At eval.ways=6."]
+    assert table_text(build_table(plan, store)).notes == ["At eval.ways=6."]
 
 
 def test_the_best_follows_the_metrics_direction_among_cells_with_the_same_test(store):
@@ -226,7 +236,7 @@ def test_published_figures_stand_only_beside_the_papers_experiment(store):
 
     assert table.frame["published"].to_list() == [82.3] + [None] * 7
     assert "missing [published 82.3]" in shown(table)[1]
-    assert "Table 1" in table_sheet(table).notes[-1]
+    assert "Table 1" in table_text(table).notes[-1]
     assert "published" not in build_table(plan, store).frame.columns
     elsewhere = plan_sweep(store, grid, where=["data.name=shapes-2"], published=figures)
     assert "No published figure" in build_table(elsewhere, store, published=True).warnings[0]

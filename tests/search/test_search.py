@@ -7,13 +7,12 @@ from vcl.data.catalog import open_dataset
 from vcl.data.pools import few_shot_pool
 from vcl.data.stream import ClipStream
 from vcl.driver import dispatcher
-from vcl.driver.backends import in_process
 from vcl.driver.planner import Planner
-from vcl.driver.queue import StepQueue
+from vcl.driver.run import run_in_process
 from vcl.methods.registry import Registry
 from vcl.planning.plan import Distribution, Search
 from vcl.search.samplers import is_rung, should_stop, suggest
-from vcl.search.scheduler import Searcher
+from vcl.search.scheduler import SearchScheduler
 from vcl.store.ledger import read_marker
 from vcl.store.store import Store
 from vcl.worker.job import RunContext
@@ -46,8 +45,8 @@ def sweep(tmp_path):
 def search_here(store, *arguments):
     planner = Planner(store, Registry())
     plan = planner.plan_one(arguments)
-    searcher = Searcher(plan, plan.search, planner, store)
-    return in_process([], RunContext(store.url, store.url), [searcher])
+    search = SearchScheduler(plan, planner, store)
+    return run_in_process(RunContext(store.url, store.url), planner, [], [search])
 
 
 def test_an_interrupted_search_ends_with_its_trials_and_reads_test_clips_last(
@@ -61,10 +60,10 @@ def test_an_interrupted_search_ends_with_its_trials_and_reads_test_clips_last(
             first_test_read.append(vcl.results(sweep, store=store.url))
         prefetch(stream, videos, *rest)
 
-    def interrupt(self, job, ending):
-        if len(self.queue.endings) == 3:
+    def interrupt(self, job, result):
+        if len(self.queue.results) == 3:
             raise KeyboardInterrupt
-        ended(self, job, ending)
+        ended(self, job, result)
 
     monkeypatch.setattr(ClipStream, "prefetch", watch)
     assert vcl.plan(sweep, store=store.url)["train"] == {"total": 7, "todo": 7}
@@ -122,8 +121,8 @@ def test_no_choice_is_drawn_twice_while_others_are_left(store, tmp_path):
     (tmp_path / "rank.yaml").write_text(BASE + search)
     planner = Planner(store, Registry())
     plan = planner.plan(str(tmp_path / "rank.yaml"))
-    steps = Searcher(plan, plan.search, planner, store).next_steps(StepQueue(), slots=4)
-    assert {item.step.settings["method.rank"] for item in steps} == {1, 2, 3, 4}
+    trials = SearchScheduler(plan, planner, store).start_more({}, slots=4)
+    assert {it.cells[0].settings["method.rank"] for it in trials} == {1, 2, 3, 4}
 
 
 def test_asha_keeps_the_best_third():

@@ -5,7 +5,7 @@ import pytest
 from vcl.errors import InputError
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import HEARTBEAT_EXPIRY, Ledger, read_failures, read_marker
-from vcl.store.records import Failure, Heartbeat, Marker
+from vcl.store.records import Heartbeat, Marker
 
 
 def finish(store, step_id, parent=None, generation=0, accuracy=50.0):
@@ -25,7 +25,7 @@ def finish(store, step_id, parent=None, generation=0, accuracy=50.0):
 
 def fail(store, step_id, cause="Out of memory.", status="failed"):
     attempt = Attempt.new(store, step_id)
-    attempt.fail(Failure(step_id=step_id, attempt=attempt.name, cause=cause, status=status))
+    attempt.fail(cause, status=status)
 
 
 def beat(store, step_id, age=0.0):

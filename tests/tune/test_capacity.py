@@ -11,13 +11,18 @@ import pytest
 import yaml
 
 from tests.cluster.configs import filled
+from tests.methods.harness import resolve
 from tests.ray_cluster import RayCluster
 from vcl.errors import InputError
-from vcl.store.records import Step
 from vcl.store.store import Store
 from vcl.tune import autoscaler
-from vcl.tune import capacity as resources
-from vcl.tune.capacity import Capacity, NodeType, cluster_capacity, declared_capacity
+from vcl.tune.capacity import (
+    JOINING_SECONDS,
+    Capacity,
+    NodeType,
+    cluster_capacity,
+    declared_capacity,
+)
 from vcl.tune.connection import connect
 from vcl.tune.visibility import check_visible
 from vcl.worker.job import Allocation
@@ -34,10 +39,8 @@ STAGES = (
 
 
 def step(kind="train", timing=False, **resources):
-    chosen = {"workers": 1, "gpus": None, "cpus": None, "accelerator": None} | resources
-    settings = {f"resources.{key}": it for key, it in chosen.items()} | {"eval.timing": timing}
-    names = dict.fromkeys(("id", "dataset", "weights", "data_hash"), "")
-    return Step(kind=kind, seed=0, settings=settings, **names)
+    given = {f"resources.{key}": it for key, it in ({"cpus": None} | resources).items()}
+    return resolve({"method.name": "p2a", "eval.timing": timing} | given), kind
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def step(kind="train", timing=False, **resources):
     ],
 )
 def test_allocations_fit_the_nodes(nodes, wanted, width, allocation, slots):
-    assert Capacity(nodes).allocate(wanted, width) == allocation
+    assert Capacity(nodes).allocate(*wanted, width) == allocation
     assert Capacity(nodes).slots(allocation) == slots
 
 
@@ -76,7 +79,7 @@ def test_allocations_fit_the_nodes(nodes, wanted, width, allocation, slots):
 )
 def test_what_can_never_be_supplied_is_refused(capacity, wanted, message):
     with pytest.raises(InputError, match=message):
-        capacity.allocate(wanted, 1)
+        capacity.allocate(*wanted, 1)
 
 
 @pytest.mark.parametrize(("name", "cpus"), [("aws", 8), ("gcp", 8), ("kuberay", 7)])
@@ -85,7 +88,7 @@ def test_each_shipped_cloud_config_gives_a_step_a_gpu(name, cpus):
     if name == "kuberay":
         config = autoscaler.kuberay_config(config["spec"]["rayClusterSpec"])
     capacity = declared_capacity(config)
-    assert capacity.allocate(step(), 1) == Allocation(1, cpus, 1)
+    assert capacity.allocate(*step(), 1) == Allocation(1, cpus, 1)
     assert (capacity.slots(Allocation(1, cpus, 1)), capacity.scales) == (8, True)
 
 
@@ -137,7 +140,7 @@ def test_gpu_workers_at_zero_give_a_gpu_allocation_that_starts_one(version, tmp_
         with connect(cluster.address):
             capacity = cluster_capacity()
             assert len(ray.nodes()) == 1
-            allocation = capacity.allocate(step(accelerator="L4"), 1)
+            allocation = capacity.allocate(*step(accelerator="L4"), 1)
             assert (allocation, capacity.slots(allocation)) == (Allocation(1, 4, 1, "L4"), 2)
             job = SimpleNamespace(allocation=allocation)
             assert trial_resources({"job": job}).to_placement_group().wait(timeout_seconds=90)
@@ -171,11 +174,11 @@ def test_machines_over_ssh_are_waited_for_while_the_cluster_is_young(monkeypatch
     from ray.autoscaler._private.util import prepare_config
 
     config = prepare_config(yaml.safe_load(filled("ssh")))
-    for age, expected in ((0, [CPU_WORKERS, A10G]), (resources.JOINING_SECONDS, [CPU_WORKERS])):
+    for age, expected in ((0, [CPU_WORKERS, A10G]), (JOINING_SECONDS, [CPU_WORKERS])):
         arrivals = iter([[CPU_WORKERS], [CPU_WORKERS], [CPU_WORKERS, A10G]])
         found = autoscaler.Autoscaler(config, age)
-        monkeypatch.setattr(resources, "find_autoscaler", lambda found=found: found)
-        monkeypatch.setattr(resources, "_live_nodes", arrivals.__next__)
+        monkeypatch.setattr("vcl.tune.capacity.find_autoscaler", lambda found=found: found)
+        monkeypatch.setattr("vcl.tune.capacity._live_nodes", arrivals.__next__)
         assert cluster_capacity().nodes == expected
     assert capsys.readouterr().err.splitlines() == [
         "1 of 2 machines have joined. Waiting for the others.",

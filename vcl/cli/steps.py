@@ -18,19 +18,19 @@ def status(
     code: CodeOption = None,
 ) -> None:
     """Show a sweep's progress, and its failures grouped by cause."""
-    from vcl.report.render.formats import print_sheet
+    from vcl.report.render.terminal import print_text
     from vcl.report.results.runs import SweepResults
-    from vcl.report.tables.status import status_sheets
+    from vcl.report.tables.status import status_tables
     from vcl.store.ledger import Ledger
     from vcl.store.store import Store
 
     opened = Store(store)
     plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
-    sheets = [each for plan in plans for each in status_sheets(SweepResults(plan, opened, ledger))]
-    for index, sheet in enumerate(sheets):
+    tables = [each for plan in plans for each in status_tables(SweepResults(plan, opened, ledger))]
+    for index, table in enumerate(tables):
         if index:
             print()
-        print_sheet(sheet)
+        print_text(table)
 
 
 def logs(step: StepArgument, store: StoreOption = None) -> None:

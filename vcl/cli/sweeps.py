@@ -73,7 +73,7 @@ def run(
 ) -> None:
     """Run the steps that are missing, then print the table."""
     from vcl.driver.run import RunOptions, run_sweeps
-    from vcl.report.render.formats import print_table
+    from vcl.report.render.terminal import print_table
     from vcl.report.tables.table import build_table
     from vcl.store.store import Store
 

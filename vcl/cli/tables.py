@@ -37,7 +37,7 @@ def results(
 ) -> None:
     """List the result of each cell and seed."""
     from vcl.errors import InputError
-    from vcl.report.render.files import choose_format, export, frame_sheet
+    from vcl.report.render.files import choose_format, export, frame_text
     from vcl.report.results.frames import results_frame, store_frame
     from vcl.store.store import Store
 
@@ -51,7 +51,7 @@ def results(
         raise InputError(f"There is no store at {opened.url}. Check --store or VCL_STORE.")
     else:
         title, frame = opened.url, store_frame(opened)
-    export(frame, lambda: frame_sheet(title, frame), format, out)
+    export(frame, lambda: frame_text(title, frame), format, out)
 
 
 def table(
@@ -70,9 +70,9 @@ def table(
 ) -> None:
     """Print each cell's mean and 95% interval."""
     from vcl.report.render.files import choose_format, export
-    from vcl.report.render.formats import print_warnings
+    from vcl.report.render.terminal import print_warnings
     from vcl.report.tables.table import build_table
-    from vcl.report.tables.text import table_sheet
+    from vcl.report.tables.text import table_text
     from vcl.store.store import Store
 
     format, opened = choose_format(format, out), Store(store)
@@ -84,7 +84,7 @@ def table(
         metrics=split_names(metric),
         published=published,
     )
-    export(built.frame, lambda: table_sheet(built), format, out)
+    export(built.frame, lambda: table_text(built), format, out)
     print_warnings(built.warnings)
 
 
@@ -101,10 +101,11 @@ def compare(
 ) -> None:
     """Test which differences from a baseline stand out from the noise."""
     from vcl.report.render.files import choose_format, export
-    from vcl.report.render.formats import print_warnings
+    from vcl.report.render.terminal import print_warnings
     from vcl.report.results.baselines import pairs_with
-    from vcl.report.results.compare import compare, comparison_sheet
+    from vcl.report.results.compare import compare
     from vcl.report.results.runs import SweepResults
+    from vcl.report.tables.comparison import comparison_text
     from vcl.report.tables.table import choose_metrics
     from vcl.store.store import Store
 
@@ -112,7 +113,7 @@ def compare(
     sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
     metrics = choose_metrics(sweep, split_names(metric))
     comparison = compare(sweep, pairs_with(sweep, baseline), metrics if metric else metrics[:1])
-    export(comparison.frame, lambda: comparison_sheet(comparison), format, out)
+    export(comparison.frame, lambda: comparison_text(comparison), format, out)
     print_warnings(comparison.warnings)
 
 

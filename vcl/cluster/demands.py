@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from vcl.driver.planner import Planner
 from vcl.driver.queue import missing_steps
 from vcl.planning.plan import Plan
-from vcl.search.plan import extremes, resolve_values
+from vcl.search.plan import plan_extremes
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step
 from vcl.tune.capacity import Capacity
@@ -14,13 +14,13 @@ from vcl.tune.capacity import Capacity
 def steps_to_run(plans: Sequence[Plan], planner: Planner, everything: bool) -> list[Step]:
     """The missing ones, unless `everything`. A search's extremes stand for its trials."""
     grids = [plan for plan in plans if not plan.search]
-    whole = [resolve_values(it, extremes(it.search), planner.resolve) for it in plans if it.search]
+    whole = [plan_extremes(it, planner.resolve) for it in plans if it.search]
     if everything:
         return [step for plan in (*grids, *whole) for step in plan.steps.values()]
     missing = [item.step for item in missing_steps(grids, Ledger(planner.store))]
     return missing + [step for plan in whole for step in plan.steps.values()]
 
 
-def check_resources(steps: Sequence[Step], capacity: Capacity) -> None:
+def check_resources(steps: Sequence[Step], planner: Planner, capacity: Capacity) -> None:
     for step in steps:
-        capacity.allocate(step, width=len(steps))
+        capacity.allocate(planner.schemas.settings_of(step), step.kind, width=len(steps))

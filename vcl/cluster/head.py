@@ -42,10 +42,8 @@ def check_request(request: Request, folder: Path) -> None:
     planner = Planner(store, Registry(map(CodeFile.read, _code_files(folder))))
     everything = any(it.startswith(("--redo", "--smoke")) for it in request.options)
     steps = steps_to_run(planner.plan_all(request.sweeps), planner, everything)
-    for method in {step.settings["method.name"] for step in steps}:
-        planner.registry.spec(method)
     capacity = cluster_capacity()
-    check_resources(steps, capacity)
+    check_resources(steps, planner, capacity)
     check_visible(store, capacity)
     check_data_visible(steps, store, capacity)
     for dataset in datasets_of(steps, store):

@@ -53,7 +53,7 @@ def submit(
     _check_store(store, target)
     check_runnable(plans, store)
     steps = steps_to_run(plans, planner, everything=bool(options.redo or options.smoke))
-    _check_cluster(steps, store, target, options)
+    _check_cluster(steps, planner, target, options)
     for note in planner.notes(plans):
         notify(note)
 
@@ -92,14 +92,16 @@ def _check_store(store: Store, target: Target) -> None:
         raise sharing.unseen_store(store.url, "the cluster's nodes cannot see")
 
 
-def _check_cluster(steps: list[Step], store: Store, target: Target, options: RunOptions) -> None:
+def _check_cluster(
+    steps: list[Step], planner: Planner, target: Target, options: RunOptions
+) -> None:
     if options.smoke and not target.can_attach:
         raise InputError("--smoke does not go with a RayJob. Give a job server's address instead.")
-    for dataset in sharing.datasets_of(steps, store):
+    for dataset in sharing.datasets_of(steps, planner.store):
         if is_local(dataset.root) and not target.may_share_folders:
             raise sharing.unseen_dataset(dataset, "the cluster's nodes cannot see")
     if target.capacity:
-        check_resources(steps, target.capacity)
+        check_resources(steps, planner, target.capacity)
 
 
 def _with_files_in(store: Store, plan: Plan) -> Plan:
@@ -117,5 +119,5 @@ def _as_arguments(options: RunOptions) -> list[str]:
 
 
 def _revision() -> str:
-    revision = current_commit()
-    return f"{revision.commit}{'-dirty' if revision.dirty else ''}" if revision.commit else ""
+    commit = current_commit()
+    return f"{commit.hash}{'-dirty' if commit.dirty else ''}" if commit.hash else ""

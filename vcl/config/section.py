@@ -1,20 +1,29 @@
 """The base of all settings, and the marks that say where a setting counts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
-Protocol = Literal["few_shot", "class_incremental", "cross_dataset"]
 Mark = TypeVar("Mark")
 
 
 @dataclass(frozen=True)
-class Only:
-    """The setting exists under these protocols alone."""
+class DefinesTest:
+    """Cells that differ in the setting have different test sets, so neither beats the other."""
 
-    protocols: tuple[Protocol, ...]
+
+@dataclass(frozen=True)
+class EvaluationOnly:
+    """Marks a method's setting that training does not read. All its values share one training."""
+
+
+@dataclass(frozen=True)
+class DefaultsTo:
+    """Unless it is given, the setting has the value of another."""
+
+    key: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,6 @@ class Section(BaseModel):
         }
 
 
-@cache
 def marks(section: type[Section], kind: type[Mark]) -> dict[str, Mark]:
     """The section's settings that carry a mark of this kind."""
     return {
@@ -74,4 +82,13 @@ def marks(section: type[Section], kind: type[Mark]) -> dict[str, Mark]:
         for name, field in section.model_fields.items()
         for mark in field.metadata
         if isinstance(mark, kind)
+    }
+
+
+def marked_keys(sections: Mapping[str, type[Section]], kind: type[Mark]) -> dict[str, Mark]:
+    """`marks` of several sections, by dotted key."""
+    return {
+        f"{name}.{field}": mark
+        for name, section in sections.items()
+        for field, mark in marks(section, kind).items()
     }

@@ -1,22 +1,26 @@
-"""Every setting of a cell but the method's own."""
+"""The settings that every cell has. A protocol and a method each add their own."""
 
-from dataclasses import dataclass
-from typing import Annotated, Generic, Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from vcl.config.section import MayBeFile, NotInId, Only, OptIn, Protocol, Section
-
-EPISODIC = Only(("few_shot", "cross_dataset"))
-INCREMENTAL = Only(("class_incremental",))
-CROSS_DATASET = Only(("cross_dataset",))
+from vcl.config.section import (
+    DefinesTest,
+    EvaluationOnly,
+    MayBeFile,
+    NotInId,
+    OptIn,
+    Section,
+    marks,
+)
 
 MAX_FRAMES = 256
 MAX_SIZE = 2048
 
 
 class DataSettings(Section):
-    name: Annotated[str, NotInId()] = "shapes"
+    name: Annotated[str, NotInId(), DefinesTest()] = "shapes"
     """A data set in the store, a benchmark, or `shapes`. `NAME@1` pins a version."""
     frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 8
     """Frames taken from each video."""
@@ -24,8 +28,6 @@ class DataSettings(Section):
     """Side of a frame in pixels. The default is the backbone's own."""
     resize: Literal["crop", "squash"] = "crop"
     """`crop` scales the short side and cuts a square. `squash` scales both sides."""
-    validation_fraction: Annotated[float, Field(ge=0, lt=1), INCREMENTAL] = 0.0
-    """Share of the training videos held out for `eval.split: val`, by source group."""
 
 
 class BackboneSettings(Section):
@@ -35,30 +37,9 @@ class BackboneSettings(Section):
     """An open_clip tag, a path or a URL. A file counts by its content."""
 
 
-class TaskSettings(Section):
-    base_classes: Annotated[NonNegativeInt, INCREMENTAL] = 0
-    """Classes in the base task. With none, the first task takes the remainder."""
-    count: Annotated[PositiveInt, INCREMENTAL] = 10
-    """Tasks after the base task."""
-    order: Annotated[Literal["seeded", "dataset", "tcd"], INCREMENTAL] = "seeded"
-    """Class order: shuffled by the seed, the data set's own lists, or TCD's for seeds 0 to 2."""
-    sequence: Annotated[list[str], CROSS_DATASET] = Field(default_factory=list)
-    """Data sets to train on, in order."""
-    held_out: Annotated[list[str], CROSS_DATASET] = Field(default_factory=list)
-    """Data sets that are only evaluated."""
-
-
 class TrainSettings(Section):
     epochs: PositiveInt = 10
     """Epochs in all, or for each task in class-incremental learning."""
-    episodes: Annotated[PositiveInt, EPISODIC] = 2000
-    """Episodes in an epoch."""
-    ways: Annotated[int, Field(ge=2), EPISODIC] = 5
-    """Classes in an episode."""
-    shots: Annotated[PositiveInt, EPISODIC] = 1
-    """Support videos of each class."""
-    queries: Annotated[PositiveInt, EPISODIC] = 5
-    """Query videos of each class."""
     batch_size: PositiveInt = 16
     """Episodes or videos in an update, over all workers."""
     micro_batch: PositiveInt = 1
@@ -76,16 +57,8 @@ class TrainSettings(Section):
 
 
 class EvalSettings(Section):
-    split: Literal["train", "val", "test"] = "test"
+    split: Annotated[Literal["train", "val", "test"], DefinesTest()] = "test"
     """The classes (few-shot) or videos (class-incremental) to score."""
-    episodes: Annotated[PositiveInt, EPISODIC] = 10_000
-    """Episodes to score."""
-    ways: Annotated[int, Field(ge=2), EPISODIC] = 5
-    """Classes in an episode. The default is `train.ways`."""
-    shots: Annotated[PositiveInt, EPISODIC] = 1
-    """Support videos of each class. The default is `train.shots`."""
-    queries: Annotated[PositiveInt, EPISODIC] = 1
-    """Query videos of each class."""
     scoring: Annotated[Literal["visual", "text", "fused"], OptIn()] = "visual"
     """Match a query to the supports, to the class names, or to both."""
     prompt_samples: Annotated[PositiveInt, OptIn()] = 1
@@ -127,23 +100,25 @@ M = TypeVar("M", bound=MethodSettings, covariant=True)
 
 @dataclass(frozen=True)
 class Settings(Generic[M]):
-    """All settings of one cell, validated and with every default filled in."""
+    """All settings of one cell, validated and with every default filled in.
 
-    protocol: Protocol
+    A protocol subclasses this, to give a section more settings.
+    """
+
+    protocol: str
     data: DataSettings
     backbone: BackboneSettings
     method: M
-    tasks: TaskSettings
+    tasks: Section
     train: TrainSettings
     eval: EvalSettings
     resources: ResourceSettings
 
+    def evaluated_as(self, other: Self) -> Self:
+        """This model, with all that `other` sets for an evaluation."""
+        names = marks(type(self.method), EvaluationOnly)
+        method = self.method.model_copy(update={it: getattr(other.method, it) for it in names})
+        return replace(self, method=method, data=other.data, eval=other.eval)
 
-SECTIONS: dict[str, type[Section]] = {
-    "data": DataSettings,
-    "backbone": BackboneSettings,
-    "tasks": TaskSettings,
-    "train": TrainSettings,
-    "eval": EvalSettings,
-    "resources": ResourceSettings,
-}
+
+SECTION_NAMES = ("method", "data", "backbone", "tasks", "train", "eval", "resources")

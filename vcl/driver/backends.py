@@ -2,87 +2,93 @@
 
 import contextlib
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from vcl.driver.dispatcher import Dispatcher
-from vcl.driver.progress import Display
-from vcl.driver.queue import QueuedStep, StepQueue
-from vcl.errors import notify
-from vcl.search.scheduler import Searcher
+from vcl.planning.schema import Schemas
 from vcl.store.records import Step
 from vcl.store.store import Store
 from vcl.tune.capacity import cluster_capacity
-from vcl.tune.connection import connect
 from vcl.tune.visibility import check_data_visible, check_visible, share_weights
-from vcl.worker.job import Allocation, RunContext, StepResult
+from vcl.worker.job import Allocation, RunContext
+
+if TYPE_CHECKING:
+    from vcl.driver.dispatcher import Dispatcher
 
 
-def on_ray(
-    todo: list[QueuedStep],
-    campaign: RunContext,
-    address: str | None,
-    width: int,
-    searches: Sequence[Searcher] = (),
-) -> dict[str, StepResult]:
-    """`width` is how many steps could run at once."""
-    dispatcher = None
-    try:
-        with connect(address):
-            from vcl.tune.tuner import run_on_tune
+class Backend(ABC):
+    slots = 1
+    """How many steps can run at once."""
 
-            capacity = cluster_capacity()
-            allocate = partial(capacity.allocate, width=width)
-            first = todo + [it for search in searches for it in search.next_steps(StepQueue(), 1)]
-            slots = max(capacity.slots(allocate(item.step)) for item in first)
-            store = Store(campaign.results_store)
-            if address is not None:
-                check_visible(store, capacity)
-                check_data_visible([it.step for it in first], Store(campaign.data_store), capacity)
+    @abstractmethod
+    def allocate(self, step: Step) -> Allocation: ...
 
-            def shared(items: list[QueuedStep]) -> list[QueuedStep]:
-                if address is None:
-                    return items
-                return [replace(item, step=share_weights(item.step, store)) for item in items]
+    @abstractmethod
+    def run(self, dispatcher: "Dispatcher") -> None: ...
 
-            def more(search: Searcher, queue: StepQueue) -> list[QueuedStep]:
-                return shared(search.next_steps(queue, slots))
+    def room_for(self, allocation: Allocation) -> int:
+        """How many steps of this size can run at once."""
+        return 1
 
-            queue = StepQueue(shared(todo), [partial(more, search) for search in searches])
-            with Display(queue) as display:
-                dispatcher = Dispatcher(queue, campaign, allocate, display, capacity.slots)
-                # Tune keeps an idle actor for reuse, whose CPUs Train's workers would wait for.
-                alone = all(allocate(item.step).workers == 1 for item in first)
-                run_on_tune(dispatcher, slots, reuse_actors=alone)
-    except KeyboardInterrupt:
-        notify("Stopped. Repeat the command to go on from here.")
-        raise
-    finally:
-        # Only once the workers are gone, or one might beat again.
-        if dispatcher:
-            dispatcher.abandon()
-    return queue.endings
+    def for_workers(self, step: Step) -> Step:
+        return step
 
 
-def in_process(
-    todo: list[QueuedStep], campaign: RunContext, searches: Sequence[Searcher] = ()
-) -> dict[str, StepResult]:
-    """An error is raised as it is, for a debugger."""
-    import torch
+class OnRay(Backend):
+    def __init__(
+        self, run: RunContext, schemas: Schemas, steps: Sequence[Step], width: int, remote: bool
+    ) -> None:
+        """Ray is connected. `steps` are like all that will run, and `width` could run at once."""
+        self._schemas, self._width, self._remote = schemas, width, remote
+        self._capacity, self._store = cluster_capacity(), Store(run.results_store)
+        self._allocations: dict[str, Allocation] = {}
+        sizes = set(map(self.allocate, steps))
+        self.slots = max(map(self.room_for, sizes))
+        # Tune keeps an idle actor for reuse, whose CPUs Train's workers would wait for.
+        self._reuse_actors = all(size.workers == 1 for size in sizes)
+        if remote:
+            check_visible(self._store, self._capacity)
+            check_data_visible(steps, Store(run.data_store), self._capacity)
 
-    # DeepSpeed logs to whatever is standard output as it is imported.
-    with contextlib.redirect_stdout(sys.stderr):
-        from vcl.worker.execute import execute
+    def allocate(self, step: Step) -> Allocation:
+        if step.id not in self._allocations:
+            settings = self._schemas.settings_of(step)
+            self._allocations[step.id] = self._capacity.allocate(settings, step.kind, self._width)
+        return self._allocations[step.id]
 
-    def allocate(step: Step) -> Allocation:
-        on_gpu = torch.cuda.is_available() and step.settings["resources.gpus"] != 0
-        return Allocation(cpus=step.settings["resources.cpus"] or threads, gpus=int(on_gpu))
+    def room_for(self, allocation: Allocation) -> int:
+        return self._capacity.slots(allocation)
 
-    threads = torch.get_num_threads()
-    queue = StepQueue(todo, [partial(search.next_steps, slots=1) for search in searches])
-    # The display is not entered: live bars would fight a debugger for the terminal.
-    dispatcher = Dispatcher(queue, campaign, allocate, Display(queue))
-    while job := dispatcher.next_job():
-        dispatcher.ended(job, execute(job, partial(dispatcher.advanced, job), reraise=True))
-    return queue.endings
+    def for_workers(self, step: Step) -> Step:
+        return share_weights(step, self._store) if self._remote else step
+
+    def run(self, dispatcher: "Dispatcher") -> None:
+        from vcl.tune.tuner import run_on_tune
+
+        with dispatcher.display:
+            run_on_tune(dispatcher, self.slots, self._reuse_actors)
+
+
+class InProcess(Backend):
+    """An error is raised as it is, and no progress bars fight a debugger for the terminal."""
+
+    def __init__(self, schemas: Schemas) -> None:
+        import torch
+
+        self._schemas = schemas
+        self._threads, self._has_gpu = torch.get_num_threads(), torch.cuda.is_available()
+
+    def allocate(self, step: Step) -> Allocation:
+        asked = self._schemas.settings_of(step).resources
+        on_gpu = self._has_gpu and asked.gpus != 0
+        return Allocation(cpus=asked.cpus or self._threads, gpus=int(on_gpu))
+
+    def run(self, dispatcher: "Dispatcher") -> None:
+        # DeepSpeed logs to whatever is standard output as it is imported.
+        with contextlib.redirect_stdout(sys.stderr):
+            from vcl.worker.execute import execute
+
+        while job := dispatcher.next_job():
+            dispatcher.ended(job, execute(job, partial(dispatcher.advanced, job), reraise=True))

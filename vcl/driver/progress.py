@@ -53,15 +53,15 @@ class Display:
         if not self._console.is_terminal and time.monotonic() - self._printed_at > _LINE_SECONDS:
             self._print(f"{title}: {progress:.0%}, {detail}")
 
-    def ended(self, item: QueuedStep, ending: StepResult) -> None:
+    def ended(self, item: QueuedStep, result: StepResult) -> None:
         if item.step.id in self._running:
             self._bars.remove_task(self._running.pop(item.step.id))
-        done, total = len(self._queue.endings), len(self._queue.todo)
+        done, total = len(self._queue.results), len(self._queue.todo)
         self._bars.update(self._overall, completed=done, total=total, detail=f"{done} of {total}")
         # Causes of failure are listed once each, when the run ends.
-        retry = f", trying again: {ending.cause}" if ending.status == "interrupted" else ""
+        retry = f", trying again: {result.cause}" if result.status == "interrupted" else ""
         step = item.step
-        self._print(f"[{done}/{total}] {step.kind} {step.id} {item.label}: {ending.status}{retry}")
+        self._print(f"[{done}/{total}] {step.kind} {step.id} {item.label}: {result.status}{retry}")
 
     def _print(self, line: str) -> None:
         self._console.print(line, soft_wrap=True)

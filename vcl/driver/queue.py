@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -12,7 +12,7 @@ from vcl.search.plan import yet_to_be_planned
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
-from vcl.worker.job import Pruning, StepResult
+from vcl.worker.job import StepResult
 
 MAX_INTERRUPTIONS = 4
 
@@ -27,7 +27,6 @@ class QueuedStep:
     interruptions: int = 0
     """In a row, without getting further."""
     furthest: float = 0.0
-    pruning: Pruning | None = None
 
 
 def missing_steps(
@@ -48,9 +47,7 @@ def missing_steps(
                     )
                     axes = plan.cells[run.cell].axes.items()
                     place = [f"{name}={value}" for name, value in axes if value is not None]
-                    label = " ".join(
-                        [*(place or [step.settings["method.name"]]), f"seed={run.seed}"]
-                    )
+                    label = " ".join([*(place or [step.method]), f"seed={run.seed}"])
                     todo[step_id] = QueuedStep(step, generation, plan.seeds.index(run.seed), label)
     return list(todo.values())
 
@@ -72,29 +69,23 @@ def count_steps(plans: Sequence[Plan], store: Store) -> dict[str, Any]:
 class StepQueue:
     """Hands out steps as their parents finish."""
 
-    def __init__(
-        self,
-        todo: Sequence[QueuedStep] = (),
-        sources: "Sequence[Callable[[StepQueue], list[QueuedStep]]]" = (),
-    ) -> None:
-        """`sources` are asked for more steps now, and whenever one ends."""
-        self._sources = sources
+    def __init__(self) -> None:
         self.todo: dict[str, QueuedStep] = {}
-        self.endings: dict[str, StepResult] = {}
+        self.results: dict[str, StepResult] = {}
         self._waiting: dict[str, list[QueuedStep]] = defaultdict(list)
         self._ready: list[tuple[int, int, int, str]] = []
         self._arrivals = itertools.count()
-        self.add(todo)
-        self._refill()
 
     @property
     def finished(self) -> bool:
-        return len(self.endings) == len(self.todo)
+        return len(self.results) == len(self.todo)
 
     def add(self, todo: Sequence[QueuedStep]) -> None:
         for item in todo:
+            if item.step.id in self.todo:
+                continue
             self.todo[item.step.id] = item
-            if item.step.parent in self.todo and item.step.parent not in self.endings:
+            if item.step.parent in self.todo and item.step.parent not in self.results:
                 self._waiting[item.step.parent].append(item)
             else:
                 self._release(item)
@@ -105,35 +96,30 @@ class StepQueue:
     def take(self) -> QueuedStep | None:
         return self.todo[heapq.heappop(self._ready)[-1]] if self._ready else None
 
-    def end(self, step_id: str, ending: StepResult, progress: float = 0.0) -> StepResult:
+    def end(self, step_id: str, result: StepResult, progress: float = 0.0) -> StepResult:
         """Returns how the step is counted: one that keeps being interrupted has failed."""
         item = self.todo[step_id]
-        if ending.status == "interrupted":
+        if result.status == "interrupted":
             item.interruptions = 1 if progress > item.furthest else item.interruptions + 1
             item.furthest = max(item.furthest, progress)
             if item.interruptions < MAX_INTERRUPTIONS:
                 self._release(item)
-                return ending
-            cause = f"Interrupted {MAX_INTERRUPTIONS} times without getting further: {ending.cause}"
-            ending = StepResult("failed", cause)
-        self._settle(step_id, ending)
-        self._refill()
-        return ending
+                return result
+            cause = f"Interrupted {MAX_INTERRUPTIONS} times without getting further: {result.cause}"
+            result = StepResult("failed", cause)
+        self._settle(step_id, result)
+        return result
 
-    def _settle(self, step_id: str, ending: StepResult) -> None:
-        self.endings[step_id] = ending
+    def _settle(self, step_id: str, result: StepResult) -> None:
+        self.results[step_id] = result
         for child in self._waiting.pop(step_id, []):
-            if ending.status == "done":
+            if result.status == "done":
                 self._release(child)
             else:
                 self._settle(child.step.id, StepResult("skipped"))
 
-    def _refill(self) -> None:
-        for source in self._sources:
-            self.add(source(self))
-
     def _release(self, item: QueuedStep) -> None:
         # Evaluations go first, as they are short and fill the table. Timed ones go last and
         # together, since they need a whole device, and so an actor of another size.
-        turn = 1 if item.step.kind == "train" else 2 if item.step.settings["eval.timing"] else 0
+        turn = 1 if item.step.kind == "train" else 2 if item.step.timed else 0
         heapq.heappush(self._ready, (item.rank, turn, next(self._arrivals), item.step.id))

@@ -9,19 +9,21 @@ from dataclasses import dataclass
 from typing import get_args
 
 from vcl.data.catalog import open_dataset
-from vcl.driver.backends import in_process, on_ray
+from vcl.driver.backends import InProcess, OnRay
+from vcl.driver.dispatcher import Dispatcher
 from vcl.driver.planner import Planner
-from vcl.driver.queue import QueuedStep, StepQueue, missing_steps
+from vcl.driver.queue import QueuedStep, missing_steps
 from vcl.errors import InputError, notify
 from vcl.methods.registry import Registry
 from vcl.planning.plan import Plan
 from vcl.planning.selection import restrict
 from vcl.planning.stored import check_stored_name, store_plan
-from vcl.search.plan import extremes, resolve_values, search_so_far
-from vcl.search.scheduler import Searcher
+from vcl.search.plan import plan_extremes, search_so_far
+from vcl.search.scheduler import SearchScheduler
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
+from vcl.tune.connection import connect
 from vcl.worker.job import RunContext, StepResult
 from vcl.worker.provenance import current_commit
 
@@ -58,25 +60,32 @@ def run_sweeps(
         notify(note)
     if options.smoke:
         plans = [_for_smoke(plan, planner) for plan in plans]
-    with _results_store(store, options) as results:
-        searches = [Searcher(it, it.search, planner, results) for it in plans if it.search]
-        todo = missing_steps([it for it in plans if not it.search], Ledger(results), options.redo)
+    with _results_store(store, options) as target:
+        searches = [SearchScheduler(plan, planner, target) for plan in plans if plan.search]
+        searches = [search for search in searches if search.has_work]
+        todo = missing_steps([it for it in plans if not it.search], Ledger(target), options.redo)
         _check_methods(todo, planner.registry)
         if options.leaves_results:
             for plan in plans:
                 notify(f"{plan.name} is stored as {store_plan(store, plan, options.name)}")
-        searching = [search for search in searches if search.next_steps(StepQueue(), 1)]
         kinds = Counter(item.step.kind for item in todo)
-        if todo or not searching:
+        if todo or not searches:
             notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
-        endings = {}
-        if todo or searching:
-            endings = _run_missing(todo, searching, plans, planner, results, options)
-        plans = [search_so_far(it, planner.resolve, results) if it.search else it for it in plans]
+        results = {}
+        if todo or searches:
+            target.initialise()
+            code, commit = planner.registry.code, current_commit()
+            run = RunContext(store.url, target.url, code, commit, options.smoke)
+            if options.debug:
+                results = run_in_process(run, planner, todo, searches)
+            else:
+                results = _run_on_ray(run, planner, todo, searches, _width(plans), options.address)
+                Ledger(target).write_index()
+        plans = [search_so_far(it, planner.resolve, target) if it.search else it for it in plans]
         for plan in plans:
             if plan.search and options.leaves_results:
                 store_plan(store, plan, options.name)
-        yield Outcome(plans, results, failed=_report_failures(endings, options))
+        yield Outcome(plans, target, failed=_report_failures(results, options))
 
 
 def check_runnable(plans: Sequence[Plan], store: Store) -> None:
@@ -86,26 +95,44 @@ def check_runnable(plans: Sequence[Plan], store: Store) -> None:
             raise InputError(f"{plan.name} needs {name}, which is not added yet. Run: {command}")
 
 
-def _run_missing(
-    todo: list[QueuedStep],
-    searches: list[Searcher],
-    plans: Sequence[Plan],
-    planner: Planner,
-    results: Store,
-    options: RunOptions,
+def run_in_process(
+    run: RunContext, planner: Planner, todo: list[QueuedStep], searches: Sequence[SearchScheduler]
 ) -> dict[str, StepResult]:
-    results.initialise()
-    code, revision = planner.registry.code, current_commit()
-    campaign = RunContext(planner.store.url, results.url, code, revision, options.smoke)
-    if options.debug:
-        return in_process(todo, campaign, searches)
-    # All first steps, not just the missing ones: a resumed run then has the same threads and bits.
+    backend = InProcess(planner.schemas)
+    dispatcher = Dispatcher(run, backend, todo, searches)
+    backend.run(dispatcher)
+    return dispatcher.queue.results
+
+
+def _run_on_ray(
+    run: RunContext,
+    planner: Planner,
+    todo: list[QueuedStep],
+    searches: Sequence[SearchScheduler],
+    width: int,
+    address: str | None,
+) -> dict[str, StepResult]:
+    steps = [item.step for item in todo]
+    for search in searches:
+        steps += plan_extremes(search.plan, planner.resolve).steps.values()
+    try:
+        with contextlib.ExitStack() as after_workers, connect(address):
+            backend = OnRay(run, planner.schemas, steps, width, remote=address is not None)
+            dispatcher = Dispatcher(run, backend, todo, searches)
+            # Only once the workers are gone, or one might beat again.
+            after_workers.callback(dispatcher.abandon)
+            backend.run(dispatcher)
+    except KeyboardInterrupt:
+        notify("Stopped. Repeat the command to go on from here.")
+        raise
+    return dispatcher.queue.results
+
+
+def _width(plans: Sequence[Plan]) -> int:
+    """How many steps could run at once. Finished ones count, so a resume has the same threads."""
     steps = [step for plan in plans if not plan.search for step in plan.steps.values()]
-    width = len({step.id for step in steps if not step.parent})
-    width += sum(plan.search.trials for plan in plans if plan.search)
-    endings = on_ray(todo, campaign, options.address, width, searches)
-    Ledger(results).write_index()
-    return endings
+    trials = sum(plan.search.trials for plan in plans if plan.search)
+    return len({step.id for step in steps if not step.parent}) + trials
 
 
 def check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[str]) -> None:
@@ -124,7 +151,7 @@ def check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[st
 def _check_methods(todo: Sequence[QueuedStep], registry: Registry) -> None:
     """A stored sweep may name a method that is not loaded now, or has been revised."""
     for step in (item.step for item in todo):
-        spec = registry.spec(step.settings["method.name"])
+        spec = registry.spec(step.method)
         if not step.id.endswith(f"-r{spec.revision}"):
             raise InputError(
                 f"{spec.name} has been revised since this sweep was stored. Run the sweep's file."
@@ -133,12 +160,11 @@ def _check_methods(todo: Sequence[QueuedStep], registry: Registry) -> None:
 
 def _for_smoke(plan: Plan, planner: Planner) -> Plan:
     """Every cell at its first seed, with what its method says to cut down."""
-    if plan.search:
-        plan = resolve_values(plan, extremes(plan.search), planner.resolve)
+    plan = plan_extremes(plan, planner.resolve)
     plan = restrict(plan, [run for run in plan.runs if run.seed == plan.seeds[0]])
 
     def cut_down(step: Step) -> Step:
-        cuts = planner.registry.spec(step.settings["method.name"]).smoke
+        cuts = planner.registry.spec(step.method).smoke
         return step.model_copy(update={"settings": step.settings | dict(cuts)})
 
     return plan.model_copy(update={"steps": {key: cut_down(it) for key, it in plan.steps.items()}})
@@ -160,13 +186,13 @@ def _results_store(store: Store, options: RunOptions) -> Iterator[Store]:
                 scratch.files.fs.rm(scratch.files.locate(""), recursive=True)
 
 
-def _report_failures(endings: dict[str, StepResult], options: RunOptions) -> bool:
-    failures = {step_id: it for step_id, it in endings.items() if it.status == "failed"}
-    for ending in failures.values():
-        if ending.bad_input:
-            raise InputError(ending.cause)
-    for cause, count in Counter(ending.cause for ending in failures.values()).items():
-        example = next(step_id for step_id, ending in failures.items() if ending.cause == cause)
+def _report_failures(results: dict[str, StepResult], options: RunOptions) -> bool:
+    failures = {step_id: it for step_id, it in results.items() if it.status == "failed"}
+    for result in failures.values():
+        if result.bad_input:
+            raise InputError(result.cause)
+    for cause, count in Counter(result.cause for result in failures.values()).items():
+        example = next(step_id for step_id, result in failures.items() if result.cause == cause)
         log = f" See: vcl logs {example}" if options.leaves_results else ""
         notify(f"{count} failed: {cause}{log}")
     return bool(failures)

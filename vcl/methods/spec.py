@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from vcl.config.settings import SECTIONS, MethodSettings, Settings
-from vcl.errors import InputError, did_you_mean
+from vcl.config.settings import MethodSettings
+from vcl.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +24,8 @@ class MethodSpec:
     """The method's defaults for other sections, such as `train.lr` or `eval.scoring`."""
     smoke: Mapping[str, Any] = field(default_factory=dict)
     """Settings that `--smoke` must cut down besides the protocol's own."""
-    check: Callable[[Settings[Any]], None] | None = None
-    """Raises `InputError` for settings that do not fit together."""
+    check: Callable[[Any], None] | None = None
+    """Given a cell's settings, raises `InputError` if they do not fit together."""
     inputs: Callable[[Any, Sequence[str]], dict[str, Any]] | None = None
     """Reads what training needs from outside, given the method's settings and the training classes.
 
@@ -44,8 +44,3 @@ class MethodSpec:
             raise InputError(f"revision is {self.revision!r}, but should be a whole number from 1.")
         if not (isinstance(self.settings, type) and issubclass(self.settings, MethodSettings)):
             raise InputError("settings should be a subclass of vcl.MethodSettings.")
-        sections = {"method": self.settings, **SECTIONS}
-        known = [f"{name}.{it}" for name in sections for it in sections[name].model_fields]
-        for key in (*self.defaults, *self.smoke):
-            if key not in known:
-                raise InputError(f"{self.name} has no setting {key}.{did_you_mean(key, known)}")

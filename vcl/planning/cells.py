@@ -4,20 +4,20 @@ import contextlib
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from vcl.config.settings import BackboneSettings, Settings
 from vcl.errors import InputError
-from vcl.methods.registry import Registry
-from vcl.nn.catalog import BackboneInfo, describe_backbone
+from vcl.nn.catalog import describe_backbone
+from vcl.planning.checks import check_cell
 from vcl.planning.overrides import named_among
-from vcl.planning.plan import METRICS
-from vcl.planning.schema import Part, Schema
+from vcl.planning.schema import Schema, Schemas
 from vcl.planning.sweep import KeyValue, KeyValues, Rule, Sweep
 from vcl.planning.unused_keys import KeyAudit
+from vcl.protocols.registry import METRICS
 from vcl.store.files import absolute_url, is_local
 
 MAX_CELLS = 100_000
@@ -29,30 +29,13 @@ _RESERVED_AXES = (
 
 
 @dataclass(frozen=True)
-class Resolved:
-    """The settings of a cell, or of one stage of a cross-dataset cell."""
-
-    schema: Schema
-    parts: dict[str, Part]
-    settings: Settings[Any]
-    backbone: BackboneInfo
-    entries: KeyValues
-    """What was typed, to say where a bad value came from."""
-
-    @property
-    def flat(self) -> dict[str, Any]:
-        flat: dict[str, Any] = {"protocol": self.schema.protocol}
-        for part in self.parts.values():
-            flat |= part.flat
-        return flat
-
-
-@dataclass(frozen=True)
 class GridCell:
     axes: dict[str, Any]
-    resolved: Resolved
-    on_dataset: Callable[[str], Resolved]
-    """The few-shot settings of this cell on one data set, with the rules for that data set."""
+    settings: Settings[Any]
+    entries: KeyValues
+    """All that was typed for the cell, to say where a bad value came from."""
+    from_grid: KeyValues
+    """The part of it that its axes set."""
 
 
 @contextlib.contextmanager
@@ -68,11 +51,9 @@ def located(entries: KeyValues, sweep: str) -> Iterator[None]:
 
 
 class Grid:
-    def __init__(self, sweep: Sweep, registry: Registry) -> None:
-        self.sweep = sweep
-        self._registry = registry
-        self._schema = cache(lambda name, protocol: Schema(registry.spec(name), protocol))
-        self._backbone = cache(describe_backbone)
+    def __init__(self, sweep: Sweep, schemas: Schemas) -> None:
+        self.sweep, self._schemas = sweep, schemas
+        self.backbone = cache(describe_backbone)
         self._file = cache(_file_named_by)
         self._conditions = {key for rule in sweep.rules or [] for key in rule.when}
 
@@ -80,29 +61,36 @@ class Grid:
         """Cells that differ only in keys that they do not have are one cell."""
         self._check_axes()
         axes, cells = self.sweep.axes, dict[str, GridCell]()
-        audit, drafts = KeyAudit(self.sweep, self._registry), []
+        audit, drafts = KeyAudit(self.sweep, self._schemas), []
         for points in itertools.product(*(axis.points for axis in axes.values())):
             labels = {name: label for name, (label, _) in zip(axes, points, strict=True)}
             chosen = {key: entry for _, entries in points for key, entry in entries.items()}
-            drafts.append((labels, chosen, self._apply_rules(labels, chosen)))
-            audit.see(drafts[-1][2][0], chosen)
+            schema, values, entries = self._apply_rules(labels, chosen, {}, {})
+            drafts.append((labels, chosen, schema, values, entries))
+            audit.see(schema, chosen)
         # A misspelt key leaves a default in force, whose own error would mislead.
         audit.check()
-        for labels, chosen, draft in drafts:
+        for labels, chosen, schema, values, entries in drafts:
             place = {
-                name: label if axes[name].bundled or name in draft[0].used else None
+                name: label if axes[name].bundled or name in schema.used else None
                 for name, label in labels.items()
             }
             if repr(place) not in cells:
-                stage = self._stage_of(labels, chosen)
-                cells[repr(place)] = GridCell(place, self._validate(*draft), stage)
+                settings = self._validate(schema, values, entries)
+                cells[repr(place)] = GridCell(place, settings, entries, chosen)
         return list(cells.values())
 
-    def _stage_of(self, labels: dict[str, Any], chosen: KeyValues) -> Callable[[str], Resolved]:
-        return lambda dataset: self._validate(*self._apply_rules(labels, chosen, dataset))
+    def variant(self, cell: GridCell, changes: Mapping[str, Any]) -> Settings[Any]:
+        """Rules see the changed values, but still the cell's own protocol."""
+        own = {"protocol": cell.settings.protocol}
+        return self._validate(*self._apply_rules(cell.axes, cell.from_grid, changes, own))
 
     def _apply_rules(
-        self, labels: dict[str, Any], chosen: KeyValues, dataset: str | None = None
+        self,
+        labels: dict[str, Any],
+        chosen: KeyValues,
+        changes: Mapping[str, Any],
+        facts: dict[str, Any],
     ) -> tuple[Schema, dict[str, Any], KeyValues]:
         """Rules look at the finished cell, which they change: repeat until nothing moves."""
         rules, active = self.sweep.rules or [], list[Rule]()
@@ -113,11 +101,9 @@ class Grid:
                 entries |= rule.set
             entries |= chosen
             with located(entries, self.sweep.name):
-                schema, values = self._with_defaults(entries, dataset)
-            seen = {key: values[key] for key in self._conditions if key in schema.used} | bundles
-            if dataset is not None:
-                seen |= {"protocol": "cross_dataset"}
-            matching = [rule for rule in rules if _matches(rule, seen)]
+                schema, values = self._with_defaults(entries, changes)
+            seen = {key: values[key] for key in self._conditions if key in schema.used}
+            matching = [rule for rule in rules if _matches(rule, seen | bundles | facts)]
             if matching == active:
                 return schema, values, entries
             unsettled = next(rule for rule in rules if (rule in matching) != (rule in active))
@@ -126,35 +112,34 @@ class Grid:
         raise origin.error("this rule undoes its own condition, or that of a rule that it needs.")
 
     def _with_defaults(
-        self, entries: KeyValues, dataset: str | None
+        self, entries: KeyValues, changes: Mapping[str, Any]
     ) -> tuple[Schema, dict[str, Any]]:
         given = {key: entry.value for key, entry in entries.items() if entry.value is not None}
-        if dataset is not None:
-            given |= {"protocol": "few_shot", "data.name": dataset}
+        given |= changes
         if "method.name" not in given:
             misspelt = [key for key in given if key == "method" or key.endswith(".name")]
             found = f" It sets {', '.join(misspelt)}." if misspelt else ""
             raise InputError(f"the sweep sets no method.name.{found}", key="method.name")
-        spec = self._registry.spec(given["method.name"])
-        schema = self._schema(spec.name, str(given.get("protocol", spec.protocol)))
+        spec = self._schemas.registry.spec(given["method.name"])
+        schema = self._schemas.named(spec.name, str(given.get("protocol", spec.protocol)))
         values = schema.defaults | {key: given[key] for key in given if key in schema.defaults}
         for key in schema.file_keys & given.keys():
             values[key] = self._file(entries[key])
-        for key in ("ways", "shots"):
-            if f"eval.{key}" in values and f"eval.{key}" not in given:
-                values[f"eval.{key}"] = values[f"train.{key}"]
+        values |= {key: values[it] for key, it in schema.default_from.items() if key not in given}
         if "data.size" not in given and "data.size" not in spec.defaults:
             backbone = BackboneSettings(name=str(values["backbone.name"]))
             if isinstance(values["backbone.weights"], str):
                 backbone = BackboneSettings(name=backbone.name, weights=values["backbone.weights"])
-            values["data.size"] = self._backbone(backbone).size
+            values["data.size"] = self.backbone(backbone).size
         return schema, values
 
-    def _validate(self, schema: Schema, values: dict[str, Any], entries: KeyValues) -> Resolved:
+    def _validate(
+        self, schema: Schema, values: dict[str, Any], entries: KeyValues
+    ) -> Settings[Any]:
         with located(entries, self.sweep.name):
-            parts = schema.parts(values)
-            settings = schema.settings(parts)
-            return Resolved(schema, parts, settings, self._backbone(settings.backbone), entries)
+            settings = schema.validate(values)
+            check_cell(settings, schema.spec, self.backbone(settings.backbone))
+        return settings
 
     def _check_axes(self) -> None:
         axes = self.sweep.axes.values()

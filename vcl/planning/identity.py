@@ -5,59 +5,68 @@ Changing what is hashed here orphans every stored result. Tests pin the ids.
 
 import hashlib
 import json
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from vcl.planning.cells import Resolved
+from vcl.config.settings import Settings
+from vcl.nn.catalog import BackboneInfo
+from vcl.planning.schema import Schema
 from vcl.store.records import step_key
 
 
-def train_id(cell: Resolved, seed: int, reads: dict[str, Any], parent: str | None) -> str:
-    """`reads` stands for the step's data: digests of manifest rows, task lists, negatives."""
-    return _step_id(
-        cell,
-        kind="train",
-        seed=seed,
-        reads=reads,
-        parent=parent and step_key(parent),
-        model=_model(cell),
-        data=cell.parts["data"].identity,
-        train=cell.parts["train"].identity,
-    )
+@dataclass(frozen=True)
+class StepIdentity:
+    schema: Schema
+    settings: Settings[Any]
+    backbone: BackboneInfo
+    seed: int
+    reads: Mapping[str, str]
+    """Stands for the step's data: digests of manifest rows, task lists, negatives."""
+    parent: str | None
 
+    def of_training(self) -> str:
+        method = self._section("method").items()
+        trained = {key: it for key, it in method if not self._is_evaluation_only(key)}
+        return self._id(
+            kind="train",
+            parent=self.parent and step_key(self.parent),
+            model=self._model(trained),
+            train=self._section("train"),
+        )
 
-def evaluate_id(cell: Resolved, seed: int, reads: dict[str, Any], parent: str | None) -> str:
-    return _step_id(
-        cell,
-        kind="evaluate",
-        seed=seed,
-        reads=reads,
-        model=step_key(parent) if parent else _model(cell),
-        data=cell.parts["data"].identity,
-        eval=cell.parts["eval"].identity,
-        timed_on=_timed_on(cell) if cell.settings.eval.timing else None,
-    )
+    def of_evaluation(self) -> str:
+        method = self._section("method")
+        own = {key: it for key, it in method.items() if self._is_evaluation_only(key)}
+        return self._id(
+            kind="evaluate",
+            model=step_key(self.parent) if self.parent else self._model(method),
+            eval=self._section("eval") | ({"method": own} if own and self.parent else {}),
+            timed_on=self._timed_on() if self.settings.eval.timing else None,
+        )
+
+    def _id(self, **content: Any) -> str:
+        content |= {"seed": self.seed, "reads": self.reads, "data": self._section("data")}
+        # The revision stands apart, so that results of an older one are still found, as outdated.
+        return f"{digest(content)}-r{self.schema.spec.revision}"
+
+    def _section(self, name: str) -> dict[str, Any]:
+        return self.schema.identity(self.settings, name)
+
+    def _is_evaluation_only(self, field: str) -> bool:
+        return f"method.{field}" in self.schema.evaluation_only
+
+    def _model(self, method: dict[str, Any]) -> dict[str, Any]:
+        backbone = self.backbone
+        return {"method": method, "backbone": backbone.name, "weights": backbone.weights_id}
+
+    def _timed_on(self) -> list[Any]:
+        """The device as the sweep asks for it, since a laptop must find a cluster's results."""
+        resources = self.settings.resources
+        kind = "any" if resources.gpus is None else "gpu" if resources.gpus else "cpu"
+        return [resources.accelerator or kind, self.settings.eval.batch_size]
 
 
 def digest(content: Any) -> str:
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _step_id(cell: Resolved, **content: Any) -> str:
-    # The revision stands apart, so that results of an older one are still found, as outdated.
-    return f"{digest(content)}-r{cell.schema.spec.revision}"
-
-
-def _model(cell: Resolved) -> dict[str, Any]:
-    return {
-        "method": cell.parts["method"].identity,
-        "backbone": cell.backbone.name,
-        "weights": cell.backbone.weights_id,
-    }
-
-
-def _timed_on(cell: Resolved) -> list[Any]:
-    """The device as the sweep asks for it, since a laptop must find a cluster's results."""
-    resources = cell.settings.resources
-    kind = "any" if resources.gpus is None else "gpu" if resources.gpus else "cpu"
-    return [resources.accelerator or kind, cell.settings.eval.batch_size]

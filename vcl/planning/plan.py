@@ -2,15 +2,10 @@
 
 from typing import Any, Literal
 
-from vcl.store.records import Record, Step
-
-TIMINGS = ("train_batch_seconds", "inference_batch_seconds")
-PROTOCOL_METRICS = {
-    "few_shot": ("accuracy",),
-    "class_incremental": ("accuracy", "forgetting", "average_incremental_accuracy"),
-    "cross_dataset": ("accuracy", "backward_transfer", "forward_transfer"),
-}
-METRICS = (*dict.fromkeys(it for names in PROTOCOL_METRICS.values() for it in names), *TIMINGS)
+from vcl.protocols.metric import TIMINGS, Metric
+from vcl.protocols.registry import protocol_named
+from vcl.protocols.spec import ProtocolSpec
+from vcl.store.records import Evaluation, Record, Step
 
 
 class Cell(Record):
@@ -19,14 +14,14 @@ class Cell(Record):
     settings: dict[str, Any]
     """Dotted keys, with every default filled in. Keys that the cell lacks are absent."""
 
+    @property
+    def protocol(self) -> ProtocolSpec[Any]:
+        return protocol_named(self.settings["protocol"])
 
-class Evaluation(Record):
-    """An evaluate step, and its place in a cross-dataset matrix."""
-
-    id: str
-    dataset: str
-    stage: int | None = None
-    """The index of the training that it scores. None for the `prototype` reference of FWT."""
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that the cell will have once it has run."""
+        return [*self.protocol.metrics, *(TIMINGS if self.settings.get("eval.timing") else ())]
 
 
 class Run(Record):
@@ -38,7 +33,7 @@ class Run(Record):
     train_ids: list[str]
     """In order. Empty for an untrained method."""
     evaluations: list[Evaluation]
-    """One, except in `cross_dataset`, where the last is the last data set after the last stage."""
+    """Usually one. The last is that of the finished model."""
 
     @property
     def step_ids(self) -> list[str]:

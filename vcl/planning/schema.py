@@ -4,107 +4,157 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
 
-from vcl.config.section import AddedLater, MayBeFile, Only, OptIn, Protocol, Section, marks
-from vcl.config.settings import SECTIONS, Settings
-from vcl.errors import InputError
+from vcl.config.section import (
+    AddedLater,
+    DefaultsTo,
+    EvaluationOnly,
+    MayBeFile,
+    OptIn,
+    Section,
+    marked_keys,
+)
+from vcl.config.settings import Settings
+from vcl.errors import InputError, did_you_mean
+from vcl.methods.registry import Registry
 from vcl.methods.spec import MethodSpec
-
-PROTOCOLS: dict[str, tuple[Protocol, ...]] = {
-    "few_shot": ("few_shot", "cross_dataset"),
-    "class_incremental": ("class_incremental",),
-}
-"""The protocols that each kind of method serves."""
+from vcl.protocols.registry import PROTOCOLS, protocols_for
+from vcl.store.records import Step
 
 
 @dataclass(frozen=True)
-class Part:
-    """A validated section, in the forms that planning needs for every cell."""
-
+class _Dump:
     section: Section
-    flat: dict[str, Any]
+    """Held so that no other takes its `id`."""
+    dotted: dict[str, Any]
     identity: dict[str, Any]
 
 
 class Schema:
-    def __init__(self, spec: MethodSpec, protocol: object) -> None:
-        served = PROTOCOLS[spec.protocol]
+    """Large grids repeat their sections, so each is validated and dumped only once."""
+
+    def __init__(self, spec: MethodSpec, protocol: str) -> None:
+        served = protocols_for(spec.protocol)
         if protocol not in served:
             raise InputError(
                 f"protocol is {protocol}, but {spec.name} runs under {' or '.join(served)}.",
                 key="protocol",
             )
-        self.spec, self.protocol = spec, served[served.index(protocol)]
-        self.sections = {"method": spec.settings, **SECTIONS}
-        self.defaults: dict[str, Any] = {"protocol": protocol}
+        _check_own_keys(spec)
+        self.spec, self.protocol = spec, PROTOCOLS[protocol]
+        self._sections = sections = {"method": spec.settings, **self.protocol.sections}
+        not_opted = marked_keys(sections, OptIn).keys() - spec.defaults.keys()
+        self.defaults: dict[str, Any] = {"protocol": protocol} | {
+            key: spec.defaults.get(key, info.get_default(call_default_factory=True))
+            for name, section in sections.items()
+            for field, info in section.model_fields.items()
+            if (key := f"{name}.{field}") not in (*not_opted, *self.protocol.unused_keys)
+        }
         """Every key that a cell accepts."""
-        for name, section in self.sections.items():
-            for field, info in section.model_fields.items():
-                if self._has(name, field):
-                    self.defaults[f"{name}.{field}"] = info.get_default(call_default_factory=True)
-        self.defaults |= {key: it for key, it in spec.defaults.items() if key in self.defaults}
-        self.used = {key for key in self.defaults if self._uses(key)}
+        self.default_from = {key: it.key for key, it in marked_keys(sections, DefaultsTo).items()}
+        self.used = {key for key in self.defaults if spec.trained or not key.startswith("train.")}
         """The keys that have an effect. An untrained baseline accepts `train.lr` and ignores it."""
-        self.file_keys = {
-            f"{name}.{field}"
-            for name, section in self.sections.items()
-            for field in marks(section, MayBeFile)
+        self.used |= set(self.default_from.values())
+        self.file_keys = marked_keys(sections, MayBeFile).keys()
+        self.evaluation_only = marked_keys({"method": spec.settings}, EvaluationOnly).keys()
+        self._as_before = {
+            key: it.as_before for key, it in marked_keys(sections, AddedLater).items()
         }
         self._keys = {
-            name: [key for key in self.defaults if key.startswith(f"{name}.")]
-            for name in self.sections
+            name: [key for key in self.defaults if key.startswith(f"{name}.")] for name in sections
         }
-        self._parts: dict[tuple[str, str], Part] = {}
+        self._validated: dict[tuple[str, str], Section] = {}
+        self._dumps: dict[int, _Dump] = {}
 
-    def parts(self, values: Mapping[str, Any]) -> dict[str, Part]:
-        """Validate a value for every key. Large grids repeat their sections, so they are kept."""
-        parts = {}
-        for name, keys in self._keys.items():
-            given = [values[key] for key in keys]
-            memo = (name, repr(given))
-            if memo not in self._parts:
-                self._parts[memo] = self._validate(name, dict(zip(keys, given, strict=True)))
-            parts[name] = self._parts[memo]
-        return parts
+    def validate(self, values: Mapping[str, Any]) -> Settings[Any]:
+        """`values` has every key of `defaults`."""
+        sections = {name: self._section(name, values) for name in self._keys}
+        return self.protocol.settings(protocol=self.protocol.name, **sections)
 
-    def settings(self, parts: Mapping[str, Part]) -> Settings[Any]:
-        sections: dict[str, Any] = {name: part.section for name, part in parts.items()}
-        return Settings(protocol=self.protocol, **sections)
+    def restore(self, dotted: Mapping[str, Any]) -> Settings[Any]:
+        """Stored settings. One that is newer than they are takes its old behaviour."""
+        return self.validate(self.defaults | self._as_before | dict(dotted))
 
-    def _has(self, name: str, field: str) -> bool:
-        section, key = self.sections[name], f"{name}.{field}"
-        only = marks(section, Only).get(field)
-        if only and self.protocol not in only.protocols:
-            return False
-        if key == "data.name" and self.protocol == "cross_dataset":
-            return False
-        return field not in marks(section, OptIn) or key in self.spec.defaults
+    def for_training(self, settings: Settings[Any]) -> Settings[Any]:
+        """Evaluation-only settings at their defaults, whichever cell first asks for a training."""
+        fields = self.spec.settings.model_fields
+        reset = {
+            key: self.defaults[key]
+            for key in self.evaluation_only
+            if not fields[key.removeprefix("method.")].is_required()
+        }
+        return self.validate(self.defaults | self.dotted(settings) | reset) if reset else settings
 
-    def _uses(self, key: str) -> bool:
-        # Training's ways and shots are the defaults of evaluation's.
-        shapes_episodes = key in ("train.ways", "train.shots")
-        return self.spec.trained or shapes_episodes or not key.startswith("train.")
+    def dotted(self, settings: Settings[Any]) -> dict[str, Any]:
+        """The settings that have an effect, as the store keeps them."""
+        dotted: dict[str, Any] = {"protocol": settings.protocol}
+        for name in self._keys:
+            dotted |= self._dump(settings, name).dotted
+        return dotted
 
-    def _validate(self, name: str, values: dict[str, Any]) -> Part:
-        prefix = f"{name}."
-        try:
-            section = self.sections[name].model_validate(
-                {key.removeprefix(prefix): value for key, value in values.items()}
+    def identity(self, settings: Settings[Any], section: str) -> dict[str, Any]:
+        """Those of one section that enter a step's id."""
+        return self._dump(settings, section).identity
+
+    def _section(self, name: str, values: Mapping[str, Any]) -> Section:
+        keys = self._keys[name]
+        memo = (name, repr([values[key] for key in keys]))
+        if memo not in self._validated:
+            fields = {key.removeprefix(f"{name}."): values[key] for key in keys}
+            try:
+                self._validated[memo] = self._sections[name].model_validate(fields)
+            except ValidationError as error:
+                raise _explained(error, name, values) from error
+        return self._validated[memo]
+
+    def _dump(self, settings: Settings[Any], name: str) -> _Dump:
+        section = getattr(settings, name)
+        if id(section) not in self._dumps:
+            fields = section.model_dump(mode="json")
+            self._dumps[id(section)] = _Dump(
+                section,
+                {
+                    key: it
+                    for field, it in fields.items()
+                    if (key := f"{name}.{field}") in self.used
+                },
+                {key: it for key, it in section.identity().items() if f"{name}.{key}" in self.used},
             )
-        except ValidationError as error:
-            raise _explained(error, name, values) from error
-        flat = {prefix + field: it for field, it in section.model_dump(mode="json").items()}
-        return Part(
-            section,
-            {key: value for key, value in flat.items() if key in self.used},
-            {field: it for field, it in section.identity().items() if prefix + field in self.used},
-        )
+        return self._dumps[id(section)]
 
 
-def _explained(error: ValidationError, section: str, values: dict[str, Any]) -> InputError:
+class Schemas:
+    """The schema of each of a registry's methods, under each protocol."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self.named = cache(lambda method, protocol: Schema(registry.spec(method), protocol))
+
+    def of(self, settings: Settings[Any]) -> Schema:
+        return self.named(settings.method.name, settings.protocol)
+
+    def settings_of(self, step: Step) -> Settings[Any]:
+        """In the process that planned the step, these are the sections that it validated."""
+        return self.named(step.method, step.settings["protocol"]).restore(step.settings)
+
+
+def _check_own_keys(spec: MethodSpec) -> None:
+    known = [f"method.{field}" for field in spec.settings.model_fields]
+    for protocol in PROTOCOLS.values():
+        known += [
+            f"{name}.{it}" for name, of in protocol.sections.items() for it in of.model_fields
+        ]
+    for key in (*spec.defaults, *spec.smoke):
+        if key not in known:
+            hint = did_you_mean(key, known)
+            raise InputError(f"The spec of {spec.name} sets {key}, which is no setting.{hint}")
+
+
+def _explained(error: ValidationError, section: str, values: Mapping[str, Any]) -> InputError:
     problems = error.errors()
     place = problems[0]["loc"][:1]
     # A union reports one problem for each of its members.
@@ -119,19 +169,8 @@ def _explained(error: ValidationError, section: str, values: dict[str, Any]) -> 
         return InputError(f"{key} is {value}: {plain}.", key=key)
     wish = " or ".join(dict.fromkeys(wishes)).replace("a valid integer", "a whole number")
     wish = wish.replace("valid ", "")
-    mend = {"a list": ", as in [a, b]", "a string": ", in quotes"}.get(wish, "")
+    fix = {"a list": ", as in [a, b]", "a string": ", in quotes"}.get(wish, "")
     if "number" in wish and re.fullmatch(r'"[-+]?[\d.]+(e[-+]?\d+)?"', value):
-        mend = ", without quotes"
+        fix = ", without quotes"
     should = "each item should" if isinstance(problems[0]["loc"][-1], int) else "should"
-    return InputError(f"{key} is {value}, but {should} be {wish}{mend}.", key=key)
-
-
-def restore_settings(spec: MethodSpec, flat: Mapping[str, Any]) -> Settings[Any]:
-    """The settings of a stored step. One that is newer than the step takes its old behaviour."""
-    schema = Schema(spec, flat["protocol"])
-    as_before = {
-        f"{name}.{field}": mark.as_before
-        for name, section in schema.sections.items()
-        for field, mark in marks(section, AddedLater).items()
-    }
-    return schema.settings(schema.parts(schema.defaults | as_before | dict(flat)))
+    return InputError(f"{key} is {value}, but {should} be {wish}{fix}.", key=key)

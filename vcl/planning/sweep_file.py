@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from vcl.config.settings import SECTIONS
+from vcl.config.settings import SECTION_NAMES
 from vcl.config.text import decode_text
 from vcl.errors import InputError, did_you_mean
 from vcl.planning.published import read_published
@@ -30,7 +30,6 @@ BLOCKS = (
 _ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
 TABLE_PARTS = ("rows", "columns", "metric")
 MAX_EXTENDED = 100
-_SECTION_NAMES = {"method", *SECTIONS}
 
 
 def find_sweep(reference: str, folder: str | None = None) -> str | None:
@@ -114,7 +113,7 @@ def _read_document(url: str, name: str) -> Mapping:
         raise InputError(f"{name} is not a sweep: it should be a mapping with a `base` block.")
     for block, origin in document.origins.items():
         if block not in BLOCKS:
-            is_setting = block.partition(".")[0] in {"protocol", *_SECTION_NAMES}
+            is_setting = block.partition(".")[0] in {"protocol", *SECTION_NAMES}
             hint = " Settings go under `base`." if is_setting else did_you_mean(block, BLOCKS)
             raise origin.error(f"a sweep has no block {block}.{hint or _ALL_BLOCKS}")
     return document
@@ -164,7 +163,7 @@ class _Reader:
         for key, value in mapping.items():
             if isinstance(value, Mapping):
                 yield from self._leaves(value, f"{prefix}{key}.")
-            elif value is not None or prefix + key not in _SECTION_NAMES:
+            elif value is not None or prefix + key not in SECTION_NAMES:
                 yield self._entry(mapping, key, prefix + key)
 
     def _entry(self, owner: Mapping, key: str, dotted: str) -> KeyValue:
@@ -206,7 +205,7 @@ class _Reader:
         value = grid[name]
         if not isinstance(value, Mapping):
             leaves = [self._entry(grid, name, name)]
-        elif name in _SECTION_NAMES and not any(isinstance(v, Mapping) for v in value.values()):
+        elif name in SECTION_NAMES and not any(isinstance(v, Mapping) for v in value.values()):
             leaves = list(self._leaves(value, f"{name}."))
         else:
             self.removed |= {

@@ -1,15 +1,14 @@
 """Checks a sweep's `table` block against its cells, before anything has been run for it."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from vcl.config.settings import Settings
 from vcl.errors import did_you_mean
-from vcl.planning.plan import METRICS, PROTOCOL_METRICS, TIMINGS, TableLayout
+from vcl.planning.plan import Cell, TableLayout
 from vcl.planning.sweep import KeyValue, Sweep
+from vcl.protocols.registry import METRICS, PROTOCOLS
 
 
-def read_layout(sweep: Sweep, axes: list[str], cells: Sequence[Settings[Any]]) -> TableLayout:
+def read_layout(sweep: Sweep, axes: list[str], cells: Sequence[Cell]) -> TableLayout:
     """What an extended file or an override has done away with is left out."""
     layout = {
         part: _metrics(entry, cells) if part == "metric" else _axes(entry, sweep, axes)
@@ -27,16 +26,15 @@ def _axes(entry: KeyValue, sweep: Sweep, axes: list[str]) -> list[str]:
     return [name for name in names if name in axes]
 
 
-def _metrics(entry: KeyValue, cells: Sequence[Settings[Any]]) -> list[str]:
-    measured = {name for cell in cells for name in PROTOCOL_METRICS[cell.protocol]}
-    measured |= set(TIMINGS) if any(cell.eval.timing for cell in cells) else set()
+def _metrics(entry: KeyValue, cells: Sequence[Cell]) -> list[str]:
+    measured = {metric.name for cell in cells for metric in cell.metrics}
     names = [str(name) for name in entry.values]
     for name in names:
         if name not in METRICS:
             hint = did_you_mean(name, METRICS) or f" There are: {', '.join(METRICS)}."
             raise entry.origin.error(f"table.metric names {name}, which is no metric.{hint}")
         if name not in measured and not entry.inherited:
-            owners = [protocol for protocol, its in PROTOCOL_METRICS.items() if name in its]
+            owners = [key for key, it in PROTOCOLS.items() if METRICS[name] in it.metrics]
             needs = f"the protocol {owners[0]}" if owners else "eval.timing: true"
             raise entry.origin.error(f"table.metric names {name}, which needs {needs}.")
     return [name for name in names if name in measured]

@@ -3,16 +3,16 @@
 from functools import cached_property
 
 from vcl.errors import did_you_mean
-from vcl.methods.registry import Registry
 from vcl.planning.overrides import named_among
-from vcl.planning.schema import PROTOCOLS, Schema
+from vcl.planning.schema import Schema, Schemas
 from vcl.planning.sweep import KeyValue, KeyValues, Sweep
+from vcl.protocols.registry import protocols_for
 
 
 class KeyAudit:
-    def __init__(self, sweep: Sweep, registry: Registry) -> None:
+    def __init__(self, sweep: Sweep, schemas: Schemas) -> None:
         self._sweep = sweep
-        self._registry = registry
+        self._registry, self._schema_of = schemas.registry, schemas.named
         self._schemas: dict[Schema, None] = {}
         self._met: dict[KeyValue, dict[Schema, None]] = {}
 
@@ -73,8 +73,8 @@ class KeyAudit:
         return {
             key
             for spec in self._registry.specs
-            for protocol in PROTOCOLS[spec.protocol]
-            for key in Schema(spec, protocol).defaults
+            for protocol in protocols_for(spec.protocol)
+            for key in self._schema_of(spec.name, protocol).defaults
         }
 
 

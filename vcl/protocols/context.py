@@ -1,33 +1,36 @@
-"""What a protocol is given to carry out one step, and what it gives back."""
+"""What a protocol's `run.py` is given to carry out one step, and what it gives back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, Protocol
 
 import numpy as np
 import polars as pl
 import safetensors.torch
 import torch
 
-from vcl.config.settings import Settings
 from vcl.data.catalog import Dataset
+from vcl.data.pools import Pool
 from vcl.data.video import Video
 from vcl.data.views import Augmentation
-from vcl.methods.interface import Context, Method
+from vcl.methods.interface import Clips, Context, Method
 from vcl.nn.backbone import Backbone
 from vcl.protocols.clips import ClipSource, StreamedClips
+from vcl.protocols.registry import PROTOCOLS
+from vcl.protocols.spec import S
 from vcl.seeds import derive_seed
 from vcl.store.attempt import Table
 from vcl.store.records import Step
 from vcl.store.store import Store
+from vcl.training.loop import TaskData
 
 _BATCHES_AHEAD = 8
 
 
 @dataclass(frozen=True)
-class StepContext:
+class StepContext(Generic[S]):
     step: Step
-    settings: Settings[Any]
+    settings: S
     model_class: type[Method[Any]]
     backbone: Backbone
     dataset: Dataset
@@ -37,8 +40,12 @@ class StepContext:
     parent_weights: Sequence[str] = ()
     report: Callable[[float, str], None] = lambda progress, detail: None
     smoke: bool = False
-    edition: str = ""
+    cache_version: str = ""
     """Changes with the method's source and with each redo, so that old features are not reused."""
+
+    @property
+    def runner(self) -> "Runner":
+        return PROTOCOLS[self.settings.protocol].runner
 
     def build(self, classes: Sequence[str] = (), task_sizes: Sequence[int] = ()) -> Any:
         """The method as it is before any training."""
@@ -71,10 +78,30 @@ class StepContext:
 
 
 @dataclass(frozen=True)
-class Scores:
+class EvaluationOutput:
     metrics: dict[str, float]
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
     episode_error: float | None = None
+
+
+class Runner(Protocol):
+    """The functions of a protocol's `run.py`."""
+
+    def prepare_training(self, context: StepContext[Any]) -> tuple[Any, list[TaskData]]:
+        """The untrained method, and what it learns from."""
+
+    def restore(self, context: StepContext[Any]) -> Method[Any]:
+        """The method as its parent training left it."""
+
+    def evaluate(self, context: StepContext[Any]) -> EvaluationOutput: ...
+
+    def validate(self, context: StepContext[Any], method: Any) -> EvaluationOutput:
+        """`evaluate`, for a method that is still being trained."""
+
+    def scored_pool(self, context: StepContext[Any]) -> Pool: ...
+
+    def infer(self, method: Any, clips: Clips) -> None:
+        """The work of inference on one batch of videos, for `eval.timing`."""
 
 
 def features_table(videos: pl.DataFrame, features: torch.Tensor) -> pl.DataFrame:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -14,50 +13,51 @@ import torch
 from vcl.data.video import Video
 from vcl.methods.interface import Method
 from vcl.protocols.context import StepContext
+from vcl.protocols.metric import INFERENCE_TIME, TRAINING_TIME
 from vcl.training.engine import Engine
-from vcl.training.loop import call_hook, feed_for, micro_batches
+from vcl.training.loop import call_hook, micro_batches, sampler_for
 from vcl.training.workers import Workers
 
 WARM_UP = 2
 REPEATS = 5
 
 
-def measure(assignment: StepContext, protocol: ModuleType, workers: Workers) -> dict[str, float]:
+def measure(context: StepContext, workers: Workers) -> dict[str, float]:
     """Videos are decoded before the clock starts, so the figures compare methods and not disks."""
-    uncached = replace(assignment, source=replace(assignment.source, cache=None))
-    seconds = {"inference_batch_seconds": _inference(uncached, protocol)}
-    if assignment.parent_weights:
-        seconds["train_batch_seconds"] = _training(uncached, protocol, workers)
+    uncached = replace(context, source=replace(context.source, cache=None))
+    seconds = {INFERENCE_TIME.name: _inference(uncached)}
+    if context.parent_weights:
+        seconds[TRAINING_TIME.name] = _training(uncached, workers)
     return seconds
 
 
-def _inference(assignment: StepContext, protocol: ModuleType) -> float:
-    method = protocol.restore(assignment)
-    pool = itertools.cycle(protocol.scored_pool(assignment).videos)
-    videos: list[Video] = list(itertools.islice(pool, assignment.settings.eval.batch_size))
-    clips = _loaded(method, assignment.source.clips(videos))
+def _inference(context: StepContext) -> float:
+    method = context.runner.restore(context)
+    pool = itertools.cycle(context.runner.scored_pool(context).videos)
+    videos: list[Video] = list(itertools.islice(pool, context.settings.eval.batch_size))
+    clips = _loaded(method, context.source.clips(videos))
     with torch.no_grad():
-        return _seconds(assignment, lambda: protocol.infer(method, clips))
+        return _seconds(context, lambda: context.runner.infer(method, clips))
 
 
-def _training(assignment: StepContext, protocol: ModuleType, workers: Workers) -> float:
+def _training(context: StepContext, workers: Workers) -> float:
     """The last task's stages that read videos, weighted by their updates. The copy is dropped."""
-    method, lessons = protocol.prepare_training(assignment)
-    lesson, seconds, weights = lessons[-1], [], []
-    if len(lessons) > 1:
-        assignment.load_parent(method, lesson.task.index - 1)
-    call_hook(method, partial(method.begin_task, lesson.task), "timing")
-    for stage in method.stages(lesson.task):
+    method, tasks = context.runner.prepare_training(context)
+    data, seconds, weights = tasks[-1], [], []
+    if len(tasks) > 1:
+        context.load_parent(method, data.task.index - 1)
+    call_hook(method, partial(method.begin_task, data.task), "timing")
+    for stage in method.stages(data.task):
         call_hook(method, stage.prepare, "timing")
         if stage.epochs and not stage.updates:
-            feed, updates = feed_for(lesson, stage)
+            sampler, updates = sampler_for(data, stage)
             parts = []
-            for part in micro_batches(feed.draws(0)):
+            for part in micro_batches(sampler.batches(0)):
                 batch = part.load()
                 _loaded(method, batch.clips)
                 parts.append(replace(part, load=partial(_same, batch)))
             with Engine(method.train(), stage, workers) as engine:
-                seconds.append(_seconds(assignment, partial(engine.update, parts, 0, updates)))
+                seconds.append(_seconds(context, partial(engine.update, parts, 0, updates)))
             weights.append(updates)
     return fmean(seconds, weights)
 
@@ -72,13 +72,13 @@ def _loaded(method: Method[Any], clips: Any) -> Any:
     return clips
 
 
-def _seconds(assignment: StepContext, work: Callable[[], object]) -> float:
+def _seconds(context: StepContext, work: Callable[[], object]) -> float:
     def clock() -> float:
-        if assignment.source.device.type == "cuda":
+        if context.source.device.type == "cuda":
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    warm_up, repeats = (0, 1) if assignment.smoke else (WARM_UP, REPEATS)
+    warm_up, repeats = (0, 1) if context.smoke else (WARM_UP, REPEATS)
     for _ in range(warm_up):
         work()
     start = clock()

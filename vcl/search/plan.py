@@ -9,7 +9,8 @@ from vcl.planning.plan import Cell, Plan, Run, Search, TableLayout
 from vcl.planning.selection import restrict
 from vcl.planning.sweep import Axis, KeyValue, Sweep
 from vcl.planning.yaml_reader import Origin
-from vcl.search.space import LOWER_IS_BETTER, recipe_of, with_recipe
+from vcl.protocols.registry import METRICS
+from vcl.search.space import recipe_of, with_recipe
 from vcl.search.trials import TrialLog
 from vcl.store.ledger import Ledger, StepState
 from vcl.store.store import Store
@@ -29,11 +30,12 @@ def plan_search(sweep: Sweep, search: Search, resolve: Resolve) -> Plan:
     points = {number: values | _VALIDATION for number, values in ends.items()}
     plan = resolve(_with_trials(sweep, points | {WINNER: ends[0]}, origin, origins))
     settings, anchor = plan.cells[0].settings, plan.runs[0]
-    if settings["protocol"] == "cross_dataset":
-        raise origin.error("a search does not go with cross_dataset. Search on one data set.")
-    if settings["protocol"] == "few_shot" and search.metric != "accuracy":
-        raise origin.error(f"few-shot learning has no {search.metric} to search by.")
-    if search.scheduler and not (settings["protocol"] == "few_shot" and anchor.train_ids):
+    protocol = plan.cells[0].protocol
+    if not protocol.searchable:
+        raise origin.error(f"a search does not go with {protocol.name}. Search on one data set.")
+    if METRICS[search.metric] not in protocol.metrics:
+        raise origin.error(f"the protocol {protocol.name} has no {search.metric} to search by.")
+    if search.scheduler and not (protocol.prunable and anchor.train_ids):
         raise origin.error("asha stops few-shot trainings early. Leave it out for this method.")
     files = {
         key: settings[key]
@@ -63,6 +65,11 @@ def resolve_values(plan: Plan, points: dict[Any, dict[str, Any]], resolve: Resol
     return resolve(_with_trials(recipe_of(plan.search, plan.name), scored, Origin(plan.name), {}))
 
 
+def plan_extremes(plan: Plan, resolve: Resolve) -> Plan:
+    """Stands for a search's trials before any is drawn. A grid stands for itself."""
+    return resolve_values(plan, extremes(plan.search), resolve) if plan.search else plan
+
+
 def search_so_far(plan: Plan, resolve: Resolve, store: Store) -> Plan:
     """The plan with the cells that the store has trials for."""
     search = plan.search
@@ -71,15 +78,15 @@ def search_so_far(plan: Plan, resolve: Resolve, store: Store) -> Plan:
     points: dict[Any, dict[str, Any]] = {trial.number: trial.values for trial in trials}
     if not points:
         return restrict(plan, [])
-    current = _as_search(plan, resolve_values(plan, points, resolve))
+    current = plan_trials(plan, points, resolve)
     states = Ledger(store).states(list(current.steps))
     scores = [trial_score(run, states, search.metric) for run in current.runs]
     over = len(points) == search.trials and all(is_over(run, states) for run in current.runs)
-    sign = 1 if LOWER_IS_BETTER[search.metric] else -1
+    sign = -METRICS[search.metric].direction
     ranked = sorted((sign * it, number) for number, it in enumerate(scores) if it is not None)
     if over and ranked:
         points[WINNER] = points[ranked[0][1]]
-        current = _as_search(plan, resolve_values(plan, points, resolve))
+        current = plan_trials(plan, points, resolve)
     return current
 
 
@@ -106,9 +113,9 @@ def trial_of(plan: Plan, run: Run) -> Any:
     return plan.cells[run.cell].axes["trial"]
 
 
-def _as_search(plan: Plan, resolved: Plan) -> Plan:
+def plan_trials(plan: Plan, points: dict[Any, dict[str, Any]], resolve: Resolve) -> Plan:
     """Trials run at the first seed alone, and each row says which data it was scored on."""
-    search = plan.search
+    search, resolved = plan.search, resolve_values(plan, points, resolve)
     assert search
     names = ["trial", *search.space, "eval.split"]
     cells = [

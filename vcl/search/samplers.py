@@ -12,7 +12,7 @@ from optuna.distributions import (
 )
 
 from vcl.planning.plan import Distribution, Search
-from vcl.search.space import LOWER_IS_BETTER
+from vcl.protocols.registry import METRICS
 
 REDUCTION = 3
 
@@ -29,7 +29,8 @@ def suggest(
         else optuna.samplers.RandomSampler(seed)
     )
     study = optuna.create_study(
-        sampler=sampler, direction="minimize" if LOWER_IS_BETTER[search.metric] else "maximize"
+        sampler=sampler,
+        direction="maximize" if METRICS[search.metric].direction > 0 else "minimize",
     )
     space = {key: _for_optuna(distribution) for key, distribution in search.space.items()}
     for values, score in scored:

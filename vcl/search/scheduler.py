@@ -1,97 +1,118 @@
-"""Feeds a search's trials, and then its winner, to the queue. All its state is in the store."""
+"""Starts a search's trials as others end, and then its winner. It resumes from the store."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-from vcl.driver.planner import Planner
-from vcl.driver.queue import QueuedStep, StepQueue, missing_steps
 from vcl.errors import InputError
-from vcl.planning.plan import Plan, Run, Search
+from vcl.planning.plan import Plan, Run
+from vcl.planning.resolver import Resolver
 from vcl.planning.selection import restrict
-from vcl.search.plan import (
-    WINNER,
-    is_over,
-    resolve_values,
-    search_so_far,
-    trial_of,
-    trial_score,
-)
+from vcl.search.plan import WINNER, plan_trials, search_so_far, trial_of, trial_score
+from vcl.search.pruning import Pruner
 from vcl.search.trials import Trial, TrialLog
 from vcl.seeds import derive_seed
 from vcl.store.ledger import Ledger, StepState
 from vcl.store.store import Store
-from vcl.worker.job import Pruning
+from vcl.worker.job import StepResult
 
 _DRAWS = 50
 
 
-@dataclass(frozen=True)
-class Searcher:
-    plan: Plan
-    search: Search
-    planner: Planner
-    store: Store
+class SearchScheduler:
+    def __init__(self, plan: Plan, resolver: Resolver, store: Store) -> None:
+        assert plan.search
+        self._search, self._resolver, self._store = plan.search, resolver, store
+        self._log = TrialLog(store, plan.search.id)
+        self.plan = so_far = search_so_far(plan, resolver.resolve, store)
+        self.pruners: dict[str, Pruner] = {}
+        """By the id of the training."""
+        self._values: list[dict[str, Any]] = []
+        self._scores: dict[int, float | None] = {}
+        """Of the trials that are over."""
+        self._open: dict[int, Plan] = {}
+        self._started: set[Any] = set()
+        states = Ledger(store).states(list(so_far.steps))
+        trials = [run for run in so_far.runs if trial_of(so_far, run) != WINNER]
+        for trial, run in zip(self._log.trials(), trials, strict=False):
+            self._admit(trial, so_far, run, states)
+        winner = [run for run in so_far.runs if trial_of(so_far, run) == WINNER]
+        self.has_work = not self._trials_are_over or any(
+            states[step_id].status != "done" for run in winner for step_id in run.step_ids
+        )
 
-    def so_far(self) -> Plan:
-        return search_so_far(self.plan, self.planner.resolve, self.store)
+    def start_more(self, results: Mapping[str, StepResult], slots: int) -> list[Plan]:
+        """Draws trials until `slots` are under way. Returns the plans that are new to the caller.
 
-    def next_steps(self, queue: StepQueue, slots: int) -> list[QueuedStep]:
-        """The steps that the queue should have and lacks, with `slots` trials under way at most."""
-        if self.search.sampler == "optuna":
+        `results` has the steps that have ended in this run.
+        """
+        if self._search.sampler == "optuna":
             # Trials that all start at once have nothing to learn from.
-            slots = min(slots, max(2, self.search.trials // 4))
-        while True:
-            plan, ledger = self.so_far(), Ledger(self.store)
-            states = ledger.states(list(plan.steps))
-            trials = [run for run in plan.runs if trial_of(plan, run) != WINNER]
-            under_way = [run for run in trials if _is_under_way(run, states, queue)]
-            if len(under_way) >= slots or len(trials) == self.search.trials:
-                break
-            self._add_trial(plan, states)
-        runs = under_way or [run for run in plan.runs if trial_of(plan, run) == WINNER]
-        todo = missing_steps([restrict(plan, runs)], ledger)
-        if self.search.scheduler:
-            self._arm(todo, plan, under_way)
-        return [item for item in todo if item.step.id not in queue.todo]
+            slots = min(slots, max(2, self._search.trials // 4))
+        self._close_ended(results)
+        while len(self._open) < slots and len(self._values) < self._search.trials:
+            trial = self._log.add(self._draw())
+            plan = self._plan_of(trial)
+            self._admit(trial, plan, plan.runs[0], Ledger(self._store).states(list(plan.steps)))
+            self._close_ended(results)
+        plans: dict[Any, Plan] = {n: it for n, it in self._open.items() if n not in self._started}
+        for number, plan in plans.items():
+            self._add_pruner(number, plan)
+        if self._trials_are_over and WINNER not in self._started:
+            plan = search_so_far(self.plan, self._resolver.resolve, self._store)
+            plans[WINNER] = restrict(plan, [it for it in plan.runs if trial_of(plan, it) == WINNER])
+        self._started |= plans.keys()
+        return list(plans.values())
 
-    def _add_trial(self, plan: Plan, states: dict[str, StepState]) -> None:
+    @property
+    def _trials_are_over(self) -> bool:
+        return len(self._scores) == self._search.trials
+
+    def _admit(self, trial: Trial, plan: Plan, run: Run, states: dict[str, StepState]) -> None:
+        """A trial that failed in an earlier run gets another try. One that was stopped does not."""
+        self._values.append(trial.values)
+        statuses = {states[step_id].status for step_id in run.step_ids}
+        if statuses == {"done"} or "stopped" in statuses:
+            self._scores[trial.number] = trial_score(run, states, self._search.metric)
+        else:
+            self._open[trial.number] = restrict(plan, [run])
+
+    def _close_ended(self, results: Mapping[str, StepResult]) -> None:
+        for number, plan in list(self._open.items()):
+            [run] = plan.runs
+            ended = {results[step_id].status for step_id in run.step_ids if step_id in results}
+            if ended - {"done"} or run.evaluations[-1].id in results:
+                states = Ledger(self._store).states(run.step_ids)
+                self._scores[number] = trial_score(run, states, self._search.metric)
+                del self._open[number]
+
+    def _draw(self) -> Trial:
         from vcl.search.samplers import suggest
 
-        log = TrialLog(self.store, self.search.id)
-        rungs, scored = log.rungs(), list[tuple[dict[str, Any], float | dict[int, float]]]()
-        trials = log.trials()
-        for trial, run in zip(trials, plan.runs, strict=False):
-            score = trial_score(run, states, self.search.metric)
-            if score is not None:
-                scored.append((trial.values, score))
-            elif is_over(run, states) and trial.number in rungs:
-                scored.append((trial.values, rungs[trial.number]))
-        number = len(plan.runs)
-        for draw in range(_DRAWS):
-            seed = derive_seed(self.search.seeds[0], "trial", number, draw) % 2**32
-            values = suggest(self.search, scored, seed)
-            if draw < _DRAWS - 1 and any(values == trial.values for trial in trials):
-                continue
-            try:
-                resolve_values(self.plan, {number: values}, self.planner.resolve)
-            except InputError:
-                # Each range's ends are valid, but a value between them or a mixture need not be.
-                if draw == _DRAWS - 1:
-                    raise
-            else:
-                return log.add(Trial(number=number, values=values))
+        rungs = self._log.rungs() if self._search.scheduler else {}
+        scored = [
+            (self._values[number], rungs[number] if score is None else score)
+            for number, score in sorted(self._scores.items())
+            if score is not None or number in rungs
+        ]
+        number, draw = len(self._values), 0
+        while True:
+            seed = derive_seed(self._search.seeds[0], "trial", number, draw) % 2**32
+            trial = Trial(number=number, values=suggest(self._search, scored, seed))
+            draw += 1
+            if draw == _DRAWS or trial.values not in self._values:
+                try:
+                    self._plan_of(trial)
+                    return trial
+                except InputError:
+                    # Each range's ends are valid, but a value between them or a mix need not be.
+                    if draw == _DRAWS:
+                        raise
 
-    def _arm(self, todo: Collection[QueuedStep], plan: Plan, trials: list[Run]) -> None:
-        by_training = {run.train_ids[0]: run for run in reversed(trials)}
-        for item in todo:
-            if run := by_training.get(item.step.id):
-                validation = plan.steps[run.evaluations[0].id]
-                item.pruning = Pruning(self.search.id, trial_of(plan, run), validation)
+    def _plan_of(self, trial: Trial) -> Plan:
+        return plan_trials(self.plan, {trial.number: trial.values}, self._resolver.resolve)
 
-
-def _is_under_way(run: Run, states: dict[str, StepState], queue: StepQueue) -> bool:
-    """A trial that failed in an earlier run gets another try. One that was stopped does not."""
-    ended = [queue.endings[step_id].status for step_id in run.step_ids if step_id in queue.endings]
-    statuses = {states[step_id].status for step_id in run.step_ids}
-    return not (statuses == {"done"} or "stopped" in statuses or set(ended) - {"done"})
+    def _add_pruner(self, number: int, plan: Plan) -> None:
+        if self._search.scheduler:
+            [run] = plan.runs
+            validation = self._resolver.schemas.settings_of(plan.steps[run.evaluations[0].id]).eval
+            self.pruners.setdefault(run.train_ids[0], Pruner(self._log, number, validation))

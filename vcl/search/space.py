@@ -2,21 +2,21 @@
 
 from typing import Any, get_args
 
+from vcl.config.section import OptIn, marks
+from vcl.config.settings import EvalSettings
 from vcl.errors import did_you_mean
 from vcl.planning.plan import Distribution, Search, Spread
 from vcl.planning.sweep import KeyValue, KeyValues, Rule, Sweep
 from vcl.planning.yaml_reader import Origin
+from vcl.protocols.registry import PROTOCOLS
 
 MAX_TRIALS = 10_000
-LOWER_IS_BETTER = {"accuracy": False, "average_incremental_accuracy": False, "forgetting": True}
+_SEARCHABLE = [protocol for protocol in PROTOCOLS.values() if protocol.searchable]
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "sampler": ("random", "optuna"),
     "scheduler": (None, "asha"),
-    "metric": tuple(LOWER_IS_BETTER),
+    "metric": tuple({it.name: None for protocol in _SEARCHABLE for it in protocol.metrics}),
 }
-# These change what is measured, so that the trials' scores could not be compared.
-_THE_TEST = ("protocol", "data.name", "data.validation_fraction", "tasks.", "eval.", "resources.")
-_THE_METHOD = ("eval.scoring", "eval.prompt_samples")
 
 
 def read_search(sweep: Sweep, seeds: list[int]) -> Search:
@@ -88,7 +88,7 @@ def _distribution(entry: KeyValue) -> tuple[str, Distribution]:
             f"{entry.key.removeprefix('space.')} should be one of {', '.join(spreads)} with a "
             "list, as in {loguniform: [0.01, 2]} or {choice: [2, 4, 8]}."
         )
-    if key.startswith(_THE_TEST) and key not in _THE_METHOD:
+    if _is_part_of_the_test(key):
         raise entry.origin.error(f"{key} is part of the test, so it cannot be searched.")
     if spread != "choice":
         kinds = (int,) if spread == "integer" else (int, float)
@@ -101,3 +101,10 @@ def _distribution(entry: KeyValue) -> tuple[str, Distribution]:
                 f"{spread} takes [low, high], two rising {need}, not {values}."
             )
     return key, Distribution.model_validate({"spread": spread, "values": values})
+
+
+def _is_part_of_the_test(key: str) -> bool:
+    """What is measured and how. The only `eval` settings of the method are those it opts into."""
+    section, _, field = key.partition(".")
+    measuring = section in ("eval", "resources") and field not in marks(EvalSettings, OptIn)
+    return measuring or any(key in protocol.test_keys for protocol in PROTOCOLS.values())

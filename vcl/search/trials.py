@@ -1,7 +1,7 @@
 """A search's records: the settings of each trial, and its scores on the way."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vcl.store.records import Record
@@ -25,13 +25,15 @@ class Rung(Record):
 class TrialLog:
     store: Store
     search_id: str
+    known: dict[str, bytes] = field(default_factory=dict)
+    """The records read so far, by file name. They never change, so none is read twice."""
 
     def trials(self) -> list[Trial]:
         return [Trial.from_bytes(content) for content in self._read("trial-")]
 
-    def add(self, trial: Trial) -> None:
-        """If another driver has taken this number, its trial stands."""
-        self._create(f"trial-{trial.number:05}.json", trial)
+    def add(self, trial: Trial) -> Trial:
+        """Returns the trial that stands, which is another driver's if it took this number first."""
+        return Trial.from_bytes(self._create(f"trial-{trial.number:05}.json", trial))
 
     def rungs(self) -> dict[int, dict[int, float]]:
         """For each trial, its score at each epoch where it was validated."""
@@ -43,10 +45,14 @@ class TrialLog:
     def add_rung(self, rung: Rung) -> None:
         self._create(f"rung-{rung.trial:05}-{rung.epoch:05}.json", rung)
 
-    def _create(self, name: str, record: Record) -> None:
+    def _create(self, name: str, record: Record) -> bytes:
+        path, files = f"searches/{self.search_id}/{name}", self.store.files
         self.store.initialise()
-        self.store.files.create(f"searches/{self.search_id}/{name}", record.to_bytes())
+        return record.to_bytes() if files.create(path, record.to_bytes()) else files.read(path)
 
     def _read(self, prefix: str) -> list[bytes]:
         folder, files = f"searches/{self.search_id}", self.store.files
-        return files.read_many([f"{folder}/{name}" for name in files.names(folder, prefix)])
+        names = files.names(folder, prefix)
+        new = [name for name in names if name not in self.known]
+        self.known.update(zip(new, files.read_many([f"{folder}/{it}" for it in new]), strict=True))
+        return [self.known[name] for name in names]

@@ -63,7 +63,15 @@ class Attempt:
     def stop_beating(self) -> None:
         self.store.files.delete(self._flag("heartbeats"))
 
-    def fail(self, failure: Failure) -> None:
+    def read_heartbeat(self) -> Heartbeat:
+        return Heartbeat.from_bytes(self.store.files.read(self._flag("heartbeats")))
+
+    def fail(
+        self, cause: str, traceback: str = "", status: Literal["failed", "stopped"] = "failed"
+    ) -> None:
+        failure = Failure(
+            step_id=self.step_id, attempt=self.name, status=status, cause=cause, traceback=traceback
+        )
         self.store.files.write(self._flag("failures"), failure.to_bytes())
 
     def finish(self, marker: Marker) -> bool:

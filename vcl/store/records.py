@@ -42,6 +42,23 @@ class Step(Record):
     inputs: dict[str, Any] = {}
     """What the method read while planning, such as P2A's negatives."""
 
+    @property
+    def method(self) -> str:
+        return self.settings["method.name"]
+
+    @property
+    def timed(self) -> bool:
+        return self.kind == "evaluate" and self.settings["eval.timing"]
+
+
+class Evaluation(Record):
+    """An evaluate step's place in its run."""
+
+    id: str
+    dataset: str
+    stage: int | None = None
+    """In a chain of trainings, the index of the one that it scores."""
+
 
 def step_key(step_id: str) -> str:
     """What all revisions of a step share."""

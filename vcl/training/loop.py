@@ -21,7 +21,7 @@ CURVE_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
-class Draw:
+class PendingBatch:
     """A micro-batch that is chosen but not yet read."""
 
     size: int
@@ -29,43 +29,43 @@ class Draw:
     prefetch: Callable[[], None] = lambda: None
 
 
-class Feed(Protocol):
+class Sampler(Protocol):
     """A stage's data, as a pure function of the update."""
 
     @property
     def updates_per_epoch(self) -> int: ...
 
-    def draws(self, update: int) -> Sequence[Draw]: ...
+    def batches(self, update: int) -> Sequence[PendingBatch]: ...
 
 
 @dataclass(frozen=True)
 class TaskData:
     task: Task
-    feed: Callable[[Stage], Feed]
+    sampler: Callable[[Stage], Sampler]
 
 
 @dataclass(frozen=True)
 class _NoVideos:
     updates_per_epoch: int
 
-    def draws(self, update: int) -> Sequence[Draw]:
-        return [Draw(1, lambda: None)]
+    def batches(self, update: int) -> Sequence[PendingBatch]:
+        return [PendingBatch(1, lambda: None)]
 
 
-def feed_for(lesson: TaskData, stage: Stage) -> tuple[Feed, int]:
-    """A stage's feed and its number of updates."""
+def sampler_for(data: TaskData, stage: Stage) -> tuple[Sampler, int]:
+    """A stage's sampler and its number of updates."""
     if stage.updates or not stage.epochs:
         return _NoVideos(stage.updates), stage.updates
-    feed = lesson.feed(stage)
-    return feed, stage.epochs * feed.updates_per_epoch
+    sampler = data.sampler(stage)
+    return sampler, stage.epochs * sampler.updates_per_epoch
 
 
-def micro_batches(draws: Sequence[Draw], *place: int) -> list[MicroBatch]:
+def micro_batches(batches: Sequence[PendingBatch], *place: int) -> list[MicroBatch]:
     """`place` is the seed, task, stage and update."""
-    total = sum(draw.size for draw in draws)
+    total = sum(batch.size for batch in batches)
     return [
-        MicroBatch(draw.size / total, derive_seed("micro-batch", *place, index), draw.load)
-        for index, draw in enumerate(draws)
+        MicroBatch(batch.size / total, derive_seed("micro-batch", *place, index), batch.load)
+        for index, batch in enumerate(batches)
     ]
 
 
@@ -88,8 +88,12 @@ class Trainer:
         workers: Workers,
         report: Callable[[float, str], None],
         max_updates: int | None = None,
+        after_epoch: Callable[[int], None] | None = None,
     ) -> None:
-        """`earlier` may be resumed. `max_updates` cuts each stage short, for a smoke run."""
+        """`earlier` may be resumed. `max_updates` cuts each stage short, for a smoke run.
+
+        `after_epoch` is called before the epoch's checkpoint, so that a resumed run cannot miss it.
+        """
         self._method, self._attempt, self._workers = method, attempt, workers
         self._report, self._max_updates = report, max_updates
         self._checkpoints = Checkpoints(attempt, earlier)
@@ -97,29 +101,28 @@ class Trainer:
         self._start = resumed.position if resumed else Position()
         self._curves = Curves(resumed.curves if resumed else None)
         self._saved_at = self._curves_at = self._began = time.monotonic()
-        self.after_epoch: Callable[[int], None] = lambda epoch: None
-        """Called before the epoch's checkpoint, so that a resumed run cannot miss it."""
+        self._after_epoch = after_epoch or (lambda epoch: None)
         self.weights = list(resumed.weights) if resumed else []
         self.earlier_seconds = resumed.seconds if resumed else 0.0
         if resumed:
             log.info("Resuming at task %d, stage %d, update %d.", *resumed.position)
             method.load_state(resumed.method)
 
-    def train(self, lessons: Sequence[TaskData]) -> None:
-        for lesson in lessons[self._start.task :]:
-            self._train_task(lesson, len(lessons))
-            if lesson is not lessons[-1]:
-                self._checkpoint(Position(lesson.task.index + 1), None)
+    def train(self, task_data: Sequence[TaskData]) -> None:
+        for data in task_data[self._start.task :]:
+            self._train_task(data, len(task_data))
+            if data is not task_data[-1]:
+                self._checkpoint(Position(data.task.index + 1), None)
         self._write_curves()
 
-    def _train_task(self, lesson: TaskData, tasks: int) -> None:
-        method, task = self._method, lesson.task
+    def _train_task(self, data: TaskData, tasks: int) -> None:
+        method, task = self._method, data.task
         if Position(task.index) >= self._start:
             call_hook(method, lambda: method.begin_task(task), "begin", task.index)
         stages = method.stages(task)
         for index, stage in enumerate(stages):
             if (task.index, index) >= self._start[:2]:
-                for done, loss in self._train_stage(lesson, index, stage):
+                for done, loss in self._train_stage(data, index, stage):
                     progress = (task.index + (index + done) / len(stages)) / tasks
                     place = f"task {task.index + 1}/{tasks}, " if tasks > 1 else ""
                     self._report(progress, f"{place}{stage.name}, loss {loss:.3f}")
@@ -129,29 +132,29 @@ class Trainer:
             self._attempt.store.files.write(self.weights[-1], pack_tensors(method.state()))
 
     def _train_stage(
-        self, lesson: TaskData, index: int, stage: Stage
+        self, data: TaskData, index: int, stage: Stage
     ) -> Iterator[tuple[float, float]]:
         """Yields the share of the stage that is done, and the loss, after each update."""
-        method, task = self._method, lesson.task.index
+        method, task = self._method, data.task.index
         resumed = self._resumed if (task, index) == self._start[:2] else None
         if not resumed:
             call_hook(method, stage.prepare, "prepare", task, index)
-        feed, updates = feed_for(lesson, stage)
+        sampler, updates = sampler_for(data, stage)
         updates = min(updates, self._max_updates or updates)
         first = resumed.position.update if resumed else 0
         if first == updates:
             return
-        ahead = self._prefetching(feed, range(first, updates))
+        ahead = self._prefetching(sampler, range(first, updates))
         method.train()
         with Engine(method, stage, self._workers) as engine:
             if resumed:
                 engine.optimizer_state.scatter(resumed.optimizer)
                 self._resumed = None
-            for update, draws in enumerate(ahead, first):
+            for update, batches in enumerate(ahead, first):
                 place = (method.context.seed, task, index, update)
-                scalars = engine.update(micro_batches(draws, *place), update, updates)
+                scalars = engine.update(micro_batches(batches, *place), update, updates)
                 self._curves.add(task, stage.name, scalars)
-                epoch, within = divmod(update + 1, feed.updates_per_epoch)
+                epoch, within = divmod(update + 1, sampler.updates_per_epoch)
                 if not within:
                     log.info("Task %d, %s, epoch %d: %s", task, stage.name, epoch, _format(scalars))
                     self._end_epoch(epoch)
@@ -163,22 +166,22 @@ class Trainer:
 
     def _end_epoch(self, epoch: int) -> None:
         try:
-            self.after_epoch(epoch)
+            self._after_epoch(epoch)
         except Exception:
             # A search stops a training this way, and its curves show why.
             self._write_curves()
             raise
 
-    def _prefetching(self, feed: Feed, updates: range) -> Iterator[Sequence[Draw]]:
-        """Each update's draws, while this worker's share of the next ones is being fetched."""
-        queue: list[Sequence[Draw]] = []
+    def _prefetching(self, sampler: Sampler, updates: range) -> Iterator[Sequence[PendingBatch]]:
+        """Each update's batches, while this worker's share of the next ones is being fetched."""
+        queue: list[Sequence[PendingBatch]] = []
         for update in updates:
-            queue.append(feed.draws(update))
-            for draw in queue[-1][self._workers.rank :: self._workers.count]:
-                draw.prefetch()
+            queue.append(sampler.batches(update))
+            for batch in queue[-1][self._workers.rank :: self._workers.count]:
+                batch.prefetch()
             if (
                 len(queue) > 2
-                and sum(it.size for draws in queue[1:] for it in draws) >= self.LOOKAHEAD
+                and sum(it.size for batches in queue[1:] for it in batches) >= self.LOOKAHEAD
             ):
                 yield queue.pop(0)
         yield from queue

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vcl.config.settings import Settings
 from vcl.errors import InputError, notify
-from vcl.store.records import Step
+from vcl.store.records import StepKind
 from vcl.tune.autoscaler import find_autoscaler
 from vcl.worker.job import Allocation
 
@@ -33,17 +34,16 @@ class Capacity:
     scales: bool = False
     """Whether nodes may start that do not exist yet."""
 
-    def allocate(self, step: Step, width: int) -> Allocation:
+    def allocate(self, settings: Settings[Any], kind: StepKind, width: int) -> Allocation:
         """`width` is how many steps could run at once: a narrow sweep gets more CPUs for each."""
-        settings = step.settings
-        workers = settings["resources.workers"] if step.kind == "train" else 1
-        gpus, cpus = settings["resources.gpus"], settings["resources.cpus"]
+        asked = settings.resources
+        workers = asked.workers if kind == "train" else 1
+        gpus, cpus, accelerator = asked.gpus, asked.cpus, asked.accelerator
         if gpus is None:
             gpus = 1 if any(node.gpus for node in self._offering(None)) else 0
-        timed = step.kind == "evaluate" and settings["eval.timing"]
+        timed = kind == "evaluate" and settings.eval.timing
         if timed:
             gpus = math.ceil(gpus)
-        accelerator = settings["resources.accelerator"]
         usable = [node for node in self._offering(accelerator) if node.gpus >= gpus]
         if usable and gpus:
             shares = [int(node.cpus * gpus / node.gpus) for node in usable]
@@ -53,7 +53,7 @@ class Capacity:
                 min(it.cpus for it in usable),
                 sum(it.cpus * it.count for it in usable),
             )
-            share = total // (width * settings["resources.workers"])
+            share = total // (width * asked.workers)
             cpus = int(smallest) if timed else cpus or int(max(1, min(smallest, share)))
         allocation = Allocation(workers, cpus or 1, gpus, accelerator)
         if self.slots(allocation) < 1:

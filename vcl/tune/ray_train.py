@@ -12,10 +12,11 @@ import ray
 from ray import train
 from ray.train.torch import TorchConfig, TorchTrainer
 
-from vcl.store.ledger import HEARTBEAT_SECONDS, Ledger
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import HEARTBEAT_SECONDS
 from vcl.store.store import Store
 from vcl.tune.ray_internals import join_process_group
-from vcl.worker.job import Job, StepResult
+from vcl.worker.job import WORKER_LOST, Job, StepResult
 
 
 class _Unfinished(Exception):
@@ -24,6 +25,7 @@ class _Unfinished(Exception):
 
 def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepResult:
     allocation = job.allocation
+    attempt = Attempt(Store(job.run.results_store), job.step.id, job.attempt)
     with (
         tempfile.TemporaryDirectory(prefix="vcl-train-", ignore_cleanup_errors=True) as folder,
         ThreadPoolExecutor(1) as thread,
@@ -42,35 +44,33 @@ def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepRes
         )
         fitting = thread.submit(trainer.fit)
         while not wait([fitting], timeout=HEARTBEAT_SECONDS).done:
-            _relay_progress(job, report)
+            _relay_progress(attempt, report)
         try:
             fitting.result()
         except train.TrainingFailedError as error:
-            return _ending_of(error)
+            return _result_of(error)
     return StepResult("done")
 
 
 def _work(config: dict[str, Any]) -> None:
     from vcl.worker.execute import execute
 
-    ending = execute(config["job"], lambda progress, detail: None)
-    if ending.status != "done":
-        raise _Unfinished(ending)
+    result = execute(config["job"], lambda progress, detail: None)
+    if result.status != "done":
+        raise _Unfinished(result)
 
 
-def _ending_of(error: Exception) -> StepResult:
+def _result_of(error: Exception) -> StepResult:
     """When one worker fails, the others are interrupted. The failure is what counts."""
     raised = getattr(error, "worker_failures", {}).values()
-    endings = [it.args[0] for it in raised if isinstance(it, _Unfinished)]
-    lost = StepResult("interrupted", "one of its workers died or its node was lost.")
-    return min(endings, key=lambda it: it.status == "interrupted", default=lost)
+    results = [it.args[0] for it in raised if isinstance(it, _Unfinished)]
+    return min(results, key=lambda it: it.status == "interrupted", default=WORKER_LOST)
 
 
-def _relay_progress(job: Job, report: Callable[[float, str], None]) -> None:
-    with contextlib.suppress(OSError):
-        ledger = Ledger(Store(job.campaign.results_store))
-        if (beat := ledger.last_heartbeat(job.step.id)) and beat.attempt == job.attempt:
-            report(beat.progress, beat.detail)
+def _relay_progress(attempt: Attempt, report: Callable[[float, str], None]) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        beat = attempt.read_heartbeat()
+        report(beat.progress, beat.detail)
 
 
 class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]

@@ -23,15 +23,15 @@ def run_trial(config: dict[str, Any]) -> None:
     if job.allocation.workers > 1:
         from vcl.tune.ray_train import train_in_parallel
 
-        ending = train_in_parallel(job, report)
+        result = train_in_parallel(job, report)
     else:
         from vcl.worker.execute import execute
 
-        ending = execute(job, report)
-    if ending.status == "failed" and job.allocation.gpus:
-        tune.report({"ending": ending})
+        result = execute(job, report)
+    if result.status == "failed" and job.allocation.gpus:
+        tune.report({"step_result": result})
         raise RuntimeError("A CUDA error outlasts its step, so this actor must not be reused.")
-    tune.report({"ending": ending, "done": True})
+    tune.report({"step_result": result, "done": True})
 
 
 def trial_resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:

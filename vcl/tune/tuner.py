@@ -2,15 +2,14 @@
 
 import logging
 import tempfile
-from typing import Any
+from typing import Any, Protocol
 
 from ray import tune
 from ray.tune.search import Searcher
 
-from vcl.driver.dispatcher import Dispatcher
 from vcl.environment import environment
 from vcl.tune.trial import run_trial, trial_resources
-from vcl.worker.job import Job, StepResult
+from vcl.worker.job import WORKER_LOST, Job, StepResult
 
 _TUNE_OPTIONS = {
     # The store has the curves, the results and the checkpoints.
@@ -23,6 +22,19 @@ _TUNE_OPTIONS = {
 }
 
 
+class JobSource(Protocol):
+    """The driver, as Tune sees it."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    def next_job(self) -> Job | None: ...
+
+    def advanced(self, job: Job, progress: float, detail: str) -> None: ...
+
+    def ended(self, job: Job, result: StepResult) -> None: ...
+
+
 class _NotRestored:
     """Tune pickles its searcher and callbacks for a restore that is never asked of it."""
 
@@ -33,14 +45,14 @@ class _NotRestored:
 class StepSearcher(_NotRestored, Searcher):
     """Suggests the next step whose parent has finished."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, jobs: JobSource) -> None:
         super().__init__()
-        self._dispatcher = dispatcher
+        self._jobs = jobs
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if self._dispatcher.queue.finished:
+        if self._jobs.finished:
             return Searcher.FINISHED
-        job = self._dispatcher.next_job()
+        job = self._jobs.next_job()
         return {"job": job} if job else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -54,28 +66,25 @@ class StepSearcher(_NotRestored, Searcher):
 
 
 class Listener(_NotRestored, tune.Callback):
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, jobs: JobSource) -> None:
+        self._jobs = jobs
 
     def on_trial_result(
         self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
         job = trial.config["job"]
-        if "ending" in result:
-            self._end(job, result["ending"])
+        if "step_result" in result:
+            self._jobs.ended(job, result["step_result"])
         elif "progress" in result:
-            self._dispatcher.advanced(job, result["progress"], result["detail"])
+            self._jobs.advanced(job, result["progress"], result["detail"])
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._end(trial.config["job"], StepResult("interrupted", _why_lost(trial.get_error())))
-
-    def _end(self, job: Job, ending: StepResult) -> None:
-        running = self._dispatcher.running.get(job.step.id)
-        if running and running.attempt == job.attempt:
-            self._dispatcher.ended(job, ending)
+        self._jobs.ended(
+            trial.config["job"], StepResult("interrupted", _why_lost(trial.get_error()))
+        )
 
 
-def run_on_tune(dispatcher: Dispatcher, slots: int, reuse_actors: bool) -> None:
+def run_on_tune(jobs: JobSource, slots: int, reuse_actors: bool) -> None:
     """`slots` caps the trials that run or wait, and so is what an autoscaler is asked for."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
@@ -85,14 +94,14 @@ def run_on_tune(dispatcher: Dispatcher, slots: int, reuse_actors: bool) -> None:
         tune.Tuner(
             tune.with_resources(run_trial, trial_resources),
             tune_config=tune.TuneConfig(
-                search_alg=StepSearcher(dispatcher),
+                search_alg=StepSearcher(jobs),
                 num_samples=-1,
                 max_concurrent_trials=slots,
                 reuse_actors=reuse_actors,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name="vcl", storage_path=folder, verbose=0, callbacks=[Listener(dispatcher)]
+                name="vcl", storage_path=folder, verbose=0, callbacks=[Listener(jobs)]
             ),
         ).fit()
 
@@ -102,4 +111,4 @@ def _why_lost(error: Exception | None) -> str:
         return "its node ran out of memory. Raise resources.cpus, so that fewer steps share a node."
     if cause := getattr(error, "cause", None):
         return f"its worker raised {cause!r}."
-    return "its worker died or its node was lost."
+    return WORKER_LOST.cause

@@ -6,35 +6,33 @@ import socket
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
 from vcl.data.decoder_pool import DecoderLost
-from vcl.errors import InputError, StepError, StorageError
+from vcl.errors import InputError, StepError, StepStopped, StorageError
 from vcl.methods.registry import Registry
 from vcl.protocols import timing
-from vcl.protocols.context import Scores, StepContext
-from vcl.search.pruning import Stopped, stop_if_behind
+from vcl.protocols.context import EvaluationOutput, StepContext
 from vcl.store.attempt import Attempt, attempts_at
 from vcl.store.ledger import read_marker
-from vcl.store.records import Failure, Marker, Provenance
+from vcl.store.records import Marker, Provenance
 from vcl.store.store import Store
 from vcl.training.checkpoints import checkpoint_paths
 from vcl.training.loop import Trainer
 from vcl.training.workers import Workers
-from vcl.worker.context import PROTOCOLS, open_assignment
-from vcl.worker.heartbeat import Monitor
-from vcl.worker.job import Job, StepResult
+from vcl.worker.context import open_context
+from vcl.worker.heartbeat import HeartbeatWriter
+from vcl.worker.job import WORKER_LOST, Job, StepResult
 from vcl.worker.provenance import cpu_model, library_versions
 
 log = logging.getLogger(__name__)
 Report = Callable[[float, str], None]
 
-STORAGE_PATIENCE = 120.0
+OUTAGE_SECONDS = 120.0
 SMOKE_UPDATES = 2
-_PASSING_ERRORS = (StorageError, DecoderLost)
 
 
 def execute(job: Job, report: Report, *, reraise: bool = False) -> StepResult:
@@ -43,51 +41,48 @@ def execute(job: Job, report: Report, *, reraise: bool = False) -> StepResult:
     try:
         return Execution(job, report, workers).run(reraise)
     except Exception as error:
-        if workers.lost_contact(error):
-            return StepResult("interrupted", "one of its workers died or its node was lost.")
-        if isinstance(error, _PASSING_ERRORS):
-            return StepResult("interrupted", str(error))
+        if interruption := _interruption(error, workers):
+            return interruption
         raise
+
+
+def _interruption(error: Exception, workers: Workers) -> StepResult | None:
+    """None for an error that another attempt would meet again."""
+    if workers.lost_contact(error):
+        return WORKER_LOST
+    passing = isinstance(error, StorageError | DecoderLost)
+    return StepResult("interrupted", str(error)) if passing else None
 
 
 class Execution:
     def __init__(self, job: Job, report: Report, workers: Workers) -> None:
         self.job, self.step, self.workers = job, job.step, workers
-        self.store = Store(job.campaign.results_store, STORAGE_PATIENCE)
+        self.store = Store(job.run.results_store, OUTAGE_SECONDS)
         self.attempt = Attempt(self.store, job.step.id, job.attempt)
-        self._monitor, self._report = Monitor(self.attempt), report
+        self._heartbeat, self._report = HeartbeatWriter(self.attempt), report
 
     def run(self, reraise: bool) -> StepResult:
         if not self.store.exists:
-            return StepResult(
-                "failed", f"The node {socket.gethostname()} cannot see {self.store.url}."
-            )
+            host = socket.gethostname()
+            return StepResult("failed", f"The node {host} cannot see {self.store.url}.")
         if self.workers.agree(self._is_finished()):
             return StepResult("done")
         torch.set_num_threads(self.job.allocation.cpus)
-        with self._monitor if self.workers.leads else contextlib.nullcontext():
+        with self._heartbeat if self.workers.leads else contextlib.nullcontext():
             try:
                 self._attempt_step()
-            except Stopped as stop:
-                step_id, name = self.step.id, self.attempt.name
-                self.attempt.fail(
-                    Failure(step_id=step_id, attempt=name, status="stopped", cause=str(stop))
-                )
+            except StepStopped as stop:
+                self.attempt.fail(str(stop), status="stopped")
                 return StepResult("stopped", str(stop))
             except Exception as error:
-                if isinstance(error, _PASSING_ERRORS) or self.workers.lost_contact(error):
-                    raise
+                if interruption := _interruption(error, self.workers):
+                    return interruption
                 log.exception("The step failed.")
-                failure = Failure(
-                    step_id=self.step.id,
-                    attempt=self.attempt.name,
-                    cause=explain_failure(error),
-                    traceback=traceback.format_exc(),
-                )
-                self.attempt.fail(failure)
+                cause = explain_failure(error)
+                self.attempt.fail(cause, traceback.format_exc())
                 if reraise:
                     raise
-                return StepResult("failed", failure.cause, bad_input=isinstance(error, InputError))
+                return StepResult("failed", cause, bad_input=isinstance(error, InputError))
         return StepResult("done")
 
     def _is_finished(self) -> bool:
@@ -96,32 +91,31 @@ class Execution:
         return marker is not None and marker.generation >= self.job.generation
 
     def _attempt_step(self) -> None:
-        step, began = self.step, time.monotonic()
-        registry = Registry(self.job.campaign.code)
+        step, began, registry = self.step, time.monotonic(), Registry(self.job.run.code)
         parent = read_marker(self.store, step.parent) if step.parent else None
-        provenance = self._provenance(parent, registry.source_hash(step.settings["method.name"]))
+        provenance = self._provenance(parent, registry.source_hash(step.method))
         earlier = self._resumable(provenance)
         if self.workers.leads:
             self.attempt.write_provenance(provenance)
         log.info("Started to %s on %s, at seed %d.", step.kind, provenance.hardware, step.seed)
-        data_store = Store(self.job.campaign.data_store, STORAGE_PATIENCE)
-        weights, scores = list[str](), Scores({})
-        inherited = parent.weights if parent else []
-        with open_assignment(
-            step, registry, data_store, self.store, inherited, self.workers.device
-        ) as assignment:
-            assignment = replace(
-                assignment,
-                report=self._progress,
-                smoke=self.job.campaign.smoke,
-                edition=f"{provenance.source_hash}-{provenance.generation}",
-            )
+        weights, output = list[str](), EvaluationOutput({})
+        with open_context(
+            step,
+            registry,
+            Store(self.job.run.data_store, OUTAGE_SECONDS),
+            self.workers.device,
+            store=self.store,
+            parent_weights=parent.weights if parent else [],
+            report=self._progress,
+            smoke=self.job.run.smoke,
+            cache_version=f"{provenance.source_hash}-{provenance.generation}",
+        ) as context:
             if step.kind == "train":
-                trainer = self._train(assignment, earlier)
+                trainer = self._train(context, earlier)
                 weights, began = trainer.weights, began - trainer.earlier_seconds
             else:
-                scores = self._evaluate(assignment)
-            stream = assignment.source.stream
+                output = self._evaluate(context)
+            stream = context.source.stream
             log.info("Finished. Fetched %d videos and decoded %d.", stream.fetched, stream.decoded)
         if self.workers.leads:
             shared = provenance.model_dump(include=set(Marker.model_fields))
@@ -130,8 +124,8 @@ class Execution:
                     step_id=step.id,
                     kind=step.kind,
                     parent=step.parent,
-                    metrics=scores.metrics,
-                    episode_error=scores.episode_error,
+                    metrics=output.metrics,
+                    episode_error=output.episode_error,
                     weights=weights,
                     finished=time.time(),
                     seconds=time.monotonic() - began,
@@ -140,23 +134,28 @@ class Execution:
                 )
             )
 
-    def _train(self, assignment: StepContext, earlier: list[Attempt]) -> Trainer:
-        method, lessons = PROTOCOLS[assignment.settings.protocol].prepare_training(assignment)
-        limit = SMOKE_UPDATES if assignment.smoke else None
-        trainer = Trainer(method, self.attempt, earlier, self.workers, self._progress, limit)
-        if pruning := self.job.pruning:
-            trainer.after_epoch = partial(stop_if_behind, pruning, assignment, method, self.workers)
-        trainer.train(lessons)
+    def _train(self, context: StepContext[Any], earlier: list[Attempt]) -> Trainer:
+        method, tasks = context.runner.prepare_training(context)
+        hook = self.job.after_epoch
+        trainer = Trainer(
+            method,
+            self.attempt,
+            earlier,
+            self.workers,
+            self._progress,
+            max_updates=SMOKE_UPDATES if context.smoke else None,
+            after_epoch=partial(hook, context, method, self.workers) if hook else None,
+        )
+        trainer.train(tasks)
         return trainer
 
-    def _evaluate(self, assignment: StepContext) -> Scores:
-        protocol = PROTOCOLS[assignment.settings.protocol]
-        scores = protocol.evaluate(assignment)
-        for name, table in scores.tables.items():
+    def _evaluate(self, context: StepContext[Any]) -> EvaluationOutput:
+        output = context.runner.evaluate(context)
+        for name, table in output.tables.items():
             self.attempt.write_table(name, table)
-        if assignment.settings.eval.timing:
-            scores.metrics.update(timing.measure(assignment, protocol, self.workers))
-        return scores
+        if context.settings.eval.timing:
+            output.metrics.update(timing.measure(context, self.workers))
+        return output
 
     def _finish(self, marker: Marker) -> None:
         if not self.attempt.finish(marker):
@@ -167,7 +166,7 @@ class Execution:
                     self.store.files.delete(path)
 
     def _progress(self, progress: float, detail: str) -> None:
-        self._monitor.progress, self._monitor.detail = progress, detail
+        self._heartbeat.progress, self._heartbeat.detail = progress, detail
         self._report(progress, detail)
 
     def _resumable(self, now: Provenance) -> list[Attempt]:
@@ -190,8 +189,8 @@ class Execution:
             generation=job.generation,
             parent_attempt=parent.attempt if parent else None,
             started=time.time(),
-            commit=job.campaign.revision.commit,
-            dirty=job.campaign.revision.dirty,
+            commit=job.run.commit.hash,
+            dirty=job.run.commit.dirty,
             source_hash=source_hash,
             versions=library_versions(),
             hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_model(),

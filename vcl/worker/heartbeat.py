@@ -12,7 +12,7 @@ from vcl.store.ledger import HEARTBEAT_SECONDS
 from vcl.store.records import Heartbeat
 
 
-class Monitor(logging.Handler):
+class HeartbeatWriter(logging.Handler):
     """A thread does the writing, so a slow update does not look like a dead worker."""
 
     def __init__(self, attempt: Attempt) -> None:

@@ -1,10 +1,16 @@
 """What the driver tells a worker, and what it hears back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from vcl.methods.registry import CodeFile
 from vcl.store.records import Step
+
+if TYPE_CHECKING:
+    from vcl.methods.interface import Method
+    from vcl.protocols.context import StepContext
+    from vcl.training.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class Allocation:
 class Commit:
     """The checkout that launched the run. Workers may have the package without its history."""
 
-    commit: str | None = None
+    hash: str | None = None
     dirty: bool | None = None
 
 
@@ -33,29 +39,24 @@ class RunContext:
     results_store: str
     """The same store, except in a smoke or debug run."""
     code: tuple[CodeFile, ...] = ()
-    revision: Commit = field(default_factory=Commit)
+    commit: Commit = field(default_factory=Commit)
     smoke: bool = False
 
 
-@dataclass(frozen=True)
-class Pruning:
-    """Makes a training one that its search may stop early."""
-
-    search_id: str
-    trial: int
-    validation: Step
+AfterEpoch = Callable[["StepContext[Any]", "Method[Any]", "Workers", int], None]
+"""Called by every worker of a training, with the epochs so far. It may raise `StepStopped`."""
 
 
 @dataclass(frozen=True)
 class Job:
     """One attempt at a step."""
 
-    campaign: RunContext
+    run: RunContext
     step: Step
     attempt: str
     generation: int = 0
     allocation: Allocation = field(default_factory=Allocation)
-    pruning: Pruning | None = None
+    after_epoch: AfterEpoch | None = None
 
 
 @dataclass(frozen=True)
@@ -68,3 +69,6 @@ class StepResult:
     cause: str = ""
     bad_input: bool = False
     """The user's input is at fault, as with weights that do not load."""
+
+
+WORKER_LOST = StepResult("interrupted", "a worker died or its node was lost.")

@@ -1,7 +1,5 @@
 """`vcl.load`: a finished training as a torch module."""
 
-import copy
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,7 +10,7 @@ from vcl.methods.registry import Registry
 from vcl.store.attempt import Attempt, find_step
 from vcl.store.ledger import read_marker
 from vcl.store.store import Store
-from vcl.worker.context import PROTOCOLS, open_assignment
+from vcl.worker.context import open_context
 
 
 def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
@@ -23,11 +21,14 @@ def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
     if marker.kind != "train":
         raise InputError(f"{step_id} is an evaluation. Give a train_id from `vcl results`.")
     step = Attempt(store, step_id, marker.attempt).read_provenance().step
-    cpu = torch.device("cpu")
-    with (
-        torch.random.fork_rng(devices=[]),
-        open_assignment(step, registry, store, store, marker.weights, cpu) as assignment,
-    ):
-        # The caller may move or change its copy. The process's own backbone is shared.
-        own = replace(assignment, backbone=copy.deepcopy(assignment.backbone))
-        return PROTOCOLS[assignment.settings.protocol].restore(own)
+    opening = open_context(
+        step,
+        registry,
+        store,
+        torch.device("cpu"),
+        own_backbone=True,
+        store=store,
+        parent_weights=marker.weights,
+    )
+    with torch.random.fork_rng(devices=[]), opening as context:
+        return context.runner.restore(context)

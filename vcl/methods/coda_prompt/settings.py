@@ -1,13 +1,15 @@
 """CODA-Prompt's settings."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from vcl.config.settings import Settings
 from vcl.errors import InputError
 from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings
 from vcl.methods.spec import MethodSpec
+
+if TYPE_CHECKING:
+    from vcl.protocols.class_incremental.spec import IncrementalSettings
 
 
 class CodaPromptSettings(ClassifierSettings):
@@ -21,7 +23,7 @@ class CodaPromptSettings(ClassifierSettings):
     """Videos of each class to replay."""
 
 
-def check(settings: Settings[CodaPromptSettings]) -> None:
+def check(settings: "IncrementalSettings") -> None:
     tasks = settings.tasks.count + bool(settings.tasks.base_classes)
     if settings.method.components < tasks:
         raise InputError(

@@ -1,10 +1,13 @@
 """How a data set's classes become a sequence of class-incremental tasks."""
 
+from functools import lru_cache
 from itertools import islice
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
 
-from vcl.config.settings import TaskSettings
+from vcl.config.section import DefinesTest, Section
 from vcl.data.catalog import Dataset
 from vcl.errors import InputError
 from vcl.seeds import derive_seed
@@ -13,6 +16,17 @@ TCD_SEEDS = (1000, 1993, 2021)
 """The three class orders of TCD (Park, Kang and Han, 2021)."""
 
 
+class TaskSettings(Section):
+    base_classes: Annotated[NonNegativeInt, DefinesTest()] = 0
+    """Classes in the base task. With none, the first task takes the remainder."""
+    count: Annotated[PositiveInt, DefinesTest()] = 10
+    """Tasks after the base task."""
+    order: Annotated[Literal["seeded", "dataset", "tcd"], DefinesTest()] = "seeded"
+    """Class order: shuffled by the seed, the data set's own lists, or TCD's for seeds 0 to 2."""
+
+
+# A plan asks for the same few in every cell.
+@lru_cache(maxsize=256)
 def split_tasks(dataset: Dataset, tasks: TaskSettings, seed: int) -> list[list[str]]:
     """Each task's classes, in learning order."""
     own = dataset.manifest.tasks

@@ -9,66 +9,70 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vcl.config.section import EvaluationOnly, marks
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.data.video import Video
 from vcl.methods.interface import Batch, Episodes, FewShotMethod, Task
-from vcl.protocols.context import Scores, StepContext, features_table
+from vcl.protocols.context import EvaluationOutput, StepContext, features_table
 from vcl.protocols.few_shot.episodes import sample_episodes
-from vcl.training.loop import Draw, TaskData
+from vcl.protocols.few_shot.spec import SPEC, FewShotSettings
+from vcl.training.loop import PendingBatch, TaskData
+
+FewShotStep = StepContext[FewShotSettings]
 
 SMOKE_EPISODES = 2
 _EPISODES_AT_ONCE = 500
 _SETS_AT_ONCE = 256
 
 
-def prepare_training(assignment: StepContext) -> tuple[FewShotMethod[Any], list[TaskData]]:
-    pool = few_shot_pool(assignment.dataset, "train")
-    method = assignment.build(pool.texts)
-    if assignment.parent_weights:
-        assignment.load_parent(method)
+def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[TaskData]]:
+    pool = few_shot_pool(context.dataset, "train")
+    method = context.build(pool.texts)
+    if context.parent_weights:
+        context.load_parent(method)
 
     def batches() -> Iterator[Batch]:
-        labels = torch.tensor(pool.labels, device=assignment.source.device).long()
+        labels = torch.tensor(pool.labels, device=context.source.device).long()
         indices = torch.arange(len(labels), device=labels.device)
-        for part, clips in assignment.in_batches(method, pool.videos, 16):
+        for part, clips in context.in_batches(method, pool.videos, 16):
             yield Batch(clips, labels[part], indices[part])
 
     task = Task(0, range(len(pool.classes)), len(pool.videos), batches)
-    return method, [TaskData(task, lambda stage: EpisodeFeed(assignment, method, pool))]
+    return method, [TaskData(task, lambda stage: EpisodeSampler(context, method, pool))]
 
 
 @dataclass(frozen=True)
-class EpisodeFeed:
-    assignment: StepContext
+class EpisodeSampler:
+    context: FewShotStep
     method: FewShotMethod[Any]
     pool: Pool
 
     @property
     def updates_per_epoch(self) -> int:
-        train = self.assignment.settings.train
+        train = self.context.settings.train
         return -(-train.episodes // train.batch_size)
 
-    def draws(self, update: int) -> Sequence[Draw]:
-        train = self.assignment.settings.train
+    def batches(self, update: int) -> Sequence[PendingBatch]:
+        train = self.context.settings.train
         epoch, within = divmod(update, self.updates_per_epoch)
         episodes = range(epoch * train.episodes, (epoch + 1) * train.episodes)
         batch = episodes[within * train.batch_size :][: train.batch_size]
         starts = range(0, len(batch), train.micro_batch)
-        return [self._draw(batch[start : start + train.micro_batch], epoch) for start in starts]
+        return [self._pending(batch[start : start + train.micro_batch], epoch) for start in starts]
 
-    def _draw(self, episodes: range, epoch: int) -> Draw:
-        source, train = self.assignment.source, self.assignment.settings.train
+    def _pending(self, episodes: range, epoch: int) -> PendingBatch:
+        source, train = self.context.source, self.context.settings.train
         classes, members = sample_episodes(
             self.pool,
             ways=train.ways,
             shots=train.shots,
             queries=train.queries,
-            seed=self.assignment.step.seed,
+            seed=self.context.step.seed,
             purpose="train",
             indices=episodes,
         )
         videos = [self.pool.videos[index] for index in members.flat]
-        augmentation = self.assignment.augmentation(episodes.start)
+        augmentation = self.context.augmentation(episodes.start)
 
         def load() -> Episodes:
             labels = torch.tensor(classes, device=source.device).long()
@@ -76,44 +80,52 @@ class EpisodeFeed:
             return Episodes(clips, labels, train.shots, train.queries, epoch)
 
         views = self.method.views()
-        return Draw(len(episodes), load, lambda: source.prefetch(videos, views, augmentation))
+        return PendingBatch(
+            len(episodes), load, lambda: source.prefetch(videos, views, augmentation)
+        )
 
 
-def restore(assignment: StepContext) -> FewShotMethod[Any]:
-    method = assignment.build()
-    if assignment.parent_weights:
-        assignment.load_parent(method)
+def restore(context: FewShotStep) -> FewShotMethod[Any]:
+    method = context.build()
+    if context.parent_weights:
+        context.load_parent(method)
     return method
 
 
-def scored_pool(assignment: StepContext) -> Pool:
-    return few_shot_pool(assignment.dataset, assignment.settings.eval.split)
+def scored_pool(context: FewShotStep) -> Pool:
+    return few_shot_pool(context.dataset, context.settings.eval.split)
 
 
 def infer(method: FewShotMethod[Any], clips: Any) -> None:
-    """What inference costs for one batch of videos."""
     method.queries(method.encode(clips))
 
 
+def evaluate(context: FewShotStep) -> EvaluationOutput:
+    return _score(context, restore(context), next(reversed(context.parent_weights), None))
+
+
+def validate(context: FewShotStep, method: FewShotMethod[Any]) -> EvaluationOutput:
+    return _score(context, method, None)
+
+
 @torch.no_grad()
-def evaluate(assignment: StepContext, method: FewShotMethod[Any] | None = None) -> Scores:
-    """Scores the parent's weights, or else a method that is still being trained."""
-    settings, pool = assignment.settings.eval, scored_pool(assignment)
+def _score(
+    context: FewShotStep, method: FewShotMethod[Any], weights: str | None
+) -> EvaluationOutput:
+    settings, pool = context.settings.eval, scored_pool(context)
     classes, members = sample_episodes(
         pool,
         ways=settings.ways,
         shots=settings.shots,
         queries=settings.queries,
-        seed=assignment.step.seed,
+        seed=context.step.seed,
         purpose="evaluate",
-        indices=range(SMOKE_EPISODES if assignment.smoke else settings.episodes),
+        indices=range(SMOKE_EPISODES if context.smoke else settings.episodes),
     )
     needed, places = np.unique(members, return_inverse=True)
     places = places.reshape(members.shape)
     videos = [pool.videos[index] for index in needed]
-    share = assignment.parent_weights[-1] if method is None and assignment.parent_weights else None
-    method = restore(assignment) if method is None else method
-    features = _encode(assignment, method, videos, share)
+    features = _encode(context, method, videos, weights)
     names = [pool.texts[label] for label in pool.labels[needed]]
     correct = score_episodes(method, features, names, places, settings.shots)
 
@@ -130,8 +142,8 @@ def evaluate(assignment: StepContext, method: FewShotMethod[Any] | None = None) 
         {"episode": range(len(classes)), "correct": correct.sum(axis=1), "total": correct.shape[1]}
     )
     accuracies = 100 * correct.mean(axis=1)
-    scores = Scores(
-        {"accuracy": 100 * float(correct.mean())},
+    scores = EvaluationOutput(
+        SPEC.measure(100 * float(correct.mean())),
         {"episodes": by_episode, "videos": by_video},
         float(accuracies.std(ddof=1)) / len(accuracies) ** 0.5 if len(accuracies) > 1 else None,
     )
@@ -174,20 +186,21 @@ def score_episodes(
 
 
 def _encode(
-    assignment: StepContext,
+    context: FewShotStep,
     method: FewShotMethod[Any],
     videos: Sequence[Video],
     weights: str | None,
 ) -> Tensor:
     """Given the path of the method's weights, all evaluations of that training share the result."""
-    source, parts = assignment.source, []
-    for part, clips in assignment.in_batches(method, videos, assignment.settings.eval.batch_size):
+    source, parts, own = context.source, [], context.settings.method
+    options = own.model_dump(include=set(marks(type(own), EvaluationOnly)))
+    for part, clips in context.in_batches(method, videos, context.settings.eval.batch_size):
         if weights is None:
             parts.append(method.encode(clips))
         else:
-            name = f"{weights}/{assignment.edition}/{method.views()}"
+            name = f"{weights}/{context.cache_version}/{method.views()}/{options}"
             parts.append(
                 source.cached(name, videos[part], lambda it: method.encode(source.clips(it)))
             )
-        assignment.report(0.9 * part.start / len(videos), "encoding")
+        context.report(0.9 * part.start / len(videos), "encoding")
     return torch.cat(parts)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from vcl.errors import InputError, did_you_mean
 from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels
-from vcl.report.results.runs import SweepResults, protocol_of
+from vcl.report.results.runs import SweepResults
 from vcl.report.results.search import winner_of
 from vcl.store.attempt import attempts_at
 
@@ -34,7 +34,7 @@ def draw_curves(sweep: SweepResults, name: str) -> Figure:
         if len(curve := curves.filter(pl.col("name") == name)):
             label = _label(sweep, cells, winner)
             styles(label)
-            groups[protocol_of(sweep.plan.cells[cells[0]])].append((label, curve))
+            groups[sweep.plan.cells[cells[0]].protocol.name].append((label, curve))
     if not names:
         raise NothingToDraw(f"No training of {sweep.plan.name} has written a curve yet.")
     if not groups:

@@ -7,7 +7,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from vcl.errors import InputError
-from vcl.report.metrics import Metric
+from vcl.protocols.metric import Metric
 from vcl.report.plots.style import NothingToDraw, add_note, draw_grid, panels, wrap
 from vcl.report.results.axes import ABSENT, Axes, is_number
 from vcl.report.results.runs import SweepResults

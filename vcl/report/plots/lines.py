@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vcl.report.metrics import Metric
+from vcl.protocols.metric import Metric
 from vcl.report.plots.style import (
     NothingToDraw,
     Styles,
@@ -21,7 +21,7 @@ from vcl.report.plots.style import (
     panels,
 )
 from vcl.report.results.axes import ABSENT, Place, is_number, place_order, value_label
-from vcl.report.results.runs import SweepResults, protocol_of
+from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
 
 _MAX_TICKS = 12
@@ -71,10 +71,10 @@ def _draw_panel(
     axes, cells = sweep.axes, sweep.plan.cells
     others = [other for other in axes.varying if other != axis]
     position = {cell: axes.place(cell, [axis])[0] for cell in summaries}
-    protocols = {protocol_of(cells[cell]) for cell in summaries if position[cell] != ABSENT}
+    protocols = {cells[cell].protocol.name for cell in summaries if position[cell] != ABSENT}
     series: dict[Place, dict[int, Summary]] = defaultdict(dict)
     for cell, summary in summaries.items():
-        if protocol_of(cells[cell]) in protocols:
+        if cells[cell].protocol.name in protocols:
             series[axes.place(cell, others)][position[cell]] = summary
 
     values = axes.values[axis]
@@ -95,7 +95,7 @@ def _draw_panel(
             shift = 0.7 * ((number + 0.5) / len(series) - 0.5)
             handles[label] = _draw_points(panel, xs[order] + shift, figures, styles(label))
     add_legend(panel, handles)
-    if len(set(map(protocol_of, cells))) > 1:
+    if len({cell.protocol for cell in cells}) > 1:
         panel.set_title(", ".join(sorted(protocols)))
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from vcl.report.metrics import Metric
+from vcl.protocols.metric import Metric
 from vcl.report.plots import style
 from vcl.report.results.axes import ABSENT, value_label
 from vcl.report.results.runs import SweepResults

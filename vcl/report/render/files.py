@@ -1,4 +1,4 @@
-"""Frames and sheets, written to a file or to standard output in the format asked for."""
+"""Frames and text tables, written to a file or to standard output in the format asked for."""
 
 import io
 import json
@@ -10,8 +10,10 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from vcl.errors import InputError, did_you_mean
-from vcl.report.metrics import METRICS
-from vcl.report.render.formats import print_sheet, to_latex, to_markdown, to_terminal
+from vcl.protocols.registry import METRICS
+from vcl.report.render.latex import to_latex
+from vcl.report.render.markdown import to_markdown
+from vcl.report.render.terminal import print_text, to_terminal
 from vcl.report.results.axes import value_label
 from vcl.report.tables.text import NOT_APPLICABLE, TextCell, TextTable
 from vcl.store.files import Files, absolute_url
@@ -50,16 +52,16 @@ def choose_format(name: str | None, out: str | None) -> str:
 
 
 def export(
-    frame: pl.DataFrame, sheet: Callable[[], TextTable], format: str, out: str | None
+    frame: pl.DataFrame, table: Callable[[], TextTable], format: str, out: str | None
 ) -> None:
-    """Programs get the frame, and people the sheet."""
+    """Programs get the frame, and people the table."""
     if format == "terminal" and out is None:
-        print_sheet(sheet())
+        print_text(table())
         return
     encoders: Mapping[str, Callable[[], bytes]] = {
-        "terminal": lambda: f"{to_terminal(sheet()).plain}\n".encode(),
-        "markdown": lambda: to_markdown(sheet()).encode(),
-        "latex": lambda: to_latex(sheet()).encode(),
+        "terminal": lambda: f"{to_terminal(table()).plain}\n".encode(),
+        "markdown": lambda: to_markdown(table()).encode(),
+        "latex": lambda: to_latex(table()).encode(),
         "csv": lambda: to_csv(frame).encode(),
         "json": lambda: to_json(frame).encode(),
         "parquet": lambda: to_parquet(frame),
@@ -115,7 +117,7 @@ def to_parquet(frame: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def frame_sheet(title: str, frame: pl.DataFrame) -> TextTable:
+def frame_text(title: str, frame: pl.DataFrame) -> TextTable:
     def entry(name: str, value: object) -> TextCell:
         if name in METRICS and isinstance(value, float):
             return TextCell(METRICS[name].format(value))

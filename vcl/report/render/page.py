@@ -9,14 +9,15 @@ from importlib.resources import files
 from vcl.errors import InputError
 from vcl.report.plots.draw import render
 from vcl.report.plots.style import NothingToDraw
-from vcl.report.render.formats import to_html
+from vcl.report.render.html import to_html
 from vcl.report.results.baselines import pairs_with, pairs_with_first
-from vcl.report.results.compare import compare, comparison_sheet
+from vcl.report.results.compare import compare
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
-from vcl.report.tables.status import compute_sheet, status_sheets
+from vcl.report.tables.comparison import comparison_text
+from vcl.report.tables.status import compute_table, status_tables
 from vcl.report.tables.table import Table, tabulate
-from vcl.report.tables.text import table_sheet
+from vcl.report.tables.text import table_text
 
 _PLOTS = {
     "heatmap": "Heat map",
@@ -51,7 +52,7 @@ def build_page(sweeps: Sequence[SweepResults], baseline: Sequence[str] = ()) -> 
 <nav>{links}<a href="#compute">Compute</a></nav>
 {sections}
 <h2 id="compute">Compute</h2>
-{to_html(compute_sheet(sweeps))}
+{to_html(compute_table(sweeps))}
 </body>
 </html>
 """
@@ -62,7 +63,7 @@ def _section(sweep: SweepResults, baseline: Sequence[str]) -> Iterator[str]:
     table = tabulate(sweep, published=bool(published_figures(plan)))
     yield from (f"<p>{escape(text)}</p>" for text in [plan.description, *plan.notes] if text)
     yield from (f'<p class="warning">{escape(warning)}</p>' for warning in table.warnings)
-    yield to_html(table_sheet(table))
+    yield to_html(table_text(table))
     yield from _comparisons(table, baseline)
 
     figures = [_figure(sweep, "line", metric.label, metric.name) for metric in table.metrics]
@@ -71,7 +72,7 @@ def _section(sweep: SweepResults, baseline: Sequence[str]) -> Iterator[str]:
         yield "<h3>Plots</h3>"
         yield from figures
     yield "<h3>Progress and failures</h3>"
-    yield from map(to_html, status_sheets(sweep))
+    yield from map(to_html, status_tables(sweep))
 
 
 def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
@@ -82,7 +83,7 @@ def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
         yield "<h3>Comparisons</h3>"
         if not baseline:
             yield "<p>Each cell's baseline is the sweep's first cell with the same test.</p>"
-        yield to_html(comparison_sheet(comparison))
+        yield to_html(comparison_text(comparison))
 
 
 def _figure(sweep: SweepResults, kind: str, caption: str, metric: str | None = None) -> str:

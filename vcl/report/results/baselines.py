@@ -6,8 +6,7 @@ from vcl.errors import InputError, did_you_mean
 from vcl.planning.overrides import named_among, parse_assignment
 from vcl.planning.plan import Plan
 from vcl.report.results.axes import ABSENT, Axes, value_label
-from vcl.report.results.runs import SweepResults, protocol_of
-from vcl.report.tables.table import conditions
+from vcl.report.results.runs import SweepResults, which_test_set
 
 Pair = tuple[int, int]
 """A cell and its baseline."""
@@ -28,7 +27,7 @@ def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
         if axis not in named and _positions(axes, axis, baselines) & _positions(axes, axis, others)
     ]
     if plan.search:
-        # Trials differ in every searched setting at once, and the winner sits another test.
+        # Trials differ in every searched setting at once, and the winner has another test set.
         shared = ["eval.split"]
     places = [axes.place(cell, shared) for cell in range(axes.count)]
     pairs = [
@@ -36,7 +35,7 @@ def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
         for cell in others
         for base in baselines
         if all(a == b or ABSENT in (a, b) for a, b in zip(places[cell], places[base], strict=True))
-        and protocol_of(plan.cells[cell]) == protocol_of(plan.cells[base])
+        and plan.cells[cell].protocol.name == plan.cells[base].protocol.name
     ]
     if not pairs:
         raise InputError(
@@ -48,11 +47,11 @@ def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
 
 
 def pairs_with_first(plan: Plan) -> list[Pair]:
-    """Each cell, with the first that sits the same test: a choice that no result can sway."""
+    """Each cell, with the first that has the same test set: a choice that no result can sway."""
     if plan.search:
         return []
     first: dict[Hashable, int] = {}
-    pairs = [(at, first.setdefault(conditions(cell), at)) for at, cell in enumerate(plan.cells)]
+    pairs = [(at, first.setdefault(which_test_set(cell), at)) for at, cell in enumerate(plan.cells)]
     return [(cell, base) for cell, base in pairs if cell != base]
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from vcl.planning.plan import TIMINGS
-from vcl.report.metrics import Metric
+from vcl.protocols.metric import TIMINGS, Metric
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.store.records import Marker
 
@@ -20,7 +19,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
         *_outdated(shown),
         *_changed_sources(sweep, markers),
         *_mixed_commits(list(markers.values())),
-        *(_mixed_hardware(shown) if any(metric.name in TIMINGS for metric in metrics) else []),
+        *(_mixed_hardware(shown) if any(metric in TIMINGS for metric in metrics) else []),
     ]
 
 
@@ -36,7 +35,7 @@ def _outdated(shown: Sequence[RunResult]) -> list[str]:
 def _changed_sources(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:
     changed = set()
     for step_id, marker in markers.items():
-        method = sweep.plan.steps[step_id].settings.get("method.name", "")
+        method = sweep.plan.steps[step_id].method
         current = sweep.plan.source_hashes.get(method)
         if sweep.states[step_id].status == "done" and current not in (None, marker.source_hash):
             changed.add(method)
@@ -56,7 +55,7 @@ def _mixed_commits(markers: Sequence[Marker]) -> list[str]:
 
 
 def _mixed_hardware(shown: Sequence[RunResult]) -> list[str]:
-    timed = [result for result in shown if result.metrics.keys() & TIMINGS]
+    timed = [result for result in shown if any(it.name in result.metrics for it in TIMINGS)]
     hardware = sorted({result.markers[-1].hardware or "unknown" for result in timed})
     if len(hardware) < 2:
         return []

@@ -6,14 +6,13 @@ from functools import cache
 
 import polars as pl
 
-from vcl.report.metrics import Metric
+from vcl.protocols.metric import Metric
 from vcl.report.results.axes import with_axes
 from vcl.report.results.baselines import Pair
 from vcl.report.results.caveats import find_caveats
+from vcl.report.results.outcomes import MetricSample, read_sample
 from vcl.report.results.runs import RunResult, SweepResults
-from vcl.report.results.samples import Scores, read_scores
 from vcl.report.results.statistics import LEVEL, Estimate, estimate_mean, holm
-from vcl.report.tables.text import NOT_APPLICABLE, TextCell, TextTable
 
 
 @dataclass(frozen=True)
@@ -82,11 +81,11 @@ def compare(sweep: SweepResults, pairs: Sequence[Pair], metrics: Sequence[Metric
     """Holm's correction covers all pairs and metrics together."""
 
     @cache
-    def scores(cell: int, seed: int) -> dict[str, Scores]:
-        return next(read_scores(sweep, [_done(sweep, cell)[seed]]))
+    def samples(cell: int, seed: int) -> dict[str, MetricSample]:
+        return read_sample(sweep, _done(sweep, cell)[seed])
 
     differences = [
-        _difference(sweep, Difference(cell, baseline, metric), scores)
+        _difference(sweep, Difference(cell, baseline, metric), samples)
         for cell, baseline in pairs
         for metric in metrics
         if all(metric.name in sweep.metrics_of(each) for each in (cell, baseline))
@@ -106,7 +105,7 @@ def _done(sweep: SweepResults, cell: int) -> dict[int, RunResult]:
 
 
 def _difference(
-    sweep: SweepResults, pair: Difference, scores: Callable[[int, int], dict[str, Scores]]
+    sweep: SweepResults, pair: Difference, samples: Callable[[int, int], dict[str, MetricSample]]
 ) -> Difference:
     name, ours, theirs = pair.metric.name, _done(sweep, pair.cell), _done(sweep, pair.baseline)
     gaps = {
@@ -123,72 +122,8 @@ def _difference(
         return by_seed
     # Seeds that all give the same gap say no more than one does, and would make any gap certain.
     seed = next(iter(gaps))
-    first, second = scores(pair.cell, seed).get(name), scores(pair.baseline, seed).get(name)
+    first, second = samples(pair.cell, seed).get(name), samples(pair.baseline, seed).get(name)
     if not first or not second or first.identity != second.identity:
         return by_seed
     paired = first.minus(second)
     return replace(pair, estimate=paired.estimate(), n=paired.count, paired_by=paired.unit)
-
-
-def comparison_sheet(comparison: Comparison) -> TextTable:
-    axes, differences = comparison.sweep.axes, comparison.differences
-    metrics = list(dict.fromkeys(each.metric.label for each in differences))
-    several = len(metrics) != 1
-    rows = []
-    for each in differences:
-        places = [axes.place(cell, axes.varying) for cell in (each.cell, each.baseline)]
-        apart = [axis for axis, a, b in zip(axes.varying, *places, strict=True) if a != b]
-        texts = [
-            axes.describe_cell(each.cell),
-            axes.describe(apart, axes.place(each.baseline, apart)),
-            *([each.metric.label] if several else []),
-            *_figures(each),
-        ]
-        rows.append([TextCell(text or NOT_APPLICABLE) for text in texts])
-    header = ["Cell", "Baseline", *(["Metric"] if several else [])]
-    header += ["Difference", "95% interval", "p", "p (Holm)", "Pairs", "Verdict"]
-    title = f"{comparison.sweep.plan.name}: differences" + ("" if several else f" in {metrics[0]}")
-    return TextTable(title, header, rows, _notes(differences))
-
-
-def _figures(difference: Difference) -> list[str]:
-    def signed(value: float) -> str:
-        return difference.metric.format(value, sign="+")
-
-    def probability(p: float | None) -> str:
-        return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-    low, high = difference.interval
-    unit = (difference.paired_by or "").removesuffix("s" if difference.n == 1 else "")
-    return [
-        signed(difference.estimate.mean) if difference.estimate else "",
-        "" if low is None or high is None else f"{signed(low)} to {signed(high)}",
-        probability(difference.p_value),
-        probability(difference.p_adjusted),
-        f"{difference.n} {unit}" if unit else "",
-        difference.verdict,
-    ]
-
-
-def _notes(differences: Sequence[Difference]) -> list[str]:
-    verdicts = [each.verdict for each in differences]
-    tested = sum(each.p_adjusted is not None for each in differences)
-    notes = []
-    if tested:
-        notes.append(
-            f"Within noise: {verdicts.count('within noise')} of {tested} tested, by paired t-tests "
-            f"at {LEVEL:.0%} after Holm's correction. The intervals are not corrected."
-        )
-    if "no pairs" in verdicts:
-        notes.append("No pairs: the cell and its baseline have no finished seed in common.")
-    if any(each.paired_by in ("episodes", "videos") for each in differences):
-        notes.append(
-            "Pairs of episodes or videos stand in where there is one seed, or all seeds agree. "
-            "They compare these two models, and another seed could reverse the verdict."
-        )
-    if "not tested" in verdicts:
-        notes.append(
-            "Not tested: nothing shows how much the difference varies. That takes two seeds that "
-            "differ, or the same episodes or videos on both sides."
-        )
-    return notes

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 import polars as pl
 
 from vcl.planning.plan import Plan
-from vcl.report.metrics import in_order
 from vcl.report.results.axes import value_column, with_axes
+from vcl.report.results.metrics import in_order
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.store.ledger import Ledger
 from vcl.store.records import step_key

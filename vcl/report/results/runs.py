@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from vcl.planning.plan import PROTOCOL_METRICS, TIMINGS, Cell, Plan, Run
-from vcl.report.metrics import in_order
-from vcl.report.results.axes import Axes
-from vcl.report.transfer import transfer_metrics
+import polars as pl
+
+from vcl.planning.plan import Cell, Plan, Run
+from vcl.protocols.spec import FinishedRun
+from vcl.report.results.axes import Axes, value_key
+from vcl.report.results.metrics import in_order
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, Status, StepState
 from vcl.store.records import Marker
@@ -35,7 +37,7 @@ class SweepResults:
         self.axes = Axes(plan)
         self.ledger = ledger or Ledger(store)
         self.states = self.ledger.states(list(plan.steps))
-        self.runs = [_read_run(run, plan.cells[run.cell], self.states) for run in plan.runs]
+        self.runs = [self._read(run) for run in plan.runs]
         self.by_cell: list[list[RunResult]] = [[] for _ in plan.cells]
         for result in self.runs:
             self.by_cell[result.run.cell].append(result)
@@ -49,42 +51,45 @@ class SweepResults:
         """The metrics that a cell has, or will have once it has run."""
         if counted := self.counted(cell):
             return in_order(name for result in counted for name in result.metrics)
-        return expected_metrics(self.plan.cells[cell])
+        return [metric.name for metric in self.plan.cells[cell].metrics]
 
     def metric_names(self) -> list[str]:
-        expected = [name for cell in self.plan.cells for name in expected_metrics(cell)]
+        expected = [metric.name for cell in self.plan.cells for metric in cell.metrics]
         return in_order([*expected, *(name for result in self.runs for name in result.metrics)])
 
     def attempt(self, marker: Marker) -> Attempt:
         return Attempt(self.store, marker.step_id, marker.attempt)
 
+    def finished_run(self, run: Run, markers: Sequence[Marker]) -> FinishedRun:
+        steps = [self.plan.steps[evaluation.id] for evaluation in run.evaluations]
+        return FinishedRun(self.plan.cells[run.cell].settings, run.evaluations, steps, markers)
 
-def protocol_of(cell: Cell) -> str:
-    return cell.settings.get("protocol", "few_shot")
+    def outcome_tables(self, result: RunResult) -> list[pl.DataFrame] | None:
+        """One for each evaluation."""
+        name = self.plan.cells[result.run.cell].protocol.outcome_table
+        tables = [self.attempt(marker).read_table(name) for marker in result.markers]
+        found = [table for table in tables if table is not None]
+        return found if len(found) == len(tables) else None
+
+    def _read(self, run: Run) -> RunResult:
+        evaluations = [self.states[evaluation.id] for evaluation in run.evaluations]
+        status = _status(evaluations, [self.states[step_id] for step_id in run.train_ids])
+        if status not in ("done", "outdated"):
+            return RunResult(run, status, {}, [])
+        markers = [state.marker for state in evaluations if state.marker]
+        metrics = self.plan.cells[run.cell].protocol.run_metrics(self.finished_run(run, markers))
+        finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
+        return RunResult(run, status, finite, markers)
 
 
-def expected_metrics(cell: Cell) -> list[str]:
-    timings = TIMINGS if cell.settings.get("eval.timing") else ()
-    return [*PROTOCOL_METRICS[protocol_of(cell)], *timings]
+def which_test_set(cell: Cell) -> Hashable:
+    """Equal for cells with the same test set."""
+    return tuple(value_key(cell.settings.get(key)) for key in cell.protocol.test_keys)
 
 
 def count_statuses(statuses: Iterable[Status]) -> dict[Status, int]:
     counts = Counter(statuses)
     return {status: counts[status] for status in STATUSES if status in counts}
-
-
-def _read_run(run: Run, cell: Cell, states: Mapping[str, StepState]) -> RunResult:
-    evaluations = [states[evaluation.id] for evaluation in run.evaluations]
-    status = _status(evaluations, [states[step_id] for step_id in run.train_ids])
-    if status not in ("done", "outdated"):
-        return RunResult(run, status, {}, [])
-    markers = [state.marker for state in evaluations if state.marker]
-    metrics = markers[-1].metrics
-    if protocol_of(cell) == "cross_dataset":
-        accuracies = [marker.metrics["accuracy"] for marker in markers]
-        metrics = metrics | transfer_metrics(run, cell, accuracies)
-    finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
-    return RunResult(run, status, finite, markers)
 
 
 def _status(evaluations: Sequence[StepState], trainings: Sequence[StepState]) -> Status:

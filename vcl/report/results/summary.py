@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vcl.report.metrics import Metric
-from vcl.report.results.runs import RunResult, SweepResults, count_statuses, protocol_of
-from vcl.report.results.samples import read_scores
+from vcl.protocols.metric import Metric
+from vcl.report.results.outcomes import read_samples
+from vcl.report.results.runs import RunResult, SweepResults, count_statuses
 from vcl.report.results.statistics import Estimate, estimate_mean
 from vcl.store.ledger import Status
 
@@ -51,8 +51,10 @@ def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int,
         cell: it for cell, result in alone.items() if (it := _recorded_margin(sweep, result))
     }
     unread = [cell for cell in alone if cell not in margins]
-    for cell, scores in zip(unread, read_scores(sweep, [alone[it] for it in unread]), strict=True):
-        margins[cell] = {name: (it.estimate().margin, it.unit) for name, it in scores.items()}
+    for cell, samples in zip(
+        unread, read_samples(sweep, [alone[it] for it in unread]), strict=True
+    ):
+        margins[cell] = {name: (it.estimate().margin, it.unit) for name, it in samples.items()}
     summaries = {}
     for cell, results in enumerate(counted):
         statuses = count_statuses(result.status for result in sweep.by_cell[cell])
@@ -64,10 +66,11 @@ def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int,
 
 
 def _recorded_margin(sweep: SweepResults, result: RunResult) -> dict[str, _Margin]:
-    cell = sweep.plan.cells[result.run.cell]
-    if protocol_of(cell) != "few_shot" or not result.markers[-1].episode_error:
+    """A lone evaluation's marker may spare reading its episodes."""
+    if len(result.markers) > 1 or not (error := result.markers[0].episode_error):
         return {}
-    estimate = Estimate(0, result.markers[-1].episode_error, cell.settings["eval.episodes"] - 1)
+    episodes = sweep.plan.steps[result.run.evaluations[0].id].settings["eval.episodes"]
+    estimate = Estimate(0, error, episodes - 1)
     return {"accuracy": (estimate.margin, "episodes")}
 
 

@@ -14,12 +14,12 @@ from vcl.store.records import Failure, Marker, Step
 _IDS_SHOWN = 5
 
 
-def status_sheets(sweep: SweepResults) -> list[TextTable]:
+def status_tables(sweep: SweepResults) -> list[TextTable]:
     optional = [_running(sweep), _interrupted(sweep), *_failures(sweep)]
-    return [_progress(sweep), *(sheet for sheet in optional if sheet.rows)]
+    return [_progress(sweep), *(table for table in optional if table.rows)]
 
 
-def compute_sheet(sweeps: Sequence[SweepResults]) -> TextTable:
+def compute_table(sweeps: Sequence[SweepResults]) -> TextTable:
     markers = {
         step_id: state.marker
         for sweep in sweeps
@@ -34,7 +34,7 @@ def compute_sheet(sweeps: Sequence[SweepResults]) -> TextTable:
         rows.append(["all", "", *_usage(list(markers.values()))])
     header = ["Kind", "Hardware", "Steps", "Step time", "GPU hours", "CPU hours", "Restarts"]
     note = "Finished steps, each counted once. Failed attempts and idle nodes are not counted."
-    return _sheet("Compute used", header, rows, [note])
+    return _text_table("Compute used", header, rows, [note])
 
 
 def describe_seconds(seconds: float) -> str:
@@ -63,7 +63,7 @@ def _progress(sweep: SweepResults) -> TextTable:
     progress = (
         describe_search(sweep) if sweep.plan.search else f"{done} of {len(sweep.runs)} runs done"
     )
-    return _sheet(f"{sweep.plan.name}: {progress}", ["Steps", "total", *STATUSES], rows)
+    return _text_table(f"{sweep.plan.name}: {progress}", ["Steps", "total", *STATUSES], rows)
 
 
 def _status(sweep: SweepResults, step: Step) -> Status:
@@ -80,7 +80,7 @@ def _running(sweep: SweepResults) -> TextTable:
         [step_id, names[step_id], f"{beat.progress:.0%} {beat.detail}".strip()]
         for step_id, beat in beats.items()
     ]
-    return _sheet("Running", ["Step", "For", "Progress"], rows)
+    return _text_table("Running", ["Step", "For", "Progress"], rows)
 
 
 def _interrupted(sweep: SweepResults) -> TextTable:
@@ -101,24 +101,26 @@ def _interrupted(sweep: SweepResults) -> TextTable:
         for step_id, beat in beats.items()
     ]
     note = "Their workers have gone silent. If no run is active, `vcl run` resumes them."
-    return _sheet("Interrupted", ["Step", "For", "Progress", "Last heard"], rows, [note])
+    return _text_table("Interrupted", ["Step", "For", "Progress", "Last heard"], rows, [note])
 
 
 def _failures(sweep: SweepResults) -> list[TextTable]:
-    """A sheet for each cause, the commonest first. Causes that differ only in numbers are one."""
+    """A table for each cause, the commonest first. Causes that differ only in numbers are one."""
     causes: dict[str, list[Failure]] = defaultdict(list)
     for state in sweep.states.values():
         if state.failure and state.status == "failed":
             causes[re.sub(r"\d+(\.\d+)?", "0", state.failure.cause)].append(state.failure)
-    sheets = []
+    tables = []
     for failures in sorted(causes.values(), key=len, reverse=True):
         ids = [failure.step_id for failure in failures[:_IDS_SHOWN]]
         names, more = _describe_steps(sweep, ids), len(failures) - len(ids)
         alike = "" if len({failure.cause for failure in failures}) == 1 else ", the first with"
         title = f"{len(failures)} failed{alike}: {failures[0].cause}"
         note = (f"And {more} more. " if more else "") + f"See `vcl logs {ids[0]}`."
-        sheets.append(_sheet(title, ["Step", "For"], [[each, names[each]] for each in ids], [note]))
-    return sheets
+        tables.append(
+            _text_table(title, ["Step", "For"], [[each, names[each]] for each in ids], [note])
+        )
+    return tables
 
 
 def _describe_steps(sweep: SweepResults, step_ids: Sequence[str]) -> dict[str, str]:
@@ -135,7 +137,7 @@ def _describe_steps(sweep: SweepResults, step_ids: Sequence[str]) -> dict[str, s
     return names
 
 
-def _sheet(
+def _text_table(
     title: str, header: list[str], rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
 ) -> TextTable:
     return TextTable(title, header, [[TextCell(text) for text in row] for row in rows], list(notes))

@@ -7,29 +7,17 @@ from functools import cached_property
 
 import polars as pl
 
-from vcl.planning.plan import Cell, Plan, PublishedFigure
-from vcl.report.metrics import METRICS, Metric, check_metrics, describe_metric
-from vcl.report.results.axes import value_key, with_axes
+from vcl.planning.plan import Plan, PublishedFigure
+from vcl.protocols.metric import Metric
+from vcl.protocols.registry import METRICS
+from vcl.report.results.axes import with_axes
 from vcl.report.results.caveats import find_caveats
+from vcl.report.results.metrics import check_metrics, describe_metric
 from vcl.report.results.published import published_figures
-from vcl.report.results.runs import SweepResults
+from vcl.report.results.runs import SweepResults, which_test_set
 from vcl.report.results.summary import Summary, summarise
 from vcl.report.tables.layout import Layout, arrange, choose_axes
 from vcl.store.store import Store
-
-_TEST_SETTINGS = (
-    "protocol",
-    "data.name",
-    "tasks.base_classes",
-    "tasks.count",
-    "tasks.order",
-    "tasks.sequence",
-    "tasks.held_out",
-    "eval.split",
-    "eval.ways",
-    "eval.shots",
-)
-"""Cells that differ in one of these sit different tests, so neither is better than the other."""
 
 
 @dataclass(frozen=True)
@@ -117,17 +105,12 @@ def choose_metrics(sweep: SweepResults, names: Sequence[str] | None) -> list[Met
     return [describe_metric(name) for name in shared or ["accuracy"]]
 
 
-def conditions(cell: Cell) -> Hashable:
-    """Equal for cells that sit the same test."""
-    return tuple(value_key(cell.settings.get(key)) for key in _TEST_SETTINGS)
-
-
 def _best(plan: Plan, summaries: dict[tuple[int, str], Summary]) -> set[tuple[int, str]]:
     contests: dict[Hashable, dict[tuple[int, str], float]] = defaultdict(dict)
     for (cell, name), summary in summaries.items():
         if summary.mean is not None and not summary.outdated:
             merit = describe_metric(name).direction * round(summary.mean, 9)
-            contests[conditions(plan.cells[cell]), name][cell, name] = merit
+            contests[which_test_set(plan.cells[cell]), name][cell, name] = merit
     best = set()
     for merits in contests.values():
         highest = max(merits.values())

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from vcl.report.metrics import Metric
-from vcl.report.results.runs import protocol_of
+from vcl.protocols.metric import Metric
 from vcl.report.results.search import search_notes
 from vcl.report.results.summary import Summary
 from vcl.report.tables.table import Table
@@ -37,7 +36,7 @@ class TextTable:
         return list(map(_joined, above, self.header)) if above else self.header
 
 
-def table_sheet(table: Table) -> TextTable:
+def table_text(table: Table) -> TextTable:
     axes, layout = table.sweep.axes, table.layout
     slots = [
         (column, metric)
@@ -105,11 +104,11 @@ def _protocol_notes(table: Table) -> list[str]:
     """A method implies its protocol, so nothing else shows that two rows are unlike."""
     methods: dict[str, dict[str, None]] = {}
     for cell in table.sweep.plan.cells:
-        methods.setdefault(protocol_of(cell), {})[cell.settings["method.name"]] = None
+        methods.setdefault(cell.protocol.name, {})[cell.settings["method.name"]] = None
     if len(methods) < 2 or "protocol" in table.sweep.axes.names:
         return []
     parts = [f"{protocol} ({', '.join(names)})" for protocol, names in methods.items()]
-    return [f"The cells sit different tests: {' and '.join(parts)}."]
+    return [f"The cells have different test sets: {' and '.join(parts)}."]
 
 
 def _notes(table: Table) -> list[str]:

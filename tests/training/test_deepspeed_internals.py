@@ -1,0 +1,18 @@
+"""These fail when DeepSpeed changes what vcl takes from its private interfaces."""
+
+from deepspeed.comm.torch import build_shm_op
+
+from tests.training.test_engine import CPU, Regression
+from vcl.training.deepspeed_internals import partition_overlap
+from vcl.training.engine import Engine
+
+
+def test_no_extension_is_compiled():
+    assert build_shm_op() is None
+
+
+def test_a_lone_workers_partition_holds_its_parameters_end_to_end():
+    method = Regression({"resources.zero_stage": 1})
+    with Engine(method, method.stage(), CPU):
+        assert partition_overlap(method.first.weight) == (slice(0, 35), slice(0, 35))
+        assert partition_overlap(method.first.bias) == (slice(0, 5), slice(35, 40))

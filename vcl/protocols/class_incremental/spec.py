@@ -1,0 +1,100 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from vcl.config.section import DefinesTest
+from vcl.config.settings import DataSettings, Settings
+from vcl.data.catalog import Dataset
+from vcl.data.pools import Pool, incremental_pool
+from vcl.data.summary import describe_tasks
+from vcl.errors import InputError
+from vcl.protocols.class_incremental.metrics import METRICS, TaskAccuracies, task_accuracies
+from vcl.protocols.class_incremental.tasks import TaskSettings, split_tasks
+from vcl.protocols.spec import (
+    SPLIT_WORDS,
+    AccuracyMatrix,
+    FinishedRun,
+    Outcomes,
+    ProtocolSpec,
+    RunPlanner,
+)
+
+
+class IncrementalData(DataSettings):
+    validation_fraction: Annotated[float, Field(ge=0, lt=1), DefinesTest()] = 0.0
+    """Share of the training videos held out for `eval.split: val`, by source group."""
+
+
+@dataclass(frozen=True)
+class IncrementalSettings(Settings[Any]):
+    data: IncrementalData
+    tasks: TaskSettings
+
+
+class ClassIncremental(ProtocolSpec[IncrementalSettings]):
+    name = method_kind = "class_incremental"
+    settings = IncrementalSettings
+    metrics = METRICS
+    outcome_table = "videos"
+    continual = True
+
+    def plan(self, run: RunPlanner, settings: IncrementalSettings) -> None:
+        dataset, fraction = run.dataset(settings.data.name), settings.data.validation_fraction
+        tasks = split_tasks(dataset, settings.tasks, run.seed)
+        sizes = describe_tasks([len(task) for task in tasks])
+        run.note(f"Tasks of {settings.data.name}: {sizes} classes")
+        training = _checked_pool(dataset, "train", fraction, tasks)
+        scored = _checked_pool(dataset, settings.eval.split, fraction, tasks)
+        reads = {"videos": training.digest, "tasks": tasks}
+        parent = run.train(settings, training, reads, None) if run.trained else None
+        run.evaluate(settings, scored, reads | {"scored": scored.digest}, parent, with_inputs=True)
+
+    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
+        videos = tables[0].sort("task", "after_task", "video", "class", maintain_order=True)
+        identity = videos.select("task", "video", "class").hash_rows().to_numpy().tobytes()
+        return Outcomes(identity, _by_video(videos))
+
+    def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
+        after = task_accuracies(tables[0]).after
+        names = [str(task + 1) for task in range(len(after))]
+        titles = "After task", "Tested on task", "Accuracy on the tasks so far"
+        return AccuracyMatrix(np.where(np.tri(len(after)), after, np.nan), names, names, *titles)
+
+
+SPEC = ClassIncremental()
+
+
+def _by_video(videos: pl.DataFrame) -> Iterator[TaskAccuracies]:
+    """A stratum for each task, in which only that task's column of the matrix is filled."""
+    counts = task_accuracies(videos).videos
+    for task, rows in enumerate(videos.partition_by("task")):
+        after = np.zeros((len(counts), len(counts), int(counts[task])))
+        after[task:, task] = 100 * rows["correct"].to_numpy().reshape(len(counts) - task, -1)
+        yield TaskAccuracies(after, counts)
+
+
+def _checked_pool(
+    dataset: Dataset, subset: str, validation_fraction: float, tasks: Sequence[Sequence[str]]
+) -> Pool:
+    """Every class needs a training video, and every task a video to be scored on."""
+    pool = incremental_pool(dataset, subset, validation_fraction)
+    if pool.counts is None:
+        return pool
+    counts = dict(zip(pool.classes, pool.counts.tolist(), strict=True))
+    groups = [[name] for task in tasks for name in task] if subset == "train" else tasks
+    for group in groups:
+        if not any(counts.get(name) for name in group):
+            fix = (
+                "Set data.validation_fraction to hold some out."
+                if subset == "val"
+                else "Add it with its train and test subsets."
+            )
+            raise InputError(
+                f"{dataset.name} has no {SPLIT_WORDS[subset]} videos of {', '.join(group)}. " + fix,
+                key="eval.split" if subset == "val" else "data.name",
+            )
+    return pool

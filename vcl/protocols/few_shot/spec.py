@@ -1,0 +1,115 @@
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveInt
+
+from vcl.config.section import DefaultsTo, DefinesTest, marked_keys
+from vcl.config.settings import EvalSettings, Settings, TrainSettings
+from vcl.data.catalog import Dataset
+from vcl.data.pools import Pool, few_shot_pool
+from vcl.errors import InputError
+from vcl.protocols.metric import accuracy
+from vcl.protocols.spec import SPLIT_WORDS, FinishedRun, Outcomes, ProtocolSpec, RunPlanner
+
+
+class EpisodicTraining(TrainSettings):
+    episodes: PositiveInt = 2000
+    """Episodes in an epoch."""
+    ways: Annotated[int, Field(ge=2)] = 5
+    """Classes in an episode."""
+    shots: PositiveInt = 1
+    """Support videos of each class."""
+    queries: PositiveInt = 5
+    """Query videos of each class."""
+
+
+class EpisodicEvaluation(EvalSettings):
+    episodes: Annotated[PositiveInt, DefinesTest()] = 10_000
+    """Episodes to score."""
+    ways: Annotated[int, Field(ge=2), DefinesTest(), DefaultsTo("train.ways")] = 5
+    """Classes in an episode."""
+    shots: Annotated[PositiveInt, DefinesTest(), DefaultsTo("train.shots")] = 1
+    """Support videos of each class."""
+    queries: Annotated[PositiveInt, DefinesTest()] = 1
+    """Query videos of each class."""
+
+
+@dataclass(frozen=True)
+class FewShotSettings(Settings[Any]):
+    train: EpisodicTraining
+    eval: EpisodicEvaluation
+
+
+class FewShot(ProtocolSpec[FewShotSettings]):
+    name = method_kind = "few_shot"
+    settings = FewShotSettings
+    metrics = (accuracy(lambda percent_correct: percent_correct),)
+    outcome_table = "episodes"
+    prunable = True
+
+    def plan(self, run: RunPlanner, settings: FewShotSettings) -> None:
+        plan_evaluation(run, settings, plan_training(run, settings, None))
+
+    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
+        return Outcomes(episodes_identity(run), [episode_accuracies(tables[0])])
+
+
+SPEC = FewShot()
+
+
+def plan_training(run: RunPlanner, settings: FewShotSettings, parent: str | None) -> str | None:
+    if not run.trained:
+        return None
+    pool = _checked_pool(run.dataset(settings.data.name), "train", "train", settings.train)
+    return run.train(settings, pool, {"videos": pool.digest}, parent)
+
+
+def plan_evaluation(
+    run: RunPlanner, settings: FewShotSettings, parent: str | None, stage: int | None = None
+) -> None:
+    dataset = run.dataset(settings.data.name)
+    pool = _checked_pool(dataset, settings.eval.split, "eval", settings.eval)
+    # Timing repeats a few of the training's updates.
+    timed = settings.eval.timing
+    run.evaluate(settings, pool, {"videos": pool.digest}, parent, stage=stage, with_inputs=timed)
+
+
+def episode_accuracies(episodes: pl.DataFrame) -> np.ndarray:
+    return (episodes["correct"] / episodes["total"] * 100).to_numpy()
+
+
+def episodes_identity(run: FinishedRun) -> Hashable:
+    """The episodes follow from the videos, the seed and the settings that define the test."""
+    keys = marked_keys({"eval": EpisodicEvaluation}, DefinesTest)
+    return tuple((it.data_hash, it.seed, *map(it.settings.get, keys)) for it in run.steps)
+
+
+def _checked_pool(
+    dataset: Dataset, split: str, section: str, episode: EpisodicTraining | EpisodicEvaluation
+) -> Pool:
+    pool, word = few_shot_pool(dataset, split), SPLIT_WORDS[split]
+    classes = len(pool.classes)
+    if classes < 2:
+        raise InputError(
+            f"{dataset.name} has {classes} {word} classes, too few for an episode. "
+            "`vcl data add --class-split` assigns classes to training, validation and test.",
+            key="data.name",
+        )
+    if episode.ways > classes:
+        raise InputError(
+            f"{section}.ways is {episode.ways}, but {dataset.name} has {classes} {word} classes. "
+            f"Use {classes} or fewer.",
+            key=f"{section}.ways",
+        )
+    if pool.counts is not None and episode.shots + episode.queries > pool.counts.min():
+        smallest = int(pool.counts.argmin())
+        raise InputError(
+            f"{section}.shots is {episode.shots} and {section}.queries is {episode.queries}, but "
+            f"the {word} class {pool.classes[smallest]} of {dataset.name} has "
+            f"{pool.counts[smallest]} videos. Use {pool.counts[smallest]} or fewer in all.",
+            key=f"{section}.{'queries' if episode.queries > episode.shots else 'shots'}",
+        )
+    return pool

@@ -1,0 +1,40 @@
+"""A metric: one definition, for workers, searches and reports alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+Formula = Callable[[Any], Any]
+"""From a protocol's accuracies, in percent, to the metric. None if they are too few for it.
+
+It must be linear in the accuracies, and leave alone an extra last axis on them. Reports put the
+episodes or videos along that axis, which gives each one's part in the metric, and so its interval.
+"""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    unit: str = ""
+    direction: int = 0
+    """1 if higher is better, -1 if lower is, and 0 if that is unknown."""
+    formula: Formula = field(default=lambda accuracies: None, compare=False)
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    def format(self, value: float, sign: str = "") -> str:
+        return f"{value:{sign}.2f}" if self.unit == "%" else f"{value:{sign}#.3g}".rstrip(".")
+
+
+def accuracy(formula: Formula) -> Metric:
+    """Every protocol has an `accuracy`, so that one column serves a table that mixes them."""
+    return Metric("accuracy", "Accuracy", "%", 1, formula)
+
+
+TRAINING_TIME = Metric("train_batch_seconds", "Training batch", "s", -1)
+INFERENCE_TIME = Metric("inference_batch_seconds", "Inference batch", "s", -1)
+TIMINGS = (TRAINING_TIME, INFERENCE_TIME)
+"""What `eval.timing` measures, under any protocol."""

@@ -1,0 +1,33 @@
+"""Finds the protocols, and through them the metrics."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from vcl.errors import InputError
+from vcl.protocols.metric import TIMINGS, Metric
+from vcl.protocols.spec import ProtocolSpec
+
+_SPECS = [
+    importlib.import_module(f"{__package__}.{folder.name}.spec").SPEC
+    for folder in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if folder.ispkg
+]
+PROTOCOLS: dict[str, ProtocolSpec[Any]] = {spec.name: spec for spec in _SPECS}
+METRICS: dict[str, Metric] = {
+    metric.name: metric for metric in (*(it for spec in _SPECS for it in spec.metrics), *TIMINGS)
+}
+"""For their names, titles and directions. A formula is its protocol's own."""
+
+
+def protocol_named(name: str) -> ProtocolSpec[Any]:
+    if name not in PROTOCOLS:
+        raise InputError(f"This vcl has no protocol {name}, only {', '.join(PROTOCOLS)}.")
+    return PROTOCOLS[name]
+
+
+def protocols_for(method_kind: str) -> list[str]:
+    """The default comes first."""
+    names = [name for name, spec in PROTOCOLS.items() if spec.method_kind == method_kind]
+    return sorted(names, key=lambda name: name != method_kind)

@@ -1,0 +1,143 @@
+"""What planning and reports know of a protocol, without loading torch."""
+
+import dataclasses
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from vcl.config.section import DefinesTest, Section, marked_keys
+from vcl.config.settings import SECTION_NAMES, Settings
+from vcl.data.catalog import Dataset
+from vcl.data.pools import Pool
+from vcl.protocols.metric import Metric
+from vcl.store.attempt import Table
+from vcl.store.records import Evaluation, Marker, Step
+
+if TYPE_CHECKING:
+    from vcl.protocols.context import Runner
+
+S = TypeVar("S", bound=Settings[Any])
+SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
+
+
+class RunPlanner(Protocol):
+    """Collects the steps of one cell at one seed. `reads` is the data that enters a step's id."""
+
+    seed: int
+    trained: bool
+    """False if the method has no train step."""
+
+    def dataset(self, name: str) -> Dataset: ...
+
+    def variant(self, changes: Mapping[str, Any]) -> Any:
+        """The cell's settings with these changed, under the sweep's rules for the new values."""
+
+    def train(
+        self, settings: Settings[Any], pool: Pool, reads: Mapping[str, Any], parent: str | None
+    ) -> str: ...
+
+    def evaluate(
+        self,
+        settings: Settings[Any],
+        pool: Pool,
+        reads: Mapping[str, Any],
+        parent: str | None,
+        *,
+        stage: int | None = None,
+        with_inputs: bool = False,
+    ) -> None:
+        """`with_inputs` hands on what the method read for its training."""
+
+    def note(self, text: str) -> None:
+        """Tell the user, once for the whole sweep."""
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """A cell at one seed. The three sequences have an item for each evaluation."""
+
+    settings: Mapping[str, Any]
+    evaluations: Sequence[Evaluation]
+    steps: Sequence[Step]
+    markers: Sequence[Marker]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A run's accuracies for each episode or video: what one seed's interval rests on."""
+
+    identity: Hashable
+    """Equal for two runs only if their episodes or videos pair up."""
+    strata: Iterable[Any]
+    """Independent parts that add up to the run, each as a `Formula` takes them."""
+
+
+@dataclass(frozen=True)
+class AccuracyMatrix:
+    """The accuracy after each stage of training (rows) on each test set (columns), or NaN."""
+
+    values: np.ndarray
+    rows: list[str]
+    columns: list[str]
+    row_title: str
+    column_title: str
+    mean_title: str
+    """What the mean of a row is."""
+
+
+class ProtocolSpec(ABC, Generic[S]):
+    name: str
+    method_kind: str
+    """It runs the methods that have this for `MethodSpec.protocol`."""
+    settings: type[S]
+    unused_keys: tuple[str, ...] = ()
+    """Settings that other protocols have, and this one does not."""
+    metrics: tuple[Metric, ...]
+    outcome_table: Table
+    """The table of an evaluation that has a row for each outcome. Its name is their unit."""
+    searchable = True
+    prunable = False
+    """Whether a search may stop a training early. The runner then needs `validate`."""
+    continual = False
+    """Whether it has an `accuracy_matrix`."""
+
+    @abstractmethod
+    def plan(self, run: RunPlanner, settings: S) -> None:
+        """Check the settings against the data, and add the steps."""
+
+    @abstractmethod
+    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes | None:
+        """From each evaluation's `outcome_table`. None if they give no interval."""
+
+    def run_metrics(self, run: FinishedRun) -> dict[str, float]:
+        return run.markers[-1].metrics
+
+    def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
+        raise NotImplementedError
+
+    def measure(self, accuracies: Any) -> dict[str, Any]:
+        """Each metric that these accuracies suffice for."""
+        values = {metric.name: metric.formula(accuracies) for metric in self.metrics}
+        return {name: value for name, value in values.items() if value is not None}
+
+    @cached_property
+    def sections(self) -> dict[str, type[Section]]:
+        """All but the method's."""
+        types: dict[str, Any] = {it.name: it.type for it in dataclasses.fields(self.settings)}
+        return {name: types[name] for name in SECTION_NAMES if name != "method"}
+
+    @cached_property
+    def test_keys(self) -> list[str]:
+        return ["protocol", *marked_keys(self.sections, DefinesTest)]
+
+    @property
+    def runner(self) -> "Runner":
+        """The `run.py` beside the spec, which loads torch."""
+        package = type(self).__module__.rpartition(".")[0]
+        return cast("Runner", importlib.import_module(f"{package}.run"))

@@ -1,0 +1,71 @@
+"""A comparison as the text that people read."""
+
+from collections.abc import Sequence
+
+from vcl.report.results.compare import Comparison, Difference
+from vcl.report.results.statistics import LEVEL
+from vcl.report.tables.text import NOT_APPLICABLE, TextCell, TextTable
+
+
+def comparison_text(comparison: Comparison) -> TextTable:
+    axes, differences = comparison.sweep.axes, comparison.differences
+    metrics = list(dict.fromkeys(each.metric.label for each in differences))
+    several = len(metrics) != 1
+    rows = []
+    for each in differences:
+        places = [axes.place(cell, axes.varying) for cell in (each.cell, each.baseline)]
+        apart = [axis for axis, a, b in zip(axes.varying, *places, strict=True) if a != b]
+        texts = [
+            axes.describe_cell(each.cell),
+            axes.describe(apart, axes.place(each.baseline, apart)),
+            *([each.metric.label] if several else []),
+            *_figures(each),
+        ]
+        rows.append([TextCell(text or NOT_APPLICABLE) for text in texts])
+    header = ["Cell", "Baseline", *(["Metric"] if several else [])]
+    header += ["Difference", "95% interval", "p", "p (Holm)", "Pairs", "Verdict"]
+    title = f"{comparison.sweep.plan.name}: differences" + ("" if several else f" in {metrics[0]}")
+    return TextTable(title, header, rows, _notes(differences))
+
+
+def _figures(difference: Difference) -> list[str]:
+    def signed(value: float) -> str:
+        return difference.metric.format(value, sign="+")
+
+    def probability(p: float | None) -> str:
+        return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+    low, high = difference.interval
+    unit = (difference.paired_by or "").removesuffix("s" if difference.n == 1 else "")
+    return [
+        signed(difference.estimate.mean) if difference.estimate else "",
+        "" if low is None or high is None else f"{signed(low)} to {signed(high)}",
+        probability(difference.p_value),
+        probability(difference.p_adjusted),
+        f"{difference.n} {unit}" if unit else "",
+        difference.verdict,
+    ]
+
+
+def _notes(differences: Sequence[Difference]) -> list[str]:
+    verdicts = [each.verdict for each in differences]
+    tested = sum(each.p_adjusted is not None for each in differences)
+    notes = []
+    if tested:
+        notes.append(
+            f"Within noise: {verdicts.count('within noise')} of {tested} tested, by paired t-tests "
+            f"at {LEVEL:.0%} after Holm's correction. The intervals are not corrected."
+        )
+    if "no pairs" in verdicts:
+        notes.append("No pairs: the cell and its baseline have no finished seed in common.")
+    if any(each.paired_by in ("episodes", "videos") for each in differences):
+        notes.append(
+            "Pairs of episodes or videos stand in where there is one seed, or all seeds agree. "
+            "They compare these two models, and another seed could reverse the verdict."
+        )
+    if "not tested" in verdicts:
+        notes.append(
+            "Not tested: nothing shows how much the difference varies. That takes two seeds that "
+            "differ, or the same episodes or videos on both sides."
+        )
+    return notes
