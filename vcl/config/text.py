@@ -1,26 +1,18 @@
 """Text files as editors and spreadsheets really save them."""
 
-import codecs
 import unicodedata
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+from charset_normalizer import from_bytes
+
+# Mac Roman has a character for every byte, so one of these always fits.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "mac_roman"]
 
 
 def decode_text(content: bytes) -> str:
     """Decode a user's file, with `\\n` for line ends and accents in composed form."""
-    encoding = next(
-        (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), "utf-8"
+    # With no sample to rate, the first encoding that fits wins. Rated, UTF-8 can lose to cp1252.
+    matches = from_bytes(
+        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
     )
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        # What Excel and Notepad write on Western Windows.
-        text = content.decode("cp1252", errors="replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = str(matches.best()).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     return unicodedata.normalize("NFC", text)
