@@ -62,11 +62,8 @@ def local_copy(url: str) -> Iterator[str]:
 @lru_cache(maxsize=64)
 def _hash(url: str, version: str) -> str:
     files, path = _locate(url)
-    digest = hashlib.sha256()
     with files.fs.open(path, "rb") as file:
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _locate(url: str) -> tuple[Files, str]:
