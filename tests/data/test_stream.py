@@ -181,7 +181,7 @@ def test_an_outage_changes_no_clip(s3_server, s3_root, videos, cache, outage):
 def test_a_lasting_outage_fails_the_read_once(videos, cache, monkeypatch):
     pytest.importorskip("s3fs")
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
-    monkeypatch.setattr(streaming, "PATIENCE", 0.5)
+    monkeypatch.setattr(streaming, "OUTAGE_SECONDS", 0.5)
     backlog = [Video(f"{k}.mp4", str(k), 40, 1, "pyav") for k in range(5000)]
     start = time.monotonic()
     with ClipStream("s3://vcl/videos", cache, 1) as stream:

@@ -22,11 +22,10 @@ from vcl.data.decoder_pool import DecoderLost
 from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
 from vcl.errors import StepError, StorageError
-from vcl.store.files import Files, is_local
+from vcl.store.files import OUTAGE_SECONDS, Files, is_local
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 120.0
 _SHAPES = "shapes://"
 _REMOTE_FETCHES = 16
 _CLAIM_SECONDS = 10.0
@@ -193,7 +192,7 @@ class ClipStream:
 
     @cached_property
     def _files(self) -> Files:
-        return Files(self.root, PATIENCE)
+        return Files(self.root, OUTAGE_SECONDS)
 
     def _fetch(self, video: Video) -> bytes:
         if self.root.startswith(_SHAPES):

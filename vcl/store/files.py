@@ -21,6 +21,9 @@ from vcl.errors import InputError, StorageError, import_extra
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+OUTAGE_SECONDS = 120.0
+"""How long a step retries a failed request before it gives up."""
+
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 _PARTIAL = ".partial-"
 _LASTING_ERRORS = (FileNotFoundError, FileExistsError, PermissionError)
@@ -53,7 +56,7 @@ def read_url(url: str) -> bytes:
 class Files:
     """The files under one URL. Paths are relative to it, and are never read as globs.
 
-    A failed request is repeated for `retry_seconds`: commands give up soon, and steps outwait an
+    A failed request is repeated for `retry_seconds`: commands give up soon, and steps wait out an
     outage. Missing files raise `FileNotFoundError`, and outages `StorageError`.
     """
 
