@@ -21,7 +21,7 @@ from tests.data.numbered_videos import (
 from vcl.data import decoder_pool
 from vcl.data.clips import Clip, segment_centres
 from vcl.data.decode import decode_clips, examine, read_frames
-from vcl.data.decoder_pool import DecoderLost, stop_idle_decoders
+from vcl.data.decoder_pool import DecoderLost, ask_decoder, stop_idle_decoders
 from vcl.errors import InputError
 
 # Frames that decode, and quarter turns anticlockwise to stand upright.
@@ -94,8 +94,9 @@ def test_both_decoders_give_the_same_clips(long_video):
     content = long_video.read_bytes()
     assert examine(content, 60) == (700, None, "decord")
     clips = [Clip((0, 0, 23, 24, 25, 350, 699)), Clip((5, 350), 40), Clip((5, 601), 40, True)]
-    request = {"clips": clips, "length": 700, "use_decord": True}
-    by_decord = decoder_pool.ask_decoder(request, content, 60)[1]
+    by_decord = ask_decoder(
+        "cut_clips", 60, content=content, clips=clips, length=700, use_decord=True
+    )
     by_pyav = decode_clips(content, clips, 700, "pyav")
     assert [array.shape[1:3] for array in by_pyav] == [(80, 96), (40, 48), (40, 40)]
     for clip, ours, theirs in zip(clips, by_pyav, by_decord, strict=True):
@@ -130,18 +131,19 @@ def test_a_hung_decoder_is_killed_and_replaced(long_video):
     [process] = decoder_pool._idle
     process.popen.send_signal(signal.SIGSTOP)
     with pytest.raises(DecoderLost, match=r"hangs: decoding was stopped after 0\.2 s"):
-        examine(content, 0.2, try_decord=False)
+        ask_decoder("examine", 0.2, content=content, try_decord=False)
     assert process.popen.returncode == -signal.SIGKILL
     assert examine(content, 60).frames == 700
 
 
 @pytest.mark.usefixtures("fresh_decoders")
 def test_a_decoder_that_died_idle_is_blamed_on_no_video(long_video):
-    examine(long_video.read_bytes(), 60)
+    content = long_video.read_bytes()
+    examine(content, 60)
     [process] = decoder_pool._idle
     process.popen.kill()
     process.popen.wait()
-    assert examine(long_video.read_bytes(), 60, try_decord=False).frames == 700
+    assert ask_decoder("examine", 60, content=content, try_decord=False).frames == 700
 
 
 def test_a_stuck_decoder_dies_with_its_parent(long_video, tmp_path):

@@ -4,14 +4,13 @@ import contextlib
 import logging
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from vcl.data.clips import Clip, segment_centres
-from vcl.data.decoder.messages import BadVideo
 from vcl.data.decoder_pool import DecoderLost, ask_decoder
-from vcl.data.video import Decoder
+from vcl.data.video import BadVideo, Decoder, DecodeReport
 from vcl.errors import InputError
 from vcl.store.files import Files, absolute_url
 
@@ -20,12 +19,6 @@ log = logging.getLogger(__name__)
 MAX_FILE_BYTES = 2 * 10**9
 TIME_LIMIT = 300.0
 _DECORD_TIME_LIMIT = 60.0
-
-
-class Findings(NamedTuple):
-    frames: int
-    damage: str | None
-    decoder: Decoder
 
 
 def fetch_unchecked(files: Files, path: str) -> bytes:
@@ -49,23 +42,22 @@ def fetch_unchecked(files: Files, path: str) -> bytes:
         raise BadVideo("unreadable: permission denied") from None
 
 
-def examine(content: bytes, time_limit: float, *, try_decord: bool = True) -> Findings:
+def examine(content: bytes, time_limit: float) -> DecodeReport:
     """Decode a video in full. Raises `BadVideo` or `DecoderLost` if that cannot be done."""
-    if try_decord:
-        with contextlib.suppress(DecoderLost):  # decord's hangs and crashes condemn no video.
-            return Findings(**ask_decoder({"try_decord": True}, content, time_limit)[0])
-    return Findings(**ask_decoder({"try_decord": False}, content, time_limit)[0])
+    with contextlib.suppress(DecoderLost):  # decord's hangs and crashes condemn no video.
+        return ask_decoder("examine", time_limit, content=content, try_decord=True)
+    return ask_decoder("examine", time_limit, content=content, try_decord=False)
 
 
 def decode_clips(
     content: bytes, clips: Sequence[Clip], length: int, decoder: Decoder
 ) -> list[np.ndarray]:
     """Several clips of a video of `length` frames, from one decode."""
-    request = {"clips": clips, "length": length}
+    cut = partial(ask_decoder, "cut_clips", content=content, clips=clips, length=length)
     if decoder == "decord":
         with contextlib.suppress(BadVideo, DecoderLost):  # It may also be absent from this node.
-            return ask_decoder(request | {"use_decord": True}, content, _DECORD_TIME_LIMIT)[1]
-    return ask_decoder(request | {"use_decord": False}, content, TIME_LIMIT)[1]
+            return cut(_DECORD_TIME_LIMIT, use_decord=True)
+    return cut(TIME_LIMIT, use_decord=False)
 
 
 def read_frames(url: str, frames: int) -> np.ndarray:

@@ -7,18 +7,15 @@ Each is a fresh interpreter. A fork would inherit the threads of torch, Ray and 
 import atexit
 import contextlib
 import os
+import pickle
 import socket
 import subprocess
 import sys
 from typing import Any
 
-import numpy as np
-
-from vcl.data.decoder.messages import BadVideo, receive, send
+from vcl.data.video import BadVideo
 
 _START_SECONDS = 120.0
-
-Reply = tuple[dict[str, Any], list[np.ndarray]]
 
 
 class DecoderLost(RuntimeError):
@@ -40,21 +37,22 @@ class _Process:
             )
         self._socket.settimeout(_START_SECONDS)
         try:
-            receive(self._channel)
+            pickle.load(self._channel)
         except (EOFError, OSError) as error:
             self.kill()
             raise RuntimeError("A decoder process did not start. Its error is above.") from error
 
-    def ask(self, request: dict[str, Any], content: bytes, time_limit: float) -> Reply:
+    def ask(self, request: tuple[str, dict[str, Any]], time_limit: float) -> Any:
         self._socket.settimeout(time_limit)
         try:
-            send(self._channel, request, [np.frombuffer(content, np.uint8)])
-            return receive(self._channel)
+            pickle.dump(request, self._channel)
+            self._channel.flush()
+            return pickle.load(self._channel)
         except BaseException as error:
             self.kill()
             if isinstance(error, TimeoutError):
                 raise DecoderLost(f"hangs: decoding was stopped after {time_limit:g} s") from None
-            if isinstance(error, EOFError | OSError):
+            if isinstance(error, EOFError | pickle.UnpicklingError | OSError):
                 raise DecoderLost(f"crashes the decoder (status {self.popen.returncode})") from None
             raise
 
@@ -70,14 +68,14 @@ _idle: list[_Process] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
 
-def ask_decoder(request: dict[str, Any], content: bytes, time_limit: float) -> Reply:
-    """Have an idle process answer, or a new one. Callers limit how many ask at once."""
+def ask_decoder(function: str, time_limit: float, **arguments: Any) -> Any:
+    """Call a function in an idle process, or a new one. Callers limit how many ask at once."""
     process = _take_idle() or _Process()
-    fields, arrays = process.ask(request, content, time_limit)
+    reply = process.ask((function, arguments), time_limit)
     _idle.append(process)
-    if "error" in fields:
-        raise BadVideo(fields["error"])
-    return fields, arrays
+    if isinstance(reply, BadVideo):
+        raise reply
+    return reply
 
 
 @atexit.register

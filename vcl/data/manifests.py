@@ -9,8 +9,8 @@ import io
 import re
 
 import polars as pl
-from pydantic import Field
 
+from vcl.data.video import Excluded
 from vcl.errors import InputError
 from vcl.store.records import Record
 from vcl.store.store import Store, is_valid_name
@@ -31,11 +31,6 @@ COLUMNS = pl.Schema(
 )
 
 
-class Exclusion(Record):
-    path: str
-    reason: str
-
-
 class Manifest(Record):
     """All about one version of a data set but its rows."""
 
@@ -43,11 +38,11 @@ class Manifest(Record):
     format: str
     texts: dict[str, str]
     """Each class and its readable text, fixed at import since prompts change results."""
-    class_split: dict[str, list[str]] = Field(default_factory=dict)
-    tasks: list[list[str]] = Field(default_factory=list)
+    class_split: dict[str, list[str]] = {}
+    tasks: list[list[str]] = []
     may_flip: bool = True
-    excluded: list[Exclusion] = Field(default_factory=list)
-    missing: dict[str, int] = Field(default_factory=dict)
+    excluded: list[Excluded] = []
+    missing: dict[str, int] = {}
     """For each class, how many listed videos were not under the root."""
     rows: str = ""
     """The Parquet file, named by its SHA-256."""

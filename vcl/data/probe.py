@@ -1,28 +1,20 @@
 """Checks the videos of a data set at import, so that none can surprise a training."""
 
 import hashlib
-import itertools
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from functools import partial
+from multiprocessing.pool import ThreadPool
 
 from vcl.data.decode import examine, fetch_unchecked
-from vcl.data.decoder.messages import BadVideo
 from vcl.data.decoder_pool import DecoderLost
-from vcl.data.video import Video
+from vcl.data.video import BadVideo, Excluded, Video
 from vcl.errors import StorageError
 from vcl.store.files import Files
 
-PATIENCE = 30.0
+_RETRY_SECONDS = 30.0
 _REMOTE_FETCHES = 8
-
-
-@dataclass(frozen=True)
-class Excluded:
-    path: str
-    reason: str
 
 
 def probe_videos(
@@ -35,25 +27,13 @@ def probe_videos(
     if not paths:
         return
     _check_root(Files(root))
-    files, decoders = Files(root, PATIENCE), threading.Semaphore(workers)
-    threads = workers + (0 if files.local else _REMOTE_FETCHES)
-    pool = ThreadPoolExecutor(threads, "vcl-probe")
-    waiting = iter(paths)
-    running: set[Future[Video | Excluded]] = set()
-    try:
-        while True:
-            for path in itertools.islice(waiting, 2 * threads - len(running)):
-                running.add(pool.submit(_probe, files, path, decoders, time_limit))
-            if not running:
-                return
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    files, decoders = Files(root, _RETRY_SECONDS), threading.Semaphore(workers)
+    with ThreadPool(workers + (0 if files.local else _REMOTE_FETCHES)) as pool:
+        yield from pool.imap_unordered(partial(_probe, files, decoders, time_limit), paths)
 
 
 def _probe(
-    files: Files, path: str, decoders: threading.Semaphore, time_limit: float
+    files: Files, decoders: threading.Semaphore, time_limit: float, path: str
 ) -> Video | Excluded:
     try:
         content = fetch_unchecked(files, path)

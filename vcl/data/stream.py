@@ -17,9 +17,8 @@ import numpy as np
 from vcl.data.cache import NodeCache
 from vcl.data.clips import Clip, choose_clip, crop
 from vcl.data.decode import decode_clips
-from vcl.data.decoder.messages import BadVideo
 from vcl.data.decoder_pool import DecoderLost
-from vcl.data.video import Video
+from vcl.data.video import BadVideo, Video
 from vcl.data.views import Augmentation, View
 from vcl.errors import StepError, StorageError
 from vcl.store.files import OUTAGE_SECONDS, Files, is_local

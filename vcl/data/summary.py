@@ -38,7 +38,7 @@ def summarise(dataset: Dataset, others: Sequence[Dataset] = ()) -> dict[str, Any
         "tasks": dataset.manifest.tasks,
         "may_flip": dataset.may_flip,
         "missing": dataset.manifest.missing,
-        "excluded": [item.model_dump() for item in dataset.manifest.excluded],
+        "excluded": [dataclasses.asdict(item) for item in dataset.manifest.excluded],
         "leaks": [
             dataclasses.asdict(leak) for leak in find_leaks(dataset.videos, dataset.class_split)
         ],

@@ -1,7 +1,7 @@
-"""What is known about a video once it is imported."""
+"""What an import finds out about a video."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Decoder = Literal["decord", "pyav"]
 
@@ -18,3 +18,21 @@ class Video:
     """In bytes."""
     decoder: Decoder
     """`decord` only where it was seen to agree with PyAV."""
+
+
+@dataclass(frozen=True)
+class Excluded:
+    """A file that an import leaves out."""
+
+    path: str
+    reason: str
+
+
+class DecodeReport(NamedTuple):
+    frames: int
+    damage: str | None
+    decoder: Decoder
+
+
+class BadVideo(Exception):
+    """The bytes are at fault. The message is the reason, as in "undecodable: no video stream"."""

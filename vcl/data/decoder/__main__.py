@@ -1,7 +1,8 @@
-"""A decoder process. It answers requests on the socket that is its standard input."""
+"""A decoder process. It answers pickled calls on the socket that is its standard input."""
 
 import contextlib
 import os
+import pickle
 import socket
 import sys
 import threading
@@ -9,11 +10,12 @@ import time
 from typing import Any
 
 import av
-import numpy as np
 
 from vcl.data.decoder.examine import examine
 from vcl.data.decoder.frames import cut_clips
-from vcl.data.decoder.messages import BadVideo, receive, send
+from vcl.data.video import BadVideo
+
+_FUNCTIONS: dict[str, Any] = {"examine": examine, "cut_clips": cut_clips}
 
 
 def serve(parent: int) -> None:
@@ -21,25 +23,21 @@ def serve(parent: int) -> None:
     channel = socket.socket(fileno=0).makefile("rwb")
     # A failure to start has been shown by now. All that would follow is codecs' chatter.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    with contextlib.suppress(EOFError, ConnectionError):
-        send(channel, {})
+    with contextlib.suppress(EOFError, pickle.UnpicklingError, ConnectionError):
+        pickle.dump("ready", channel)
         while True:
-            send(channel, *_answer(*receive(channel)))
+            channel.flush()
+            pickle.dump(_answer(*pickle.load(channel)), channel, pickle.HIGHEST_PROTOCOL)
 
 
-def _answer(
-    request: dict[str, Any], arrays: list[np.ndarray]
-) -> tuple[dict[str, Any], list[np.ndarray]]:
-    content = arrays.pop().tobytes()
+def _answer(function: str, arguments: dict[str, Any]) -> Any:
     try:
-        if "clips" in request:
-            return {}, cut_clips(content, **request)
-        return examine(content, **request), []
+        return _FUNCTIONS[function](**arguments)
     except BadVideo as error:
-        return {"error": str(error)}, []
+        return error
     except Exception as error:  # Odd bytes surface as all sorts, from both decoders.
         cause = error.strerror if isinstance(error, av.FFmpegError) else repr(error)
-        return {"error": f"undecodable: {cause}"}, []
+        return BadVideo(f"undecodable: {cause}")
 
 
 def _exit_with(parent: int) -> None:

@@ -1,13 +1,11 @@
 """A full decode, which finds a video's true length, any damage, and whether decord may read it."""
 
-from typing import Any
-
 import av
 import numpy as np
 from av.container import InputContainer
 
 from vcl.data.decoder.frames import Upright, decord_frames, open_video
-from vcl.data.decoder.messages import BadVideo
+from vcl.data.video import BadVideo, DecodeReport
 
 MAX_SIDE = 8192
 MAX_ASPECT = 32
@@ -18,8 +16,7 @@ _ROUNDING = 3
 _SLACK_FRAMES = 3
 
 
-def examine(content: bytes, try_decord: bool) -> dict[str, Any]:
-    """The `frames` that decode, the `damage` if there is any, and the `decoder` to use."""
+def examine(content: bytes, try_decord: bool) -> DecodeReport:
     container, stream = open_video(content)
     with container:
         _check_size(stream.width, stream.height)
@@ -47,7 +44,7 @@ def examine(content: bytes, try_decord: bool) -> dict[str, Any]:
         raise BadVideo("undecodable: no frame decodes")
     agrees = bool(spread) and not damage and count == declared
     agrees = agrees and _decord_agrees(content, samples, count)
-    return {"frames": count, "damage": damage, "decoder": "decord" if agrees else "pyav"}
+    return DecodeReport(count, damage, "decord" if agrees else "pyav")
 
 
 def _check_size(width: int, height: int) -> None:

@@ -3,7 +3,6 @@
 import io
 import struct
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 import av
 import numpy as np
@@ -11,7 +10,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
-from vcl.data.decoder.messages import BadVideo
+from vcl.data.clips import Clip
+from vcl.data.video import BadVideo
 
 
 def open_video(content: bytes) -> tuple[InputContainer, av.VideoStream]:
@@ -89,9 +89,9 @@ def resize(pixels: np.ndarray, size: int | None, squash: bool) -> np.ndarray:
 
 
 def cut_clips(
-    content: bytes, clips: Sequence[Sequence[Any]], length: int, use_decord: bool
+    content: bytes, clips: Sequence[Clip], length: int, use_decord: bool
 ) -> list[np.ndarray]:
-    """Each (indices, size, squash) as an array (T, H, W, 3), all from one pass over the video."""
+    """Each clip as an array (T, H, W, 3), all from one pass over the video."""
     wanted = {index for indices, _, _ in clips for index in indices}
     frames = decord_frames(content, wanted, length) if use_decord else pyav_frames(content, wanted)
     resized = {}

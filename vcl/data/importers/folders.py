@@ -4,7 +4,7 @@ import unicodedata
 
 from vcl.data.importers.annotations import SUBSET_WORDS
 from vcl.data.importers.listing import Entry, Listing, Source, class_on_two_sides, classes_by_subset
-from vcl.data.manifests import Exclusion
+from vcl.data.video import Excluded
 from vcl.errors import InputError
 
 _LAYOUT = "The format `folders` needs ROOT/class/video or ROOT/train|val|test/class/video."
@@ -18,7 +18,7 @@ def parse(source: Source) -> Listing:
     entries, excluded = [], []
     for path, parts in zip(source.paths, paths, strict=True):
         if len(parts) < (3 if in_subsets and parts[0].lower() in SUBSET_WORDS else 2):
-            excluded.append(Exclusion(path=path, reason="it is in no class folder"))
+            excluded.append(Excluded(path, "it is in no class folder"))
             continue
         subset = SUBSET_WORDS.get(parts[0].lower()) if in_subsets else "train"
         if subset is None:

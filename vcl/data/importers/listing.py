@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vcl.data.benchmarks import SPLITS
 from vcl.data.importers.annotations import AnnotationFile, find_annotations
-from vcl.data.manifests import Exclusion
+from vcl.data.video import Excluded
 from vcl.errors import InputError
 
 
@@ -28,7 +28,7 @@ class Listing:
     """Names are paths under the root. Otherwise a file is found by its name, in any folder."""
     class_split: dict[str, list[str]] = field(default_factory=dict)
     tasks: list[list[str]] = field(default_factory=list)
-    excluded: list[Exclusion] = field(default_factory=list)
+    excluded: list[Excluded] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

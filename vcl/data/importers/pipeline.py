@@ -11,9 +11,8 @@ from vcl.data.class_names import readable, spelling_key
 from vcl.data.importers import reserved
 from vcl.data.importers.journal import Journal
 from vcl.data.importers.survey import Survey
-from vcl.data.manifests import COLUMNS, Exclusion, Manifest
-from vcl.data.probe import Excluded
-from vcl.data.video import Video
+from vcl.data.manifests import COLUMNS, Manifest
+from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
 from vcl.store.store import Store
 
@@ -48,11 +47,11 @@ def import_dataset(
 
 def _check_videos(
     survey: Survey, journal: Journal, probe: Probe, progress: Callable[[int], None]
-) -> tuple[list[Video], list[Exclusion]]:
+) -> tuple[list[Video], list[Excluded]]:
     wanted, recalled = survey.matches.found, journal.recall()
     videos = [recalled[path] for path in wanted if path in recalled]
     todo = [path for path in wanted if path not in recalled]
-    excluded: list[Exclusion] = []
+    excluded: list[Excluded] = []
     progress(len(videos))
     try:
         for outcome in probe(survey.root, todo) if todo else ():
@@ -60,7 +59,7 @@ def _check_videos(
                 videos.append(outcome)
                 journal.add(outcome)
             else:
-                excluded.append(Exclusion(path=outcome.path, reason=outcome.reason))
+                excluded.append(outcome)
             progress(len(videos) + len(excluded))
     finally:
         journal.flush()
@@ -76,7 +75,7 @@ def _rows(survey: Survey, videos: list[Video]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=COLUMNS, orient="row").sort("path")
 
 
-def _manifest(survey: Survey, classes: set[str], excluded: list[Exclusion]) -> Manifest:
+def _manifest(survey: Survey, classes: set[str], excluded: list[Excluded]) -> Manifest:
     def present(names: list[str]) -> list[str]:
         return [name for name in names if name in classes]
 

@@ -3,7 +3,7 @@
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.file_names import stem, ucf101_source
 from vcl.data.importers.listing import Entry, Listing, Source
-from vcl.data.manifests import Exclusion
+from vcl.data.video import Excluded
 
 _TEST_GROUPS = 7
 _LINE = r"(?P<path>(?:.*/)?(?P<label>[^/]+)/[^/\s,;]+)(?:[\s,;]+\d+)?"
@@ -35,5 +35,5 @@ def _from_file_names(source: Source) -> Listing:
             subset = "test" if (group - 1) // _TEST_GROUPS + 1 == source.split else "train"
             entries.append(Entry(path, spellings.get(label.lower(), label), subset))
         else:
-            excluded.append(Exclusion(path=path, reason="it is not named like v_Class_g01_c01"))
+            excluded.append(Excluded(path, "it is not named like v_Class_g01_c01"))
     return Listing(entries, by_path=True, excluded=excluded)
