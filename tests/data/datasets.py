@@ -12,7 +12,7 @@ from vcl.data import manifests
 from vcl.data.catalog import open_dataset
 from vcl.data.class_names import readable
 from vcl.data.importers.pipeline import import_dataset
-from vcl.data.importers.survey import survey_dataset
+from vcl.data.importers.plan import plan_import
 from vcl.data.probe import probe_videos
 from vcl.seeds import derive_seed
 from vcl.store.files import Files
@@ -42,7 +42,7 @@ def write_videos(root, paths):
 
 
 def add(store, name, root, **options):
-    return import_dataset(store, survey_dataset(store, name, str(root), **options), probe)
+    return import_dataset(store, plan_import(store, name, str(root), **options), probe)
 
 
 def stored(store, name, videos, **manifest):

@@ -60,7 +60,7 @@ def test_anchors_merge_under_a_mappings_own_keys():
     assert read_yaml("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}", "a.yaml")["b"] == {"x": 1, "y": 3}
 
 
-def test_pasted_blanks_part_tokens():
+def test_pasted_blanks_separate_tokens():
     assert read_yaml("a:\t1\t# one\nb:\u00a0[2,\u00a03]\u00a0\n", "a.yaml") == {"a": 1, "b": [2, 3]}
 
 

@@ -131,7 +131,7 @@ def test_a_file_in_the_way_is_reported_at_once(tmp_path):
         Files(tmp_path / "store", retry_seconds=600).write("a/b", b"x")
 
 
-def test_requests_outwait_a_restart(s3_server, s3_url):
+def test_requests_wait_out_a_restart(s3_server, s3_url):
     files = Files(s3_url, retry_seconds=120)
     files.write("d/old", b"old" * 1000)
     s3_server.kill()

@@ -50,14 +50,14 @@ def add(
 
     from vcl.data.catalog import open_dataset
     from vcl.data.importers.pipeline import import_dataset
-    from vcl.data.importers.survey import survey_dataset
+    from vcl.data.importers.plan import plan_import
     from vcl.data.probe import probe_videos
     from vcl.data.summary import describe, describe_changes
     from vcl.errors import InputError
     from vcl.store.store import Store
 
     opened = Store(store)
-    survey = survey_dataset(
+    plan = plan_import(
         opened,
         name,
         root,
@@ -68,7 +68,7 @@ def add(
         allow_missing=allow_missing,
         replace=replace,
     )
-    for note in survey.notes:
+    for note in plan.notes:
         notify(note)
     if address:
         from vcl.tune.remote_probe import probe_on_cluster
@@ -79,12 +79,12 @@ def add(
         probe = partial(probe_videos, workers=cores or 1, time_limit=time_limit)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task("Checking videos", total=len(survey.matches.found))
-        dataset = import_dataset(opened, survey, probe, lambda n: bar.update(task, completed=n))
+        task = bar.add_task("Checking videos", total=len(plan.matches.found))
+        dataset = import_dataset(opened, plan, probe, lambda n: bar.update(task, completed=n))
     print(describe(dataset))
-    if survey.version > 1:
+    if plan.version > 1:
         try:
-            print(describe_changes(open_dataset(opened, f"{name}@{survey.version - 1}"), dataset))
+            print(describe_changes(open_dataset(opened, f"{name}@{plan.version - 1}"), dataset))
         except InputError:
             notify("The version before this one is damaged, so the two cannot be compared.")
 

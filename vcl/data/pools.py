@@ -72,12 +72,12 @@ def _validation_sources(train: pl.DataFrame, fraction: float) -> list[str]:
     """That share of each class's sources: one at least, and never the last."""
     # A source that spans classes is counted once, so that it falls on one side.
     sources = train.group_by(source=_SOURCE).agg(pl.col("class").min())
-    lots = pl.Series(
+    draws = pl.Series(
         [derive_seed("validation", name) for name in sources["source"]], dtype=pl.Int64
     )
     quota = pl.min_horizontal((pl.len() * fraction + 0.5).floor().clip(1), pl.len() - 1)
-    drawn = (pl.col("lot").rank("ordinal") <= quota).over("class")
-    return sources.with_columns(lot=lots).filter(drawn)["source"].to_list()
+    drawn = (pl.col("draw").rank("ordinal") <= quota).over("class")
+    return sources.with_columns(draw=draws).filter(drawn)["source"].to_list()
 
 
 def _pool(

@@ -227,13 +227,13 @@ def _fail(job: _Job, error: Exception) -> None:
 
 def _fetch_unchanged(files: Files, video: Video) -> bytes:
     url = f"{files.url}/{video.path}"
-    mend = "Restore it, or import the data set again with `vcl data add --replace`."
+    fix = "Restore it, or import the data set again with `vcl data add --replace`."
     try:
         content = files.read(video.path)
     except FileNotFoundError:
-        raise StepError(f"{url} is missing, or not visible from this node. {mend}") from None
+        raise StepError(f"{url} is missing, or not visible from this node. {fix}") from None
     except PermissionError as error:
         raise StepError(f"{url} may not be read ({error}). Check this node's access.") from None
     if hashlib.sha256(content).hexdigest() != video.content_hash:
-        raise StepError(f"{url} has changed since it was imported. {mend}")
+        raise StepError(f"{url} has changed since it was imported. {fix}")
     return content

@@ -106,7 +106,7 @@ class _Builder:
             if key in mapping:
                 raise origin.error(f"{key} is given twice, first at {mapping.origins[key]}.")
             if node.flow_style and value_node.value == "" and not value_node.style:
-                raise origin.error(f"{key} has no value. {_mend_for_lone(key)}")
+                raise origin.error(f"{key} has no value. {_advice_for_lone_key(key)}")
             value = self.build(value_node, depth + 1)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -124,7 +124,7 @@ class _Builder:
         return Origin(self.source, node.start_mark.line + 1 if self.numbered else None)
 
 
-def _mend_for_lone(key: str) -> str:
+def _advice_for_lone_key(key: str) -> str:
     """YAML would read `{frames:8}`, and the tail of `{episodes: 10,000}`, as a key set to null."""
     if ":" in key:
         return "Put a space after the colon."

@@ -26,8 +26,8 @@ OUTAGE_SECONDS = 120.0
 
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 _PARTIAL = ".partial-"
-_LASTING_ERRORS = (FileNotFoundError, FileExistsError, PermissionError)
-_LASTING_CODES = {errno.ENOSPC, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG}
+_PERMANENT_ERRORS = (FileNotFoundError, FileExistsError, PermissionError)
+_PERMANENT_CODES = {errno.ENOSPC, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG}
 
 
 def is_local(url: str) -> bool:
@@ -164,12 +164,12 @@ class Files:
         while True:
             try:
                 return request()
-            except _LASTING_ERRORS:
+            except _PERMANENT_ERRORS:
                 raise
             # Each filesystem lets its own client's exceptions through, and they share no base.
             except Exception as error:
-                lasting = getattr(error, "errno", None) in _LASTING_CODES
-                if lasting or time.monotonic() + pause > deadline:
+                permanent = getattr(error, "errno", None) in _PERMANENT_CODES
+                if permanent or time.monotonic() + pause > deadline:
                     raise StorageError(f"Cannot use {self.url}: {error}") from error
                 log.info("Retrying a request to %s after: %s", self.url, error)
                 time.sleep(pause)

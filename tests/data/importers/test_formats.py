@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vcl.data.importers.formats import FORMATS
-from vcl.data.importers.listing import Entry, Source
+from vcl.data.importers.listing import ListedVideo, Source
 from vcl.errors import InputError
 
 
@@ -23,7 +23,7 @@ def parse(folder, format, files, **source):
 
 
 CLEAN = "path,label,subset,group\na/1.mp4,café,train,x\nb/2.mp4,run fast,test,\n"
-ENTRIES = [Entry("a/1.mp4", "café", "train", "x"), Entry("b/2.mp4", "run fast", "test")]
+ENTRIES = [ListedVideo("a/1.mp4", "café", "train", "x"), ListedVideo("b/2.mp4", "run fast", "test")]
 SAVED_CSV = {
     "clean": CLEAN,
     "bom and crlf": b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
@@ -74,24 +74,31 @@ def test_ssv2_in_both_layouts(tmp_path, prefix):
         f"{prefix}validation.json": videos(2),
         f"{prefix}test.json": '[{"id": "3"}]',
     }
-    expected = [Entry("1", "Closing something", "train"), Entry("2", "Closing something", "val")]
+    expected = [
+        ListedVideo("1", "Closing something", "train"),
+        ListedVideo("2", "Closing something", "val"),
+    ]
     if not prefix:
         files["test-answers.csv"] = "3;Closing something\n"
-        expected.append(Entry("3", "Closing something", "test"))
+        expected.append(ListedVideo("3", "Closing something", "test"))
     assert sorted(parse(tmp_path, "ssv2", files).entries) == expected
 
 
 def test_split_chooses_among_the_official_lists(tmp_path):
     files = {f"run_test_split{n}.txt": f"#{n} a.avi {n - 1} \n" for n in (1, 2, 3)}
     files |= {f"testlist0{n}.txt": f"Run/v{n}.avi\n" for n in (1, 2, 3)}
-    assert parse(tmp_path, "hmdb51", files, split=3).entries == [Entry("#3 a.avi", "run", "test")]
-    assert parse(tmp_path, "ucf101", files, split=2).entries == [Entry("Run/v2.avi", "Run", "test")]
+    assert parse(tmp_path, "hmdb51", files, split=3).entries == [
+        ListedVideo("#3 a.avi", "run", "test")
+    ]
+    assert parse(tmp_path, "ucf101", files, split=2).entries == [
+        ListedVideo("Run/v2.avi", "Run", "test")
+    ]
 
 
 def test_class_numbers_take_their_names_from_a_json_file(tmp_path):
     files = {"train.txt": "train1/7\ntrain0/8", "classes.json": '{"train": ["z", "a"]}'}
     listing = parse(tmp_path, "few-shot-lists", files)
-    assert listing.entries == [Entry("7", "a", "train"), Entry("8", "z", "train")]
+    assert listing.entries == [ListedVideo("7", "a", "train"), ListedVideo("8", "z", "train")]
 
 
 def test_a_pickle_cannot_run_code(tmp_path):

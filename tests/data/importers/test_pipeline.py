@@ -10,7 +10,7 @@ import pytest
 from tests.data.datasets import FRAMES, add, probe, video_bytes, write_videos
 from vcl.data.catalog import open_dataset
 from vcl.data.importers.pipeline import import_dataset
-from vcl.data.importers.survey import survey_dataset
+from vcl.data.importers.plan import plan_import
 from vcl.data.pools import few_shot_pool, incremental_pool
 from vcl.data.stream import ClipStream
 from vcl.data.summary import describe_changes, summarise
@@ -95,14 +95,14 @@ def test_an_interrupted_import_resumes_and_looks_again_at_changed_files(store, r
         return probe(root, paths)
 
     with pytest.raises(KeyboardInterrupt):
-        import_dataset(store, survey_dataset(store, "mine", str(root)), interrupted)
+        import_dataset(store, plan_import(store, "mine", str(root)), interrupted)
     with pytest.raises(InputError, match="has no data set mine"):
         open_dataset(store, "mine")
     (root / done[0]).write_bytes(video_bytes("something else"))
     store.files.write("datasets/mine/checkpoints/damaged.json", b"{")
     progress = []
-    survey = survey_dataset(store, "mine", str(root))
-    resumed = import_dataset(store, survey, watched, progress.append)
+    plan = plan_import(store, "mine", str(root))
+    resumed = import_dataset(store, plan, watched, progress.append)
     assert set(asked) == set(PATHS) - set(done[1:])
     assert progress == [4, 5, 6, 7, 8]
     assert resumed.videos.equals(add(store, "whole", root).videos)

@@ -73,7 +73,7 @@ class AnnotationFile:
             raise self.error("its JSON is nested too deeply.") from error
 
     def lines(self, pattern: str, example: str) -> Iterator[re.Match[str]]:
-        """A list's lines, matched. Blank lines, `# comments` and a title are passed over."""
+        """A list's lines, matched. Blank lines, `# comments` and a title are skipped."""
         fits, started = re.compile(pattern), False
         for number, raw in enumerate(self.text().split("\n"), start=1):
             line = raw.strip().replace("\\", "/")

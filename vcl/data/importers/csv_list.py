@@ -1,6 +1,6 @@
 """A CSV file of `path` and `label`, and optionally `subset` and `group`."""
 
-from vcl.data.importers.listing import Entry, Listing, Source
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.tables import read_table, subset_of
 
 _COLUMNS = {
@@ -29,5 +29,5 @@ def parse(source: Source) -> Listing:
             label = " ".join(row["label"].split())
             # `Anna` and `anna` as two groups would hide a leak.
             group = row.get("group", "").casefold() or None
-            entries.append(Entry(row["path"], label, subset, group))
+            entries.append(ListedVideo(row["path"], label, subset, group))
     return Listing(entries, by_path=True)

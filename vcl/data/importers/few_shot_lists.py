@@ -10,7 +10,13 @@ from collections import Counter
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.class_splits import read_class_names
-from vcl.data.importers.listing import Entry, Listing, Source, class_on_two_sides, classes_by_subset
+from vcl.data.importers.listing import (
+    ListedVideo,
+    Listing,
+    Source,
+    class_on_two_sides,
+    classes_by_subset,
+)
 from vcl.errors import InputError
 
 _LINE = r"(?:.*/)?(?P<label>[^/]+)/(?P<name>[^/]+)"
@@ -28,7 +34,7 @@ def parse(source: Source) -> Listing:
         if file not in name_files:
             subset = file.required_subset()
             lines = file.lines(_LINE, "class/video")
-            entries += [Entry(line["name"], line["label"], subset) for line in lines]
+            entries += [ListedVideo(line["name"], line["label"], subset) for line in lines]
     if entries and all(_NUMBERED.fullmatch(entry.label) for entry in entries):
         names = _class_names(source, name_files, entries)
         entries = _with_names(entries, names)
@@ -42,7 +48,7 @@ def parse(source: Source) -> Listing:
 
 
 def _class_names(
-    source: Source, name_files: list[AnnotationFile], entries: list[Entry]
+    source: Source, name_files: list[AnnotationFile], entries: list[ListedVideo]
 ) -> dict[str, list[str]]:
     """The names that the class numbers stand for."""
     if name_files:
@@ -60,7 +66,7 @@ def _class_names(
     )
 
 
-def _with_names(entries: list[Entry], names: dict[str, list[str]]) -> list[Entry]:
+def _with_names(entries: list[ListedVideo], names: dict[str, list[str]]) -> list[ListedVideo]:
     name_of = {f"{split}{n}": name for split in names for n, name in enumerate(names[split])}
     if unnamed := {entry.label for entry in entries} - name_of.keys():
         sizes = ", ".join(f"{len(classes)} {split}" for split, classes in names.items())

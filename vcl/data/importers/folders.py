@@ -3,7 +3,13 @@
 import unicodedata
 
 from vcl.data.importers.annotations import SUBSET_WORDS
-from vcl.data.importers.listing import Entry, Listing, Source, class_on_two_sides, classes_by_subset
+from vcl.data.importers.listing import (
+    ListedVideo,
+    Listing,
+    Source,
+    class_on_two_sides,
+    classes_by_subset,
+)
 from vcl.data.video import Excluded
 from vcl.errors import InputError
 
@@ -26,7 +32,7 @@ def parse(source: Source) -> Listing:
                 f"{source.root} has subset folders, but {path} is in none of them. {_LAYOUT}"
             )
         label = unicodedata.normalize("NFC", parts[1 if in_subsets else 0])
-        entries.append(Entry(path, label, subset))
+        entries.append(ListedVideo(path, label, subset))
     _check_depth(source, entries, in_subsets)
     # Subsets with no class in common are how few-shot data sets are laid out.
     split = classes_by_subset(entries)
@@ -34,7 +40,7 @@ def parse(source: Source) -> Listing:
     return Listing(entries, by_path=True, class_split=split if few_shot else {}, excluded=excluded)
 
 
-def _check_depth(source: Source, entries: list[Entry], in_subsets: bool) -> None:
+def _check_depth(source: Source, entries: list[ListedVideo], in_subsets: bool) -> None:
     labels = {entry.label for entry in entries}
     if not labels or (len(labels) > 1 and all(name.lower() in SUBSET_WORDS for name in labels)):
         raise InputError(

@@ -2,7 +2,7 @@
 
 import re
 
-from vcl.data.importers.listing import Entry, Listing, Source
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 
 _SUBSETS = {"0": "unused", "1": "train", "2": "test"}
 
@@ -16,5 +16,5 @@ def parse(source: Source) -> Listing:
         if not named:
             raise file.error(f"expected one of {wanted}. --split chooses another official split.")
         lines = file.lines(r"(?P<name>.+\.\w+)[\s,;]+(?P<flag>[012])", "clip.avi 1")
-        entries += [Entry(line["name"], named[1], _SUBSETS[line["flag"]]) for line in lines]
+        entries += [ListedVideo(line["name"], named[1], _SUBSETS[line["flag"]]) for line in lines]
     return Listing(entries)

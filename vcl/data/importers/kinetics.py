@@ -2,7 +2,7 @@
 
 import re
 
-from vcl.data.importers.listing import Entry, Listing, Source
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.tables import read_table, subset_of
 
 _COLUMNS = {
@@ -32,5 +32,5 @@ def parse(source: Source) -> Listing:
                 subset_of(file, line, row["split"]) if "split" in row else file.required_subset()
             )
             name = f"{row['youtube_id']}_{start:06}_{end:06}"
-            entries.append(Entry(name, row["label"].replace("_", " "), subset))
+            entries.append(ListedVideo(name, row["label"].replace("_", " "), subset))
     return Listing(entries)

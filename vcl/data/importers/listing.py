@@ -11,7 +11,7 @@ from vcl.data.video import Excluded
 from vcl.errors import InputError
 
 
-class Entry(NamedTuple):
+class ListedVideo(NamedTuple):
     """One video, as the annotations know it."""
 
     name: str
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
-    entries: list[Entry]
+    entries: list[ListedVideo]
     by_path: bool = False
     """Names are paths under the root. Otherwise a file is found by its name, in any folder."""
     class_split: dict[str, list[str]] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Source:
         return list(files.values())
 
 
-def classes_by_subset(entries: Sequence[Entry]) -> dict[str, list[str]]:
+def classes_by_subset(entries: Sequence[ListedVideo]) -> dict[str, list[str]]:
     pairs = sorted({(entry.label, entry.subset) for entry in entries})
     return {split: [label for label, subset in pairs if subset == split] for split in SPLITS}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from vcl.data.class_names import spelling_key
 from vcl.data.importers.file_names import parent, source_group, stem, youtube_id
-from vcl.data.importers.listing import Entry, Listing
+from vcl.data.importers.listing import ListedVideo, Listing
 from vcl.errors import InputError
 
 _WITH_TIMES = re.compile(r"(.{11})_\d+_\d+")
@@ -17,9 +17,9 @@ _ABSOLUTE = re.compile(r"/|\.\./|\w+:/")
 
 @dataclass
 class Matches:
-    found: dict[str, Entry] = field(default_factory=dict)
+    found: dict[str, ListedVideo] = field(default_factory=dict)
     """By path."""
-    missing: list[Entry] = field(default_factory=list)
+    missing: list[ListedVideo] = field(default_factory=list)
     copies: list[list[str]] = field(default_factory=list)
     """Where several files fit one video. The first of each was taken."""
     repeats: int = 0
@@ -45,7 +45,7 @@ def match_files(listing: Listing, root: str, paths: Sequence[str]) -> Matches:
     return matches
 
 
-def _check_agreement(path: str, first: Entry, second: Entry) -> None:
+def _check_agreement(path: str, first: ListedVideo, second: ListedVideo) -> None:
     if (first.label, first.subset) != (second.label, second.subset):
         raise InputError(
             f"The annotations list {path} twice: as {first.label!r} in {first.subset}, and as "
@@ -69,7 +69,7 @@ class _PathIndex:
         for path in paths:
             self.folded[_fold(path)].append(path)
 
-    def candidates(self, entry: Entry) -> list[str]:
+    def candidates(self, entry: ListedVideo) -> list[str]:
         written = entry.name.removeprefix(f"{self.root}/")
         if written in self.exact:
             return [written]
@@ -96,7 +96,7 @@ class _NameIndex:
             if timed := _WITH_TIMES.fullmatch(name):
                 self.files[timed[1]].append(path)
 
-    def candidates(self, entry: Entry) -> list[str]:
+    def candidates(self, entry: ListedVideo) -> list[str]:
         name = stem(entry.name)
         video_id = youtube_id(name)
         paths = self.files.get(_fold(name)) or self.files.get(_fold(video_id or name), [])

@@ -9,7 +9,7 @@ from vcl.data.class_names import spelling_key
 from vcl.data.importers.listing import Listing
 from vcl.errors import InputError
 
-_MEND = "Check --format and --annotations, or add these videos under another name."
+_FIX = "Check --format and --annotations, or add these videos under another name."
 
 
 def bind(benchmark: Benchmark, listing: Listing, allow_missing: bool) -> Listing:
@@ -27,12 +27,12 @@ def bind(benchmark: Benchmark, listing: Listing, allow_missing: bool) -> Listing
             if spelling[name] not in benchmark.class_split.get(split, []):
                 raise InputError(
                     f"{name!r} is listed as a {split} class, which in {benchmark.name} it is not. "
-                    + _MEND
+                    + _FIX
                 )
     tasks = [[spelling.get(name, name) for name in task] for task in listing.tasks]
     if benchmark.tasks and tasks not in ([], benchmark.tasks):
         raise InputError(
-            f"These tasks are not the {len(benchmark.tasks)} of {benchmark.name}. {_MEND}"
+            f"These tasks are not the {len(benchmark.tasks)} of {benchmark.name}. {_FIX}"
         )
     bound = replace(
         listing, entries=entries, class_split=benchmark.class_split, tasks=benchmark.tasks
@@ -58,7 +58,7 @@ def _spellings(benchmark: Benchmark, labels: set[str]) -> dict[str, str]:
     if foreign := {label for label in labels if spelling_key(label) not in official}:
         raise InputError(
             f"The name {benchmark.name} is reserved for the benchmark, which lacks {len(foreign)} "
-            f"of these classes, such as {min(foreign)!r}. {_MEND}"
+            f"of these classes, such as {min(foreign)!r}. {_FIX}"
         )
     return {label: official[spelling_key(label)] for label in labels}
 
@@ -82,7 +82,7 @@ def _check_counts(
     raise InputError(
         f"The name {benchmark.name} is reserved for the benchmark, which has {_join(expected)} "
         f"{unit}. This import has {_join(counts) or 'none'}. "
-        + ("Complete the copy, pass --allow-missing, or use another name." if short else _MEND)
+        + ("Complete the copy, pass --allow-missing, or use another name." if short else _FIX)
     )
 
 

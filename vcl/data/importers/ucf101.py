@@ -2,7 +2,7 @@
 
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.file_names import stem, ucf101_source
-from vcl.data.importers.listing import Entry, Listing, Source
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.video import Excluded
 
 _TEST_GROUPS = 7
@@ -20,7 +20,7 @@ def parse(source: Source) -> Listing:
         subset = file.required_subset()
         # Test lists have no label numbers, so the class is the folder.
         lines = file.lines(_LINE, "Archery/v_Archery_g08_c01.avi 3")
-        entries += [Entry(line["path"], line["label"], subset) for line in lines]
+        entries += [ListedVideo(line["path"], line["label"], subset) for line in lines]
     return Listing(entries)
 
 
@@ -33,7 +33,7 @@ def _from_file_names(source: Source) -> Listing:
         if found := ucf101_source(stem(path)):
             label, group = found
             subset = "test" if (group - 1) // _TEST_GROUPS + 1 == source.split else "train"
-            entries.append(Entry(path, spellings.get(label.lower(), label), subset))
+            entries.append(ListedVideo(path, spellings.get(label.lower(), label), subset))
         else:
             excluded.append(Excluded(path, "it is not named like v_Class_g01_c01"))
     return Listing(entries, by_path=True, excluded=excluded)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NoReturn
 from pydantic import Field, TypeAdapter, ValidationError
 
 from vcl.data.importers.annotations import AnnotationFile
-from vcl.data.importers.listing import Entry, Listing, Source, class_on_two_sides
+from vcl.data.importers.listing import ListedVideo, Listing, Source, class_on_two_sides
 from vcl.errors import InputError
 
 _SHAPE = "{subset: [{class: [video ids]} for each task]}"
@@ -34,7 +34,7 @@ def parse(source: Source) -> Listing:
     if twice := class_on_two_sides({f"task {n}": task for n, task in enumerate(tasks, start=1)}):
         raise file.error("the class {} is in {} and in {}.".format(*twice))
     entries = [
-        Entry(name, label, subset)
+        ListedVideo(name, label, subset)
         for subset, subset_tasks in split.items()
         for task in subset_tasks
         for label, names in task.items()

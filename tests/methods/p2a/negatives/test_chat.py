@@ -62,7 +62,7 @@ def test_other_forms_of_content(server, content, text):
         (SILENCE, "no reply within --timeout 1"),
     ],
 )
-def test_passing_failures_are_retried(server, failure, reason):
+def test_transient_failures_are_retried(server, failure, reason):
     server.script, notes = [failure, "hi"], []
     assert ask(server.url, 1 if failure is SILENCE else 30, notes.append) == "hi"
     assert notes == [f"Trying again in 0 s ({reason})."]
@@ -91,7 +91,7 @@ def test_retries_end(server):
         (Raw(200, '{"choices": []}'), "did not answer with a chat completion"),
     ],
 )
-def test_lasting_failures_stop_at_once(server, reply, message):
+def test_permanent_failures_stop_at_once(server, reply, message):
     server.script = [reply]
     with pytest.raises(InputError, match=message):
         ask(server.url)

@@ -48,8 +48,8 @@ def test_every_training_class_is_written_and_p2a_can_read_it(generate, out, monk
 
 def test_a_rejected_answer_goes_back_with_the_reasons(generate, server, out):
     misfit = '{"misfits": [{"negative": "plaiting a ponytail", "reason": "too unlike"}]}'
-    mended = ["combing a wig", "patting a bun", "scratching the scalp"]
-    script = [f"<think>hm</think>{NAMES_A_CLASS}", answer(), misfit, answer(hard=mended), ALL_FIT]
+    fixed = ["combing a wig", "patting a bun", "scratching the scalp"]
+    script = [f"<think>hm</think>{NAMES_A_CLASS}", answer(), misfit, answer(hard=fixed), ALL_FIT]
     assert generate(*BRUSH, script=script).exit_code == 0
     first, second, judging, third, _ = server.conversations
     assert '"brush hair"' in first[0]
@@ -59,7 +59,7 @@ def test_a_rejected_answer_goes_back_with_the_reasons(generate, server, out):
     assert "plaiting a ponytail" in judging[0]
     assert third[:2] == [first[0], answer()]
     assert '"plaiting a ponytail" does not fit the level hard (too unlike)' in third[2]
-    assert json.loads(out.read_text())["brush hair"]["hard"] == mended
+    assert json.loads(out.read_text())["brush hair"]["hard"] == fixed
 
 
 def test_it_restarts_then_gives_up_and_goes_on(generate, server, out):

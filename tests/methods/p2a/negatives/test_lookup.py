@@ -8,7 +8,7 @@ from tests.methods.p2a.negatives.chat_server import GOOD, answer
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.class_names import readable
 from vcl.errors import InputError
-from vcl.methods.p2a.negatives.files import LEVELS, Entry, format_entries, parse_entries
+from vcl.methods.p2a.negatives.files import LEVELS, ClassNegatives, format_entries, parse_entries
 from vcl.methods.p2a.negatives.lookup import find_negatives
 
 CLEAN = json.dumps({"café crème": GOOD}, indent=2, ensure_ascii=False)
@@ -85,7 +85,10 @@ phrases = st.text('ab é"\\{}漢', min_size=1).map(lambda text: " ".join(["x", *
 
 @given(phrases, st.fixed_dictionaries(dict.fromkeys(LEVELS, st.lists(phrases))), phrases)
 def test_what_is_written_reads_back(text, negatives, model):
-    entries = {text: Entry(negatives, model, f"judged by {model}"), "other": Entry(GOOD)}
+    entries = {
+        text: ClassNegatives(negatives, model, f"judged by {model}"),
+        "other": ClassNegatives(GOOD),
+    }
     assert parse_entries(format_entries(entries), "file") == entries
 
 

@@ -23,7 +23,7 @@ _MAX_REPLY_BYTES = 2**22
 Message = dict[str, str]
 
 
-class _PassingError(Exception):
+class _TransientError(Exception):
     """A failure that the same request may not meet later."""
 
     def __init__(self, reason: str, retry_after: float = 0.0) -> None:
@@ -59,7 +59,7 @@ class ChatClient:
         while True:
             try:
                 return self._read_content(self._post(body))
-            except _PassingError as error:
+            except _TransientError as error:
                 if (pause := next(pauses, None)) is None:
                     raise self._unusable(
                         f"failed {len(PAUSES) + 1} times in a row ({error}). "
@@ -79,7 +79,7 @@ class ChatClient:
                 with build_opener(_NoRedirects).open(request, timeout=self._timeout) as response:
                     reply = response.read(_MAX_REPLY_BYTES)
                     if response.length and len(reply) < _MAX_REPLY_BYTES:
-                        raise _PassingError("the reply was cut off")
+                        raise _TransientError("the reply was cut off")
                     return reply
             except HTTPError as error:
                 with error:
@@ -90,7 +90,7 @@ class ChatClient:
     def _explain_status(self, error: HTTPError) -> Exception:
         status = f"HTTP {error.code}: {self._excerpt(error.read(_MAX_REPLY_BYTES)) or error.reason}"
         if error.code in (408, 429) or error.code >= 500:
-            return _PassingError(status, _seconds(error.headers.get("Retry-After", "")))
+            return _TransientError(status, _seconds(error.headers.get("Retry-After", "")))
         if error.code < 400:
             return self._unusable(
                 f"redirects to {error.headers.get('Location')}. Redirects are not followed, so "
@@ -105,9 +105,9 @@ class ChatClient:
     def _explain_failure(self, error: Exception) -> Exception:
         cause = error.reason if isinstance(error, URLError) else error
         if isinstance(cause, TimeoutError):
-            return _PassingError(f"no reply within --timeout {self._timeout:g}")
+            return _TransientError(f"no reply within --timeout {self._timeout:g}")
         if isinstance(cause, ConnectionResetError | BrokenPipeError | HTTPException):
-            return _PassingError("the connection broke")
+            return _TransientError("the connection broke")
         return self._unusable(
             f"cannot be reached ({cause}). Check --url, and that the server runs."
         )

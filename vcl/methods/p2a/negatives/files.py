@@ -27,7 +27,7 @@ _EXAMPLE = '{"brush hair": {"easy": ["..."], "medium": ["..."], "hard": ["..."]}
 
 
 @dataclass(frozen=True)
-class Entry:
+class ClassNegatives:
     """One class's negatives, with who wrote them and who judged their fit to the levels."""
 
     negatives: Negatives
@@ -35,7 +35,7 @@ class Entry:
     level_fit: str = "unchecked"
 
 
-def parse_entries(content: bytes, name: str) -> dict[str, Entry]:
+def parse_entries(content: bytes, name: str) -> dict[str, ClassNegatives]:
     """The entries of the file called `name`, under the class names as it spells them."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{name} is larger than {MAX_BYTES >> 20} MB, the limit for negatives.")
@@ -56,7 +56,7 @@ def parse_entries(content: bytes, name: str) -> dict[str, Entry]:
         raise InputError(f"{name}: {error}.") from error
 
 
-def format_entries(entries: Mapping[str, Entry]) -> bytes:
+def format_entries(entries: Mapping[str, ClassNegatives]) -> bytes:
     """JSON with one line for each level, which is easy to review and to edit."""
 
     def members(fields: Mapping[str, Any]) -> str:
@@ -72,7 +72,7 @@ def format_entries(entries: Mapping[str, Entry]) -> bytes:
 
 
 def parse_levels(fields: Mapping[str, Any]) -> Negatives:
-    """The three lists of an object, with tidy spacing. A ValueError says what is amiss."""
+    """The three lists of an object, with tidy spacing. A ValueError says what is wrong."""
     fields = {spelling_key(key): value for key, value in fields.items()}
     negatives = {}
     for level in LEVELS:
@@ -86,7 +86,7 @@ def parse_levels(fields: Mapping[str, Any]) -> Negatives:
     return negatives
 
 
-def _parse_entry(text: str, fields: Any) -> Entry:
+def _parse_entry(text: str, fields: Any) -> ClassNegatives:
     if not isinstance(fields, dict):
         raise ValueError(f'"{text}" must hold the three levels, as in {_EXAMPLE}')
     known = {spelling_key(key): key for key in (*LEVELS, *_NOTES)}
@@ -98,7 +98,7 @@ def _parse_entry(text: str, fields: Any) -> Entry:
         elif field is None:
             raise ValueError(f'"{text}" has the unknown key "{key}". Use easy, medium and hard')
     try:
-        return Entry(parse_levels(fields), **notes)
+        return ClassNegatives(parse_levels(fields), **notes)
     except ValueError as error:
         raise ValueError(f'under "{text}", {error}') from error
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from vcl.data.class_names import spelling_key
 from vcl.errors import InputError
-from vcl.methods.p2a.negatives import dialogue
+from vcl.methods.p2a.negatives import prompts
 from vcl.methods.p2a.negatives.chat import ChatClient, Message
-from vcl.methods.p2a.negatives.files import Entry, Negatives, format_entries, parse_entries
+from vcl.methods.p2a.negatives.files import ClassNegatives, Negatives, format_entries, parse_entries
 from vcl.methods.p2a.negatives.verifier import broken_rules
 from vcl.methods.p2a.negatives.words import ClassNames
 from vcl.store.files import Files, absolute_url
@@ -32,27 +32,27 @@ class Generator:
     """Whether the model is also asked if each negative fits its level."""
     notify: Callable[[str], None]
 
-    def generate(self, text: str) -> Entry | Rejection:
+    def generate(self, text: str) -> ClassNegatives | Rejection:
         """The first answer for a class that the verifier accepts, else its last rejection."""
         for restart in range(RESTARTS + 1):
-            prompt = dialogue.generation_prompt(text, self.forbidden.names, self.count, restart)
+            prompt = prompts.generation_prompt(text, self.forbidden.names, self.count, restart)
             revision: list[Message] = []
             for round_ in range(1, self.rounds + 1):
                 reply = self.client.ask([_user(prompt), *revision])
                 verdict = self._verify(text, reply)
-                if isinstance(verdict, Entry):
+                if isinstance(verdict, ClassNegatives):
                     return verdict
                 self.notify(f"  start {restart + 1}, round {round_}: {verdict.reasons[0]}")
                 # Only the latest answer goes back, so the request stays within a small context.
                 revision = [
-                    {"role": "assistant", "content": dialogue.without_reasoning(reply) or "{}"},
-                    _user(dialogue.revision_prompt(verdict.reasons)),
+                    {"role": "assistant", "content": prompts.without_reasoning(reply) or "{}"},
+                    _user(prompts.revision_prompt(verdict.reasons)),
                 ]
         return verdict
 
-    def _verify(self, text: str, reply: str) -> Entry | Rejection:
+    def _verify(self, text: str, reply: str) -> ClassNegatives | Rejection:
         try:
-            negatives = dialogue.read_negatives(reply)
+            negatives = prompts.read_negatives(reply)
         except ValueError as error:
             return Rejection([str(error)])
         if reasons := broken_rules(negatives, self.forbidden, self.count):
@@ -61,11 +61,11 @@ class Generator:
         if misfits:
             return Rejection(misfits)
         level_fit = "unchecked" if misfits is None else f"judged by {self.client.model}"
-        return Entry(negatives, written_by=self.client.model, level_fit=level_fit)
+        return ClassNegatives(negatives, written_by=self.client.model, level_fit=level_fit)
 
     def _misfits(self, text: str, negatives: Negatives) -> list[str] | None:
-        reply = self.client.ask([_user(dialogue.judging_prompt(text, negatives))])
-        misfits = dialogue.read_misfits(reply, negatives)
+        reply = self.client.ask([_user(prompts.judging_prompt(text, negatives))])
+        misfits = prompts.read_misfits(reply, negatives)
         if misfits is None:
             self.notify("  the model gave no usable verdict, so fit to the levels is unchecked")
         return misfits
@@ -79,7 +79,7 @@ class OutputFile:
         folder, _, self._name = self.url.rpartition("/")
         self._files = Files(folder or "/")
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, ClassNegatives]:
         try:
             content = self._files.read(self._name)
         except FileNotFoundError:
@@ -88,7 +88,7 @@ class OutputFile:
             raise InputError(f"Cannot read --out {self.url}: {error.__cause__ or error}") from error
         return parse_entries(content, self.url) if content.strip() else {}
 
-    def add(self, entries: dict[str, Entry]) -> None:
+    def add(self, entries: dict[str, ClassNegatives]) -> None:
         # Reading again keeps whatever was edited in the file while the model was answering.
         content = format_entries(self.entries() | entries)
         try:
@@ -120,7 +120,7 @@ def fill(output: OutputFile, texts: Sequence[str], generator: Generator) -> dict
     for number, text in enumerate(lacking, start=len(texts) - len(lacking) + 1):
         generator.notify(f"[{number}/{len(texts)}] {text}")
         verdict = generator.generate(text)
-        if isinstance(verdict, Entry):
+        if isinstance(verdict, ClassNegatives):
             output.add({text: verdict})
         else:
             given_up[text] = verdict

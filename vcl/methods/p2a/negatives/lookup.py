@@ -6,7 +6,7 @@ from importlib import resources
 
 from vcl.data.class_names import spelling_key
 from vcl.errors import InputError, StorageError, did_you_mean
-from vcl.methods.p2a.negatives.files import LEVELS, Entry, Negatives, parse_entries
+from vcl.methods.p2a.negatives.files import LEVELS, ClassNegatives, Negatives, parse_entries
 from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
 from vcl.store.files import is_local, read_url
 
@@ -44,7 +44,7 @@ def find_negatives(source: str, texts: Sequence[str], count: int) -> dict[str, N
 
 
 @functools.cache
-def shipped_entries() -> dict[str, Entry]:
+def shipped_entries() -> dict[str, ClassNegatives]:
     """The model-written negatives that come with vcl. Each class is in one file only."""
     folder = resources.files("vcl.methods.p2a.negatives") / "shipped"
     return {
@@ -55,12 +55,12 @@ def shipped_entries() -> dict[str, Entry]:
     }
 
 
-def _read_file(url: str) -> dict[str, Entry]:
+def _read_file(url: str) -> dict[str, ClassNegatives]:
     try:
         return parse_entries(read_url(url), url)
     except OSError as error:
         if isinstance(error, StorageError) and not is_local(url):
-            raise  # An outage, which a step outwaits.
+            raise  # An outage, which a step waits out.
         cause = "does not exist" if isinstance(error, FileNotFoundError) else "cannot be read"
         hint = did_you_mean(url.rpartition("/")[2], (SHIPPED, RULE_BASED))
         raise InputError(
@@ -72,7 +72,7 @@ def _read_file(url: str) -> dict[str, Entry]:
 
 
 def _select(
-    entries: dict[str, Entry], texts: Sequence[str], label: str, advice: str
+    entries: dict[str, ClassNegatives], texts: Sequence[str], label: str, advice: str
 ) -> dict[str, Negatives]:
     by_key = {spelling_key(name): entry.negatives for name, entry in entries.items()}
     if missing := [text for text in texts if spelling_key(text) not in by_key]:

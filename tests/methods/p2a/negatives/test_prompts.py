@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.methods.p2a.negatives.chat_server import ALL_FIT, GOOD, answer
-from vcl.methods.p2a.negatives.dialogue import read_misfits, read_negatives
+from vcl.methods.p2a.negatives.prompts import read_misfits, read_negatives
 
 DRAFT = answer(easy=["a first draft"])
 

@@ -22,7 +22,7 @@ _CLASSES_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Survey:
+class ImportPlan:
     name: str
     version: int
     """The version that the import will add."""
@@ -39,7 +39,7 @@ class Survey:
 
     @property
     def notes(self) -> list[str]:
-        """What was passed over, for the user to know."""
+        """What was skipped, for the user to know."""
         notes = []
         used = {*self.matches.found, *(item.path for item in self.listing.excluded)}
         if unlisted := sorted(self.stamps.keys() - used):
@@ -54,7 +54,7 @@ class Survey:
         return notes
 
 
-def survey_dataset(
+def plan_import(
     store: Store,
     name: str,
     root: str,
@@ -65,7 +65,7 @@ def survey_dataset(
     class_split: str | None = None,
     allow_missing: bool = False,
     replace: bool = False,
-) -> Survey:
+) -> ImportPlan:
     """Read the annotations and find their videos, or say what is wrong. Nothing is written."""
     benchmark = BENCHMARKS.get(name)
     format = format or (benchmark.format if benchmark and annotations else "folders")
@@ -91,7 +91,7 @@ def survey_dataset(
         reserved.check_classes(benchmark, present)
     if class_split is not None and format == "few-shot-lists":
         raise InputError("Few-shot lists fix the class split. Leave out --class-split.")
-    return Survey(
+    return ImportPlan(
         name=name,
         version=version,
         root=root,

@@ -30,9 +30,7 @@ Answer with JSON in this form: {form}"""
 
 def revision_prompt(reasons: Sequence[str]) -> str:
     listed = "\n".join(f"- {reason}" for reason in reasons)
-    return (
-        f"That answer was rejected:\n{listed}\n\nMend these faults and give the whole JSON again."
-    )
+    return f"That answer was rejected:\n{listed}\n\nFix these faults and give the whole JSON again."
 
 
 def judging_prompt(text: str, negatives: Negatives) -> str:
@@ -55,7 +53,7 @@ def without_reasoning(reply: str) -> str:
 
 
 def read_negatives(reply: str) -> Negatives:
-    """The negatives in a reply. A ValueError says what is amiss, in words for the model."""
+    """The negatives in a reply. A ValueError says what is wrong, in words for the model."""
     fields = _last_object(reply, LEVELS)
     if fields is None:
         raise ValueError('the answer holds no valid JSON object with "easy", "medium" and "hard"')

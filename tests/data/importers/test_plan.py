@@ -8,7 +8,7 @@ import pytest
 
 from tests.data.datasets import grid, stored
 from vcl.data.benchmarks import BENCHMARKS
-from vcl.data.importers.survey import survey_dataset
+from vcl.data.importers.plan import plan_import
 from vcl.data.importers.walk import find_videos
 from vcl.errors import InputError, StorageError
 
@@ -25,7 +25,7 @@ def root(tmp_path):
     return touch(tmp_path / "videos", [f"{label}/1.mp4" for label in ("b", "a", "C", "d_d")])
 
 
-def test_other_files_are_passed_over_and_links_are_followed(tmp_path):
+def test_other_files_are_skipped_and_links_are_followed(tmp_path):
     clutter = ["a/.DS_Store", "a/._1.mp4", "a/notes.txt", "__MACOSX/a/1.mp4", "a/2.mp4.part"]
     root = touch(tmp_path / "videos", ["a/1.MP4", *clutter])
     os.symlink(touch(tmp_path / "elsewhere", ["3.avi"]), f"{root}/b")
@@ -35,8 +35,8 @@ def test_other_files_are_passed_over_and_links_are_followed(tmp_path):
 
 
 def test_class_split_by_counts_takes_classes_in_sorted_order(store, root):
-    survey = survey_dataset(store, "mine", root, class_split="3/0/1")
-    assert survey.class_split == {"train": ["C", "a", "b"], "val": [], "test": ["d_d"]}
+    plan = plan_import(store, "mine", root, class_split="3/0/1")
+    assert plan.class_split == {"train": ["C", "a", "b"], "val": [], "test": ["d_d"]}
 
 
 def split_file(tmp_path, content):
@@ -46,8 +46,8 @@ def split_file(tmp_path, content):
 
 def test_class_split_by_names(store, root, tmp_path):
     file = split_file(tmp_path, {"Train": ["d d", "a"], "test": ["b", "c"]})
-    survey = survey_dataset(store, "mine", root, class_split=file)
-    assert survey.class_split == {"train": ["a", "d_d"], "val": [], "test": ["C", "b"]}
+    plan = plan_import(store, "mine", root, class_split=file)
+    assert plan.class_split == {"train": ["a", "d_d"], "val": [], "test": ["C", "b"]}
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_class_split_by_names(store, root, tmp_path):
 )
 def test_bad_class_split_files(store, root, tmp_path, content, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        survey_dataset(store, "mine", root, class_split=split_file(tmp_path, content))
+        plan_import(store, "mine", root, class_split=split_file(tmp_path, content))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_bad_class_split_files(store, root, tmp_path, content, message):
 def test_bad_options(store, root, name, options, message):
     stored(store, "taken", grid("ab", 1))
     with pytest.raises(InputError, match=re.escape(message)):
-        survey_dataset(store, name, root, **options)
+        plan_import(store, name, root, **options)
 
 
 @pytest.mark.parametrize(
@@ -101,19 +101,19 @@ def test_bad_options(store, root, name, options, message):
 )
 def test_bad_roots(store, tmp_path, paths, message):
     with pytest.raises(InputError, match=message):
-        survey_dataset(store, "mine", touch(tmp_path / "videos", paths))
+        plan_import(store, "mine", touch(tmp_path / "videos", paths))
 
 
-def test_missing_videos_are_counted_by_class_and_need_leave(store, root, tmp_path):
+def test_missing_videos_are_counted_by_class_and_need_the_flag(store, root, tmp_path):
     (tmp_path / "l.csv").write_text("path,label\na/1.mp4,a\na/2.mp4,a\nz/1.mp4,z\nz/2.mp4,z")
     options = {"format": "csv", "annotations": [str(tmp_path / "l.csv")]}
     with pytest.raises(InputError, match=r"3 of the 4 .* By class: z 2, a 1\. .*--allow-missing"):
-        survey_dataset(store, "mine", root, **options)
-    survey = survey_dataset(store, "mine", root, allow_missing=True, **options)
-    assert survey.missing == {"a": 1, "z": 2}
-    assert survey.notes == ["Video files left out: 3, such as C/1.mp4."]
+        plan_import(store, "mine", root, **options)
+    plan = plan_import(store, "mine", root, allow_missing=True, **options)
+    assert plan.missing == {"a": 1, "z": 2}
+    assert plan.notes == ["Video files left out: 3, such as C/1.mp4."]
     with pytest.raises(InputError, match="None of the 4 listed videos is under"):
-        survey_dataset(store, "mine", f"{root}/b", allow_missing=True, **options)
+        plan_import(store, "mine", f"{root}/b", allow_missing=True, **options)
 
 
 def test_a_benchmark_in_folders_may_lack_videos_but_not_a_class(store, tmp_path):
@@ -121,13 +121,13 @@ def test_a_benchmark_in_folders_may_lack_videos_but_not_a_class(store, tmp_path)
     *most, last = [f"{name.replace(' ', '_')}/1.mp4" for name in benchmark.classes]
     root = touch(tmp_path / "videos", most)
     with pytest.raises(InputError, match="no usable video of 1 of them, such as 'weaving basket'"):
-        survey_dataset(store, "kinetics100", root, allow_missing=True)
+        plan_import(store, "kinetics100", root, allow_missing=True)
     touch(tmp_path / "videos", [last])
     with pytest.raises(InputError, match=r"has 64 train, 12 val, 24 test\. .*--allow-missing"):
-        survey_dataset(store, "kinetics100", root)
-    survey = survey_dataset(store, "kinetics100", root, allow_missing=True)
-    assert survey.class_split == benchmark.class_split
-    assert sorted(entry.label for entry in survey.matches.found.values()) == benchmark.classes
+        plan_import(store, "kinetics100", root)
+    plan = plan_import(store, "kinetics100", root, allow_missing=True)
+    assert plan.class_split == benchmark.class_split
+    assert sorted(entry.label for entry in plan.matches.found.values()) == benchmark.classes
 
 
 def test_a_whole_benchmark_serves_both_protocols(store, samples, tmp_path):
@@ -138,13 +138,13 @@ def test_a_whole_benchmark_serves_both_protocols(store, samples, tmp_path):
         for line in file.read_text().splitlines()
     ]
     root = touch(tmp_path / "videos", paths)
-    survey = survey_dataset(store, "hmdb51", root, annotations=[str(lists)])
-    assert (len(survey.matches.found), survey.notes) == (6766, [])
-    assert survey.class_split == BENCHMARKS["hmdb51"].class_split
-    assert {entry.subset for entry in survey.matches.found.values()} == {"train", "test", "unused"}
+    plan = plan_import(store, "hmdb51", root, annotations=[str(lists)])
+    assert (len(plan.matches.found), plan.notes) == (6766, [])
+    assert plan.class_split == BENCHMARKS["hmdb51"].class_split
+    assert {entry.subset for entry in plan.matches.found.values()} == {"train", "test", "unused"}
 
 
 def test_a_root_that_is_out_of_reach(store, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
     with pytest.raises((StorageError, InputError), match="s3://no-such-bucket/videos"):
-        survey_dataset(store, "mine", "s3://no-such-bucket/videos")
+        plan_import(store, "mine", "s3://no-such-bucket/videos")

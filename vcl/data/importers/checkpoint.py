@@ -14,7 +14,7 @@ from vcl.store.store import Store
 _SECONDS_BETWEEN_WRITES = 10.0
 
 
-class Journal:
+class Checkpoint:
     """Exclusions are not kept, so a video that ran out of time gets another try on resuming."""
 
     def __init__(self, store: Store, name: str, root: str, stamps: Mapping[str, str]) -> None:
@@ -25,7 +25,7 @@ class Journal:
         self._pending: list[Video] = []
         self._written = time.monotonic()
 
-    def recall(self) -> dict[str, Video]:
+    def load(self) -> dict[str, Video]:
         """By path, the videos checked earlier whose files have not changed since."""
         videos = {}
         for content in self._files.read_many(self._pages()):
