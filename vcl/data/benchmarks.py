@@ -4,6 +4,7 @@ import csv
 import string
 from dataclasses import dataclass, field
 from importlib.resources import files
+from typing import Any
 
 SPLITS = ("train", "val", "test")
 
@@ -11,7 +12,7 @@ SPLITS = ("train", "val", "test")
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
     name: str
-    format: str
+    format: str = "few-shot-lists"
     """The format that its official annotation files are in."""
     classes: list[str]
     class_split: dict[str, list[str]] = field(default_factory=dict)
@@ -37,26 +38,18 @@ def _read_table(name: str) -> list[dict[str, str]]:
 
 
 def _few_shot(
-    name: str,
-    table: list[dict[str, str]],
-    videos: tuple[int, int, int],
-    *,
-    format: str = "few-shot-lists",
-    subset_videos: dict[str, int] | None = None,
-    may_flip: bool = True,
+    name: str, table: list[dict[str, str]], videos: tuple[int, int, int], **others: Any
 ) -> Benchmark:
     rows = [row for row in table if row[name]]
     rows.sort(key=lambda row: int(row[name].lstrip(string.ascii_letters) or 0))
     return Benchmark(
         name=name,
-        format=format,
         classes=sorted(row["class"] for row in rows),
         class_split={
             split: [row["class"] for row in rows if row[name].startswith(split)] for split in SPLITS
         },
         split_videos=dict(zip(SPLITS, videos, strict=True)),
-        subset_videos=subset_videos or {},
-        may_flip=may_flip,
+        **others,
     )
 
 

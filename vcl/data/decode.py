@@ -12,7 +12,7 @@ from vcl.data.clips import Clip, segment_centres
 from vcl.data.decoder_pool import DecoderLost, ask_decoder
 from vcl.data.video import BadVideo, Decoder, DecodeReport
 from vcl.errors import InputError
-from vcl.store.files import Files, absolute_url
+from vcl.store.files import Files
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +62,8 @@ def decode_clips(
 
 def read_frames(url: str, frames: int) -> np.ndarray:
     """The frames (T, H, W, 3) that a model would get from a file: upright, but not resized."""
-    folder, _, name = absolute_url(url).rpartition("/")
     try:
-        content = fetch_unchecked(Files(folder or "/"), name)
+        content = fetch_unchecked(Files(url), "")
         length, damage, decoder = examine(content, TIME_LIMIT)
         if damage:
             log.warning("%s would be excluded from a data set (%s).", url, damage)

@@ -1,5 +1,6 @@
 """What a test shares with its training: files, source videos and classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
@@ -10,6 +11,10 @@ from vcl.data.benchmarks import SPLITS
 from vcl.data.catalog import Dataset
 from vcl.data.class_names import spelling_key
 
+Kind = Literal["identical files", "source groups"]
+Split = Literal["subsets", "class_split"]
+
+_TIES: dict[Kind, str] = {"identical files": "content_hash", "source groups": "group"}
 _EXAMPLES = 5
 
 
@@ -17,8 +22,8 @@ _EXAMPLES = 5
 class Leak:
     """Videos on one side of a split that are tied to videos on an earlier side."""
 
-    kind: Literal["identical files", "source groups"]
-    split: Literal["subsets", "class_split"]
+    kind: Kind
+    split: Split
     side: str
     other_side: str
     videos: int
@@ -41,7 +46,7 @@ def find_leaks(videos: pl.DataFrame, class_split: dict[str, list[str]]) -> list[
     by_class = videos.with_columns(
         subset=pl.col("class").replace_strict(split_of, default=None, return_dtype=pl.String)
     )
-    leaks = _between_sides(videos, "subsets")
+    leaks = list(_between_sides(videos, "subsets"))
     # Few-shot lists make the two splits one.
     if not by_class["subset"].equals(videos["subset"]):
         leaks += _between_sides(by_class, "class_split")
@@ -61,23 +66,10 @@ def shared_classes(trained: Dataset, tested: Dataset) -> list[str]:
     return [name for name in tested.class_split.get("test", []) if key(name) in seen]
 
 
-def _between_sides(videos: pl.DataFrame, split: Literal["subsets", "class_split"]) -> list[Leak]:
-    leaks = []
+def _between_sides(videos: pl.DataFrame, split: Split) -> Iterator[Leak]:
     for earlier, later in combinations(SPLITS, 2):
         seen, tested = videos.filter(subset=earlier), videos.filter(subset=later)
-        identical = tested.join(seen, on="content_hash", how="semi")["path"].sort()
-        related = tested.join(seen, on="group", how="semi")["path"].sort()
-        leaks += [
-            Leak(
-                "identical files" if paths is identical else "source groups",
-                split,
-                later,
-                earlier,
-                len(paths),
-                100 * len(paths) / len(tested),
-                paths.head(_EXAMPLES).to_list(),
-            )
-            for paths in (identical, related)
-            if len(paths)
-        ]
-    return leaks
+        for kind, column in _TIES.items():
+            if paths := tested.join(seen, on=column, how="semi")["path"].sort().to_list():
+                percent = 100 * len(paths) / len(tested)
+                yield Leak(kind, split, later, earlier, len(paths), percent, paths[:_EXAMPLES])

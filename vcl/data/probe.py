@@ -24,8 +24,6 @@ def probe_videos(
 
     A root that is out of reach raises `StorageError`, which is no verdict on a video.
     """
-    if not paths:
-        return
     _check_root(Files(root))
     files, decoders = Files(root, _RETRY_SECONDS), threading.Semaphore(workers)
     with ThreadPool(workers + (0 if files.local else _REMOTE_FETCHES)) as pool:

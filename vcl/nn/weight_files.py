@@ -10,22 +10,22 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from vcl.errors import InputError, StorageError
-from vcl.store.files import Files, absolute_url
+from vcl.store.files import Files
 
 _CHUNK = 16 << 20
 
 
 def content_hash(url: str) -> str:
     """The file's SHA-256. It is read again only when its size or date changes."""
-    files, path = _locate(url)
+    file = Files(url)
     try:
-        details = files.fs.info(path)
+        details = file.fs.info(file.locate(""))
         if details["type"] == "directory":
             raise InputError(
                 f"backbone.weights is {url}, which is a folder. Name the checkpoint file in it.",
                 key="backbone.weights",
             )
-        return _hash(absolute_url(url), version=str(details))
+        return _hash(file.url, version=str(details))
     except FileNotFoundError as error:
         raise InputError(
             f"backbone.weights is {url}, which does not exist. "
@@ -44,15 +44,15 @@ def content_hash(url: str) -> str:
 @contextmanager
 def local_copy(url: str) -> Iterator[str]:
     """The path of the file on this machine. A remote one is fetched into a temporary folder."""
-    files, path = _locate(url)
-    if files.local:
-        yield path
+    file = Files(url)
+    if file.local:
+        yield file.url
         return
     with tempfile.TemporaryDirectory(prefix="vcl-weights-") as folder:
         # The suffix tells open_clip the format.
         copy = Path(folder, "weights" + PurePosixPath(urlsplit(url).path).suffix)
         try:
-            with files.fs.open(path, "rb") as source, copy.open("wb") as target:
+            with file.fs.open(file.locate("")) as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target, _CHUNK)
         except Exception as error:
             raise StorageError(f"Cannot read the weights at {url}: {error}") from error
@@ -61,11 +61,6 @@ def local_copy(url: str) -> Iterator[str]:
 
 @lru_cache(maxsize=64)
 def _hash(url: str, version: str) -> str:
-    files, path = _locate(url)
-    with files.fs.open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _locate(url: str) -> tuple[Files, str]:
-    files = Files(url)
-    return files, files.locate("")
+    file = Files(url)
+    with file.fs.open(file.locate("")) as source:
+        return hashlib.file_digest(source, "sha256").hexdigest()

@@ -49,12 +49,11 @@ def absolute_url(url: str | os.PathLike[str], base: str | None = None) -> str:
 
 def read_url(url: str) -> bytes:
     """The content of one file, given by path or URL."""
-    folder, _, name = absolute_url(url).rpartition("/")
-    return Files(folder or "/").read(name)
+    return Files(url).read("")
 
 
 class Files:
-    """The files under one URL. Paths are relative to it, and are never read as globs.
+    """The files under one URL. Paths are relative to it, "" is the URL itself, and none is a glob.
 
     A failed request is repeated for `retry_seconds`: commands give up soon, and steps wait out an
     outage. Missing files raise `FileNotFoundError`, and outages `StorageError`.

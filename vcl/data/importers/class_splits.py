@@ -1,12 +1,12 @@
-"""`--class-split`: three counts over the sorted classes, or a JSON file of names."""
+"""Few-shot class splits: from `--class-split`, as counts or a JSON file, or from the subsets."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from vcl.data.benchmarks import SPLITS
 from vcl.data.class_names import readable
 from vcl.data.importers.annotations import SUBSET_WORDS, AnnotationFile
-from vcl.data.importers.listing import class_on_two_sides
+from vcl.data.importers.listing import ListedVideo
 from vcl.errors import InputError, did_you_mean
 from vcl.store.files import absolute_url
 
@@ -47,6 +47,21 @@ def read_class_names(file: AnnotationFile) -> dict[str, list[str]]:
             raise file.error(f"{key!r} does not fit: {shape}")
         split[part] += [str(name).strip() for name in names]
     return split
+
+
+def classes_by_subset(entries: Sequence[ListedVideo]) -> dict[str, list[str]]:
+    pairs = sorted({(entry.label, entry.subset) for entry in entries})
+    return {split: [label for label, subset in pairs if subset == split] for split in SPLITS}
+
+
+def class_on_two_sides(class_split: dict[str, list[str]]) -> tuple[str, str, str] | None:
+    """A class that is in two splits, and those splits."""
+    split_of: dict[str, str] = {}
+    for split, names in class_split.items():
+        for name in names:
+            if split_of.setdefault(name, split) != split:
+                return name, split_of[name], split
+    return None
 
 
 def _by_counts(option: str, classes: list[str]) -> dict[str, list[str]]:

@@ -4,19 +4,10 @@ from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.tables import read_table, subset_of
 
 _COLUMNS = {
-    "path": [
-        "path",
-        "video",
-        "video_path",
-        "file",
-        "file_path",
-        "filepath",
-        "file_name",
-        "filename",
-    ],
-    "label": ["label", "class", "class_name", "action", "category"],
-    "subset": ["subset", "split"],
-    "group": ["group", "source_group"],
+    "path": ["video", "video_path", "file", "file_path", "filepath", "file_name", "filename"],
+    "label": ["class", "class_name", "action", "category"],
+    "subset": ["split"],
+    "group": ["source_group"],
 }
 
 

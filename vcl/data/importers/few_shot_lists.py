@@ -9,14 +9,8 @@ from collections import Counter
 
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.annotations import AnnotationFile
-from vcl.data.importers.class_splits import read_class_names
-from vcl.data.importers.listing import (
-    ListedVideo,
-    Listing,
-    Source,
-    class_on_two_sides,
-    classes_by_subset,
-)
+from vcl.data.importers.class_splits import class_on_two_sides, classes_by_subset, read_class_names
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.errors import InputError
 
 _LINE = r"(?:.*/)?(?P<label>[^/]+)/(?P<name>[^/]+)"

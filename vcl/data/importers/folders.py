@@ -3,13 +3,8 @@
 import unicodedata
 
 from vcl.data.importers.annotations import SUBSET_WORDS
-from vcl.data.importers.listing import (
-    ListedVideo,
-    Listing,
-    Source,
-    class_on_two_sides,
-    classes_by_subset,
-)
+from vcl.data.importers.class_splits import class_on_two_sides, classes_by_subset
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.video import Excluded
 from vcl.errors import InputError
 

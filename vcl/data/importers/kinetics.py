@@ -5,13 +5,7 @@ import re
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.tables import read_table, subset_of
 
-_COLUMNS = {
-    "label": ["label"],
-    "youtube_id": ["youtube_id"],
-    "time_start": ["time_start"],
-    "time_end": ["time_end"],
-    "split": ["split", "subset"],
-}
+_COLUMNS = {"label": [], "youtube_id": [], "time_start": [], "time_end": [], "split": ["subset"]}
 
 
 def parse(source: Source) -> Listing:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vcl.data.benchmarks import SPLITS
 from vcl.data.importers.annotations import AnnotationFile, find_annotations
 from vcl.data.video import Excluded
 from vcl.errors import InputError
@@ -51,18 +50,3 @@ class Source:
         fits = re.compile(pattern, re.IGNORECASE)
         files = {f.url: f for url in self.annotations for f in find_annotations(url, fits, wanted)}
         return list(files.values())
-
-
-def classes_by_subset(entries: Sequence[ListedVideo]) -> dict[str, list[str]]:
-    pairs = sorted({(entry.label, entry.subset) for entry in entries})
-    return {split: [label for label, subset in pairs if subset == split] for split in SPLITS}
-
-
-def class_on_two_sides(class_split: dict[str, list[str]]) -> tuple[str, str, str] | None:
-    """A class that is in two splits, and those splits."""
-    split_of: dict[str, str] = {}
-    for split, names in class_split.items():
-        for name in names:
-            if split_of.setdefault(name, split) != split:
-                return name, split_of[name], split
-    return None

@@ -14,7 +14,7 @@ _TITLE_LINES = 20
 def read_table(
     file: AnnotationFile, columns: Mapping[str, Sequence[str]], optional: Collection[str] = ()
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and cells. `columns` gives the headers that each column may have."""
+    """Each row's line number and cells. `columns` gives each column's other headers."""
     text = file.text()
     required = [column for column in columns if column not in optional]
     start, delimiter, header = _find_header(file, text, columns, required)
@@ -72,7 +72,7 @@ def _find_header(
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
             titles = {_title(cell) for cell in cells}
-            lacking = [column for column in required if not titles.intersection(columns[column])]
+            lacking = [name for name in required if titles.isdisjoint([name, *columns[name]])]
             if not lacking:
                 return index, delimiter, [cell.strip() for cell in cells]
             if len(lacking) < len(closest[1]):

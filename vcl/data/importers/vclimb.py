@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, NoReturn
 from pydantic import Field, TypeAdapter, ValidationError
 
 from vcl.data.importers.annotations import AnnotationFile
-from vcl.data.importers.listing import ListedVideo, Listing, Source, class_on_two_sides
+from vcl.data.importers.class_splits import class_on_two_sides
+from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.errors import InputError
 
 _SHAPE = "{subset: [{class: [video ids]} for each task]}"

@@ -12,8 +12,8 @@ KEY = "sk-made-up-for-this-test"
 HELLO = [{"role": "user", "content": "hello"}]
 
 
-def ask(url, timeout=30, notify=print):
-    return ChatClient(url, "some-model", timeout, notify).ask(HELLO)
+def ask(url, timeout=30):
+    return ChatClient(url, "some-model", timeout).ask(HELLO)
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def test_other_forms_of_content(server, content, text):
         (SILENCE, "no reply within --timeout 1"),
     ],
 )
-def test_transient_failures_are_retried(server, failure, reason):
-    server.script, notes = [failure, "hi"], []
-    assert ask(server.url, 1 if failure is SILENCE else 30, notes.append) == "hi"
-    assert notes == [f"Trying again in 0 s ({reason})."]
+def test_transient_failures_are_retried(server, capsys, failure, reason):
+    server.script = [failure, "hi"]
+    assert ask(server.url, 1 if failure is SILENCE else 30) == "hi"
+    assert capsys.readouterr().err == f"Trying again in 0 s ({reason}).\n"
 
 
 def test_retry_after_is_obeyed(server):
@@ -116,13 +116,13 @@ def test_redirects_are_not_followed(server, monkeypatch, status):
         assert elsewhere.requests == []
 
 
-def test_a_key_that_is_quoted_back_is_never_shown(server, monkeypatch):
+def test_a_key_that_is_quoted_back_is_never_shown(server, monkeypatch, capsys):
     monkeypatch.setenv("VCL_API_KEY", KEY)
-    server.script, notes = [f"you sent {KEY}", Raw(500, KEY), Raw(401, f"bad key {KEY}")], []
+    server.script = [f"you sent {KEY}", Raw(500, KEY), Raw(401, f"bad key {KEY}")]
     assert ask(server.url) == "you sent ***"
     with pytest.raises(InputError, match=r"bad key \*\*\*.*Check VCL_API_KEY") as caught:
-        ask(server.url, notify=notes.append)
-    assert notes == ["Trying again in 0 s (HTTP 500: ***)."]
+        ask(server.url)
+    assert capsys.readouterr().err == "Trying again in 0 s (HTTP 500: ***).\n"
     assert KEY not in "".join(traceback.format_exception(caught.value))
 
 
@@ -145,4 +145,4 @@ def test_a_malformed_key_is_refused_unquoted(server, monkeypatch):
 )
 def test_bad_urls_are_refused_before_any_request(url, message):
     with pytest.raises(InputError, match=message):
-        ChatClient(url, "some-model", 1, print)
+        ChatClient(url, "some-model", 1)

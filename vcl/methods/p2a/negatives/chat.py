@@ -5,14 +5,14 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from vcl.errors import InputError
+from vcl.errors import InputError, notify
 
 # Not OPENAI_API_KEY: many shells hold one, and it would go to whichever server --url names.
 KEY_VARIABLE = "VCL_API_KEY"
@@ -41,12 +41,11 @@ class _NoRedirects(HTTPRedirectHandler):
 class ChatClient:
     """Asks one model. An endpoint that cannot be used raises `InputError`."""
 
-    def __init__(self, url: str, model: str, timeout: float, notify: Callable[[str], None]) -> None:
+    def __init__(self, url: str, model: str, timeout: float) -> None:
         self.model = model
         self._url = _completions_url(url)
         self._shown_url = self._url.partition("?")[0]
         self._timeout = timeout
-        self._notify = notify
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         # http.client would refuse such a header too, but by quoting it.
         if not re.fullmatch(r"[!-~]*", self._key):
@@ -66,7 +65,7 @@ class ChatClient:
                         "Repeat the command to resume."
                     ) from None
                 pause = min(max(pause, error.retry_after), _LONGEST_PAUSE)
-                self._notify(f"Trying again in {pause:g} s ({self._redact(str(error))}).")
+                notify(f"Trying again in {pause:g} s ({self._redact(str(error))}).")
                 time.sleep(pause)
 
     def _post(self, body: bytes) -> bytes:

@@ -1,23 +1,22 @@
 """P2A's generator-verifier loop: Algorithm 1 of its supplement, with a cap on restarts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vcl.data.catalog import Dataset
 from vcl.data.class_names import spelling_key
-from vcl.errors import InputError
+from vcl.errors import InputError, did_you_mean, notify
 from vcl.methods.p2a.negatives import prompts
 from vcl.methods.p2a.negatives.chat import ChatClient, Message
 from vcl.methods.p2a.negatives.files import ClassNegatives, Negatives, format_entries, parse_entries
 from vcl.methods.p2a.negatives.verifier import broken_rules
 from vcl.methods.p2a.negatives.words import ClassNames
-from vcl.store.files import Files, absolute_url
+from vcl.store.files import Files
 
 RESTARTS = 2
 
-
-@dataclass(frozen=True)
-class Rejection:
-    reasons: list[str]
+Rejection = list[str]
+"""The reasons why an answer was rejected."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +29,6 @@ class Generator:
     """Answers before a fresh start: the paper's R_max."""
     judge: bool
     """Whether the model is also asked if each negative fits its level."""
-    notify: Callable[[str], None]
 
     def generate(self, text: str) -> ClassNegatives | Rejection:
         """The first answer for a class that the verifier accepts, else its last rejection."""
@@ -42,11 +40,11 @@ class Generator:
                 verdict = self._verify(text, reply)
                 if isinstance(verdict, ClassNegatives):
                     return verdict
-                self.notify(f"  start {restart + 1}, round {round_}: {verdict.reasons[0]}")
+                notify(f"  start {restart + 1}, round {round_}: {verdict[0]}")
                 # Only the latest answer goes back, so the request stays within a small context.
                 revision = [
                     {"role": "assistant", "content": prompts.without_reasoning(reply) or "{}"},
-                    _user(prompts.revision_prompt(verdict.reasons)),
+                    _user(prompts.revision_prompt(verdict)),
                 ]
         return verdict
 
@@ -54,12 +52,12 @@ class Generator:
         try:
             negatives = prompts.read_negatives(reply)
         except ValueError as error:
-            return Rejection([str(error)])
+            return [str(error)]
         if reasons := broken_rules(negatives, self.forbidden, self.count):
-            return Rejection(reasons)
+            return reasons
         misfits = self._misfits(text, negatives) if self.judge else None
         if misfits:
-            return Rejection(misfits)
+            return misfits
         level_fit = "unchecked" if misfits is None else f"judged by {self.client.model}"
         return ClassNegatives(negatives, written_by=self.client.model, level_fit=level_fit)
 
@@ -67,7 +65,7 @@ class Generator:
         reply = self.client.ask([_user(prompts.judging_prompt(text, negatives))])
         misfits = prompts.read_misfits(reply, negatives)
         if misfits is None:
-            self.notify("  the model gave no usable verdict, so fit to the levels is unchecked")
+            notify("  the model gave no usable verdict, so fit to the levels is unchecked")
         return misfits
 
 
@@ -75,13 +73,12 @@ class OutputFile:
     """The file that a generator fills. It is also the cache from which the next run resumes."""
 
     def __init__(self, url: str) -> None:
-        self.url = absolute_url(url)
-        folder, _, self._name = self.url.rpartition("/")
-        self._files = Files(folder or "/")
+        self._file = Files(url)
+        self.url = self._file.url
 
     def entries(self) -> dict[str, ClassNegatives]:
         try:
-            content = self._files.read(self._name)
+            content = self._file.read("")
         except FileNotFoundError:
             return {}
         except OSError as error:
@@ -92,7 +89,7 @@ class OutputFile:
         # Reading again keeps whatever was edited in the file while the model was answering.
         content = format_entries(self.entries() | entries)
         try:
-            self._files.write(self._name, content)
+            self._file.write("", content)
         except OSError as error:
             raise InputError(
                 f"Cannot write --out {self.url}: {error.__cause__ or error}"
@@ -111,6 +108,18 @@ class OutputFile:
         return [text for text in texts if spelling_key(text) not in done]
 
 
+def chosen_texts(dataset: Dataset, only: Sequence[str]) -> list[str]:
+    """The classes that `only` names, or else the training classes, as prompts spell them."""
+    texts = {spelling_key(text): text for text in dataset.texts.values()}
+    for name in only:
+        if spelling_key(name) not in texts:
+            hint = did_you_mean(name, texts.values())
+            raise InputError(f'{dataset.name} has no class "{name}".{hint}')
+    training = dataset.class_split.get("train") or dataset.classes
+    chosen = only or [dataset.texts[name] for name in training]
+    return list(dict.fromkeys(texts[spelling_key(name)] for name in chosen))
+
+
 def fill(output: OutputFile, texts: Sequence[str], generator: Generator) -> dict[str, Rejection]:
     """Add the classes that the file lacks, each as it passes. Returns those given up on."""
     lacking = output.lacking(texts, generator.count)
@@ -118,7 +127,7 @@ def fill(output: OutputFile, texts: Sequence[str], generator: Generator) -> dict
         output.add({})  # A file that cannot be written should fail before a request is paid for.
     given_up = {}
     for number, text in enumerate(lacking, start=len(texts) - len(lacking) + 1):
-        generator.notify(f"[{number}/{len(texts)}] {text}")
+        notify(f"[{number}/{len(texts)}] {text}")
         verdict = generator.generate(text)
         if isinstance(verdict, ClassNegatives):
             output.add({text: verdict})
