@@ -164,7 +164,9 @@ def test_no_frame_stands_in_for_one_that_does_not_decode(stream, videos):
         stream.read([dataclasses.replace(videos[1], frames=80)], VIEW)
 
 
-@pytest.mark.parametrize("outage", [0.5, pytest.param(20, marks=pytest.mark.slow)])
+# The default run restarts the server once, under `Files`, whose retries these are.
+@pytest.mark.slow
+@pytest.mark.parametrize("outage", [0.5, 20])
 def test_an_outage_changes_no_clip(s3_server, s3_root, videos, cache, outage):
     with ClipStream(s3_root, cache, 2) as stream, ThreadPoolExecutor() as pool:
         stream.read(videos[:2], VIEW)

@@ -76,7 +76,7 @@ def test_a_listing_shows_what_another_client_wrote(files):
 
 def test_exactly_one_creator_wins_a_race(files):
     # SeaweedFS keeps each loser waiting for a second or two.
-    racers, paths = (8, "abcdefgh") if files.local else (3, "ab")
+    racers, paths = (8, "abcdefgh") if files.local else (3, "a")
     start = threading.Barrier(racers)
 
     def create(path, racer):

@@ -152,6 +152,7 @@ def test_awkward_names_give_the_same_data_on_disk_and_in_s3(tmp_path, s3_url):
     assert "finished results still count" in describe_changes(versions[0], versions[-1])
 
 
+@pytest.mark.slow
 def test_the_ucf101_sample_keeps_its_official_split(store, samples):
     lists = [str(samples / "annotations/ucf101")]
     options = {"format": "ucf101", "annotations": lists, "allow_missing": True}

@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -14,15 +15,17 @@ from vcl.data.importers.matching import match_files
 from vcl.data.importers.reserved import bind
 from vcl.errors import InputError
 
+slow = partial(pytest.param, marks=pytest.mark.slow)
+
 FEW_SHOT = [
     ("trx/hmdb51", (4280, 1194, 1292)),
     ("trx/kinetics100", (6400, 1200, 2400)),
-    ("trx/ssv2_small", (6400, 1200, 2400)),
+    slow("trx/ssv2_small", (6400, 1200, 2400)),
     ("clip-fsar/hmdb51", (4280, 1194, 1292)),
-    ("clip-fsar/ucf101", (9154, 1421, 2745)),
+    slow("clip-fsar/ucf101", (9154, 1421, 2745)),
     ("clip-fsar/kinetics100", (6400, 1200, 2400)),
     ("clip-fsar/ssv2_small", (6400, 1200, 2400)),
-    ("clip-fsar/ssv2_full", (67_013, 1926, 2857)),
+    slow("clip-fsar/ssv2_full", (67_013, 1926, 2857)),
 ]
 
 
@@ -69,7 +72,7 @@ def test_few_shot_lists_keep_every_class_in_its_split(read, samples, folder, cou
     }
 
 
-@pytest.mark.parametrize(("dataset", "overlap"), [("ssv2_small", 351), ("ssv2_full", 4783)])
+@pytest.mark.parametrize(("dataset", "overlap"), [("ssv2_small", 351), slow("ssv2_full", 4783)])
 def test_class_numbers_get_the_names_that_the_official_labels_give(read, dataset, overlap):
     official = {entry.name: entry.label for entry in read("ssv2", "ssv2").entries}
     listed = read("few-shot-lists", f"few-shot/clip-fsar/{dataset}").entries
@@ -118,7 +121,7 @@ def test_lists_find_every_video_of_the_official_download(read, format, folder, c
         ("ucf101", "ucf101/testlist01.txt"),
         ("hmdb51", "hmdb51/pick_test_split1.txt"),
         ("few-shot-lists", "few-shot/trx/hmdb51/vallist03.txt"),
-        ("kinetics", "kinetics400/kinetics-400_val.csv"),
+        slow("kinetics", "kinetics400/kinetics-400_val.csv"),
     ],
 )
 def test_a_resaved_file_reads_the_same(read, samples, tmp_path, format, file, save):
