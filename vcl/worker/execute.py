@@ -17,6 +17,7 @@ from vcl.methods.registry import Registry
 from vcl.protocols import timing
 from vcl.protocols.context import EvaluationOutput, StepContext
 from vcl.store.attempt import Attempt, attempts_at
+from vcl.store.files import OUTAGE_SECONDS
 from vcl.store.ledger import read_marker
 from vcl.store.records import Marker, Provenance
 from vcl.store.store import Store
@@ -31,7 +32,6 @@ from vcl.worker.provenance import cpu_model, library_versions
 log = logging.getLogger(__name__)
 Report = Callable[[float, str], None]
 
-OUTAGE_SECONDS = 120.0
 SMOKE_UPDATES = 2
 
 

@@ -16,7 +16,7 @@ from vcl.report.render.markdown import to_markdown
 from vcl.report.render.terminal import print_text, to_terminal
 from vcl.report.results.axes import value_label
 from vcl.report.tables.text import NOT_APPLICABLE, TextCell, TextTable
-from vcl.store.files import Files, absolute_url
+from vcl.store.files import Files
 
 FORMATS = ("terminal", "markdown", "latex", "csv", "json", "parquet")
 _SUFFIXES = {
@@ -76,9 +76,8 @@ def export(
 
 def write_file(url: str, content: bytes) -> None:
     """Write to a path or a URL. A failure leaves any earlier file as it was."""
-    folder, _, name = absolute_url(url).rpartition("/")
     try:
-        Files(folder or "/").write(name, content)
+        Files(url).write("", content)
     except OSError as error:
         cause = error.__cause__ or error
         reason = getattr(cause, "strerror", None) or cause
