@@ -15,8 +15,8 @@ import yaml
 
 from vcl.errors import InputError
 from vcl.tune import ray_internals
+from vcl.tune.ray_internals import HEAD_RESOURCE
 
-_HEAD = "node:__internal_head__"
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _KEPT = ("available_node_types", "head_node_type", "max_workers")
 
@@ -33,25 +33,22 @@ def find_autoscaler() -> Autoscaler | None:
     import ray
 
     here = ray.get_runtime_context().get_node_id()
-    if any(node["NodeID"] == here and _HEAD in node["Resources"] for node in ray.nodes()):
+    if any(node["NodeID"] == here and HEAD_RESOURCE in node["Resources"] for node in ray.nodes()):
         return _on_head()
     try:
-        return ray.get(ray.remote(num_cpus=0, resources={_HEAD: 0.001})(_on_head).remote())
+        return ray.get(ray.remote(num_cpus=0, resources={HEAD_RESOURCE: 0.001})(_on_head).remote())
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
 
 
 def _on_head() -> Autoscaler | None:
     # The process, and not ~/ray_bootstrap_config.yaml, which may belong to another cluster.
-    ours = f"--logs-dir={ray_internals.logs_folder()}"
-    for process in psutil.process_iter(["cmdline", "create_time"]):
-        words = process.info["cmdline"] or []
-        if ours in words and any(Path(word).name == "monitor.py" for word in words):
-            path = dict(word.partition("=")[::2] for word in words).get("--autoscaling-config")
-            if path is None:
-                return None
-            config = _read_as(process, path)
-            return Autoscaler(_without_secrets(config), time.time() - process.info["create_time"])
+    if found := ray_internals.autoscaler_process():
+        process, path = found
+        if path is None:
+            return None
+        config = _read_as(process, path)
+        return Autoscaler(_without_secrets(config), time.time() - process.create_time())
     # Under KubeRay, the autoscaler runs in a container of its own.
     name = os.environ.get("RAY_CLUSTER_NAME")
     return Autoscaler(_without_secrets(_from_kubernetes(name))) if name else None

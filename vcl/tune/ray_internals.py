@@ -1,8 +1,26 @@
 """Every use of Ray's private interfaces. Each has a test that fails when Ray changes it."""
 
 import contextlib
+import copy
+import importlib.resources
+import io
+import json
+import logging
+import re
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+import psutil
+
+from vcl.errors import did_you_mean
+
+RAY_COMMAND = (sys.executable, "-m", "ray.scripts.scripts")
+"""The `ray` of this environment, which need not be on PATH."""
+NO_HEAD_MESSAGE = "Head node of cluster"
+"""Part of what `ray exec` prints when a cluster has no head."""
+HEAD_RESOURCE = "node:__internal_head__"
 
 
 @contextlib.contextmanager
@@ -23,11 +41,75 @@ def loopback_without_dashboard() -> Iterator[None]:
         Node.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = before
 
 
-def logs_folder() -> str:
-    """This node's. It tells the cluster's own autoscaler from another's on the same machine."""
+def autoscaler_process() -> tuple[psutil.Process, str | None] | None:
+    """This cluster's autoscaler, if it runs on this node, and the path of its config, if any."""
     from ray._private.worker import global_worker
 
-    return global_worker.node.get_logs_dir_path()
+    # The folder tells it from another cluster's on the same machine.
+    ours = f"--logs-dir={global_worker.node.get_logs_dir_path()}"
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        if ours in words and any(Path(word).name == "monitor.py" for word in words):
+            options = dict(word.partition("=")[::2] for word in words)
+            return process, options.get("--autoscaling-config")
+    return None
+
+
+def launcher_config_errors(config: dict[str, Any]) -> list[tuple[str, str]]:
+    """What `ray up` would refuse, each as a field's full name and a message."""
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    try:
+        # The schema goes first, since prepare_config trusts the types.
+        if errors := list(_schema_errors(config)):
+            return errors
+        with _silenced():
+            validate_config(prepare_config(copy.deepcopy(config)))
+    # Ray raises anything from an AssertionError to a ClickException.
+    except Exception as error:
+        message = str(error).partition("\n")[0]
+        named = [it for it in re.findall(r"`(\w+)`", message) if it in config]
+        return [(named[0] if named else "provider", f"Ray refuses this config: {message}")]
+    return []
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """Ray logs each default that it fills in, and prints each error before it raises it."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _schema_errors(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from jsonschema import Draft7Validator
+
+    schema = json.loads(
+        (importlib.resources.files("ray.autoscaler") / "ray-schema.json").read_text()
+    )
+    # Ray removes this field before it validates.
+    schema["properties"]["min_workers"] = {"type": "integer"}
+    for error in Draft7Validator(schema).iter_errors(config):
+        name = "".join(f"[{it}]" if type(it) is int else f".{it}" for it in error.path).lstrip(".")
+        prefix = f"{name}." if name else ""
+        if error.validator == "additionalProperties":
+            known = error.schema.get("properties", {})
+            for key in (str(it) for it in error.instance if it not in known):
+                hint = did_you_mean(key, known) or " Remove it, or check its indentation."
+                yield prefix + key, f"{name or 'A config'} has no field {key}.{hint}"
+        elif error.validator == "required":
+            for key in (it for it in error.validator_value if it not in error.instance):
+                yield name, f"{prefix}{key} is missing."
+        else:
+            # Not the validator's own message, which repeats the value, and that may be a secret.
+            wanted = error.validator_value
+            wanted = " or ".join(map(str, wanted)) if isinstance(wanted, list) else wanted
+            rule = {"type": "of type ", "minimum": "at least "}.get(str(error.validator), "")
+            yield name, f"{name} should be {rule}{wanted}."
 
 
 def read_ray_cluster(namespace: str, name: str) -> dict[str, Any]:
