@@ -1,6 +1,8 @@
 import codecs
 import contextlib
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,6 @@ from typer.testing import CliRunner
 from tests.cluster.configs import CHECKOUT, NAMES, filled, write_config
 from vcl.cli.main import app
 from vcl.cluster.check import checked_config
-from vcl.cluster.pins import install_problems
 from vcl.cluster.submit import open_target
 from vcl.errors import InputError
 
@@ -27,15 +28,13 @@ POD = "          serviceAccountName: vcl\n"
 MISTAKES = [
     ("aws", "max_workers: 8", "max_workers: eight", "max_workers should be of type integer"),
     ("aws", "idle_timeout_minutes", "idle_timeout_minute", "Did you mean idle_timeout_minutes"),
-    ("aws", "cache_stopped_nodes", "cache_stoped_nodes", "Did you mean cache_stopped_nodes"),
-    ("aws", "  type: aws", "  type: AWS", "Did you mean aws"),
-    ("aws", REGION, "", "provider.region is missing"),
-    ("aws", "head_node_type: head", "head_node_type: haed", "Did you mean head"),
-    ("aws", "min_workers: 0", "min_workers: 9", "max_workers is below the 9"),
-    ("aws", "VolumeSize: 150", "VolumSize: 150", r"Mappings\[0\].Ebs has no field VolumSize"),
-    ("aws", "VolumeSize: 150", "VolumeSize: 150GB", "VolumeSize should be a whole number"),
-    ("aws", "MarketType: spot", "MarketType: Spot", "cannot be Spot. Did you mean spot"),
-    ("aws", "g5.2xlarge", "g5.2xlage", "Did you mean g5.2xlarge"),
+    ("aws", "    resources: {CPU: 0}\n", "", ":21: available_node_types.head.resources is missing"),
+    ("aws", "worker_setup_commands: []", "worker_setup_commands:", ":64: .* be of type array"),
+    ("aws", "cache_stopped_nodes", "cache_stoped_nodes", ":14: .*Did you mean cache_stopped_nodes"),
+    ("aws", "  type: aws", "  type: AWS", "Unsupported node provider: AWS"),
+    ("aws", "head_node_type: head", "head_node_type: haed", ":19: .*`head_node_type` must be one"),
+    ("aws", "min_workers: 0", "min_workers: 9", ":4: .*`max_workers` is smaller than the sum"),
+    ("aws", "max_workers: 8\n", "", "max_workers is missing, and Ray's default is 2"),
     ("aws", "      IamInstanceProfile: {Name: vcl-worker}\n", "", "gpu has no IamInstanceProfile"),
     (
         "aws",
@@ -43,10 +42,14 @@ MISTAKES = [
         HEAD_TYPE + "      InstanceMarketOptions: {MarketType: spot}\n",
         "is a spot",
     ),
-    ("aws", "{CPU: 0}", "{}", "The head offers its CPUs"),
     ("aws", "-c constraints.txt -e", "-e", r"setup_commands\[3\] leaves Ray unpinned"),
     ("aws", "\nsetup_commands:", "\ninitialization_commands:", "installs a nightly Ray and no vcl"),
-    ("aws", "auth:", "docker: {image: rayproject/ray:latest-gpu}\nauth:", "latest-gpu is unpinned"),
+    (
+        "aws",
+        "auth:",
+        "docker: {image: ray:latest-gpu, container_name: a}\nauth:",
+        "latest-gpu is unpinned",
+    ),
     ("aws", "host=127.0.0.1", "host 0.0.0.0", "The dashboard is public, on 0.0.0.0"),
     ("aws", "head_start_ray_commands:", "initialization_commands:", "makes the dashboard public"),
     ("aws", REGION, REGION + OPEN_PORTS, "makes Ray's port 8265 public"),
@@ -54,30 +57,29 @@ MISTAKES = [
     ("aws", "  - ray stop", f"  - export AWS_SECRET_ACCESS_KEY={SECRET}", "holds a secret key"),
     ("aws", "  - ray stop", f"  - aws configure set aws_secret_access_key {SECRET}", "a secret"),
     ("aws", REGION, REGION + "  # AKIAIOSFODNN7EXAMPLE\n", "holds a secret key"),
-    ("aws", "vcl: vcl", "vcl: lcv", "names lcv, not found in .* root of the checkout"),
+    ("aws", "vcl: vcl", "vcl: ~/.aws", "~/.aws holds your own secret keys"),
     ("aws", "cluster_name: vcl", "cluster_name: CHANGE_ME", "the placeholder CHANGE_ME"),
     ("aws", REGION, REGION + REGION, "region is given twice"),
     ("aws", REGION, "\tregion: us-west-2\n", "indented with a tab"),
-    ("aws", REGION, "  region: us-west-2\t# Oregon\n", "Use spaces in place of tabs"),
-    ("aws", "auth:", "---\nauth:", "Ray cannot read this: expected a single document"),
+    (
+        "aws",
+        REGION,
+        "  region: us-west-2\t# Oregon\n",
+        r":10: Ray cannot read this: found character '\\t'",
+    ),
+    ("aws", "auth:", "---\nauth:", "expected a single document"),
     ("gcp", "provisioningModel: SPOT", "provisioningMode: SPOT", "Did you mean provisioningModel"),
-    ("aws", "max_workers: 8", "max_workers:\u00a08", "no-break spaces"),
-    ("gcp", "cluster_name: vcl", "cluster_name: My_lab", "use only a to z"),
-    ("gcp", "diskSizeGb: 150", "diskSizeGB: 150", "Did you mean diskSizeGb"),
-    ("gcp", "project_id: video-lab", "project_id: null", "provider.project_id is missing"),
     ("gcp", GCP_HEAD_TYPE, GCP_HEAD_TYPE + "      scheduling: [preemptible: true]\n", "is a spot"),
     ("gcp", "{CPU: 8, GPU: 1,", "{GPU: 1,", "gpu declares no CPUs"),
     ("gcp", "auth:", "  gcp_credentials: {type: service_account}\nauth:", "holds a secret key"),
-    ("ssh", "[127.0.0.2]", "[127.0.0.1]", "The head is in worker_ips too"),
-    ("ssh", "  worker_ips: [127.0.0.2]\n", "", "provider.worker_ips is missing"),
+    ("ssh", "  worker_ips: [127.0.0.2]\n", "", ":6: .*supply a `head_ip` and list of `worker_ips`"),
     ("ssh", "RAY_enable_autoscaler_v2=0 ", "", "never starts a worker over SSH"),
-    ("ssh", "configs.py", "absent.pem", "absent.pem, and there is no such file"),
-    ("kuberay", "maxReplicas", "maxReplica", "Did you mean maxReplicas"),
+    ("kuberay", "minReplicas: 0", "minReplicas: 9", ":14: Ray's autoscaler cannot read it"),
+    ("kuberay", "groupName", "name", "cannot read it: 'groupName' is missing"),
+    ("kuberay", "metadata:\n  name: vcl\n", "", "metadata is missing"),
     ("kuberay", "kind: RayJob", "kind: RayService", "holds no RayJob"),
     ("kuberay", "ClusterIP", "LoadBalancer", "serviceType makes the dashboard public"),
     ("kuberay", "serviceType: ClusterIP", "enableIngress: true", "makes the dashboard public"),
-    ("kuberay", 'num-cpus: "0", ', "", "The head offers its CPUs"),
-    ("kuberay", 'num-cpus: "0"', "num-cpus: 0", "should be text. Put quotes around it"),
     ("kuberay", "image: *image", "image: lab:5000/vcl", "lab:5000/vcl is unpinned"),
     ("kuberay", "Autoscaling: true", "Autoscaling: false", "no replicas and will get none"),
     (
@@ -135,6 +137,28 @@ def test_a_mistake_gets_one_message(name, old, new, message, tmp_path):
     assert SECRET not in problem
 
 
+def test_the_command_prints_the_problem_and_none_of_rays_notices(tmp_path):
+    path = write_config(tmp_path, "aws", "min_workers: 0", "min_workers: 9")
+    command = [sys.executable, "-m", "vcl", "cluster", "check", path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.splitlines()) == (2, "", problems(path))
+
+
+def test_a_schema_error_does_not_repeat_a_secret(tmp_path):
+    command = f"worker_setup_commands: export HF_TOKEN={SECRET}"
+    found = problems(write_config(tmp_path, "aws", "worker_setup_commands: []", command))
+    assert len(found) == 2
+    assert SECRET not in "".join(found)
+
+
+def test_a_ray_job_keeps_its_lines_after_another_object(tmp_path):
+    path = tmp_path / "job.yaml"
+    job = filled("kuberay").replace("ClusterIP", "NodePort")
+    path.write_text(f"kind: ServiceAccount\n---\n{job}---\nkind: Role\n")
+    [problem] = problems(path)
+    assert "NodePort" in path.read_text().splitlines()[int(problem.split(":")[1]) - 1]
+
+
 def test_all_problems_come_at_once_with_their_lines(tmp_path):
     path = Path(write_config(tmp_path, "aws", "host=127.0.0.1", "host=0.0.0.0"))
     lines = path.read_text().replace("InstanceMarketOptions", "InstanceMarketOption").splitlines()
@@ -160,9 +184,14 @@ def test_all_problems_come_at_once_with_their_lines(tmp_path):
         (["uv pip install --python ~/vcl-env boto3"], True),
     ],
 )
-def test_an_install_must_pin_ray(commands, pinned):
-    found = list(install_problems([(("setup_commands", 0), it) for it in commands]))
-    assert len(found) == (not pinned)
+def test_an_install_must_pin_ray(commands, pinned, tmp_path):
+    path = tmp_path / "ssh.yaml"
+    path.write_text(yaml.safe_dump(yaml.safe_load(filled("ssh")) | {"setup_commands": commands}))
+    if pinned:
+        checked_config(str(path))
+    else:
+        [problem] = problems(path)
+        assert "may get another Ray than the head's" in problem
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -130,10 +130,21 @@ def test_a_head_that_says_nothing_has_not_accepted():
         read_verdict("python: command not found\r\n", "a cluster")
 
 
+def test_kubectl_gets_the_ray_job_with_the_objects_beside_it(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    (tmp_path / "kubectl").write_text(f"#!/bin/sh\n/bin/cat > {tmp_path}/applied\n")
+    (tmp_path / "kubectl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    path = tmp_path / "job.yaml"
+    path.write_text(f"kind: ServiceAccount\n---\n{filled('kuberay')}---\nkind: Role")
+    open_target(str(path)).launch(REQUEST)
+    applied = yaml.safe_load_all((tmp_path / "applied").read_text())
+    assert [it["kind"] for it in applied] == ["ServiceAccount", "Role", "RayJob"]
+
+
 def test_a_ray_job_gets_a_name_and_an_entrypoint_of_its_own(tmp_path):
     path = tmp_path / "job.yaml"
-    account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: vcl}\n---\n"
-    path.write_text(account + filled("kuberay", {"<STORE_URL>": "<STORE_URL>"}))
+    path.write_text(filled("kuberay", {"<STORE_URL>": "<STORE_URL>"}))
     first, second = (open_target(str(path)).ray_job(REQUEST) for _ in range(2))
     assert re.fullmatch(r"vcl-[0-9a-f]{6}", first["metadata"]["name"])
     assert first["metadata"] != second["metadata"]

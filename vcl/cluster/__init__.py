@@ -1,1 +1,1 @@
-"""Checks cluster configs, and ships sweeps to clusters. Internal."""
+"""Checks cluster configs, and sends sweeps to Ray clusters and Kubernetes."""

@@ -46,11 +46,11 @@ class Request:
 
 
 def upload_code(store: Store, code: Sequence[CodeFile]) -> str:
-    """This very vcl and the `--code` files, so that a running cluster has the latest edits."""
+    """This copy of vcl and the `--code` files, so that a running cluster has the latest edits."""
     members = {
         f"vcl/{path.relative_to(_PACKAGE).as_posix()}": path.read_bytes()
         for path in sorted(_PACKAGE.rglob("*"))
-        if path.is_file() and not any(map(_is_litter, path.relative_to(_PACKAGE).parts))
+        if path.is_file() and not any(map(_is_hidden_or_cache, path.relative_to(_PACKAGE).parts))
     }
     for number, file in enumerate(code):
         members[f"code/{number:03}/{Path(file.path).name}"] = file.source.encode()
@@ -65,5 +65,5 @@ def upload_code(store: Store, code: Sequence[CodeFile]) -> str:
     return target
 
 
-def _is_litter(name: str) -> bool:
+def _is_hidden_or_cache(name: str) -> bool:
     return name == "__pycache__" or name.startswith(".")

@@ -1,66 +1,55 @@
-"""`vcl cluster check`: all that can be known about a cluster config without a connection."""
+"""`vcl cluster check`: finds the mistakes in a cluster config that show without a connection."""
 
 import re
 from collections.abc import Iterator
 
-from vcl.cluster.config_file import ClusterConfig, Keys, Problem, dotted, read_config
-from vcl.cluster.kuberay_checks import kuberay_problems
-from vcl.cluster.launcher_checks import launcher_problems
+from vcl.cluster.config_file import RAY_CLUSTER, ClusterConfig, Problem
+from vcl.cluster.cost_checks import launcher_costs, ray_job_costs
+from vcl.cluster.pins import unpinned_ray
+from vcl.cluster.security_checks import public_dashboard, secret_keys
 from vcl.errors import InputError
+from vcl.tune.autoscaler import kuberay_config
+from vcl.tune.ray_internals import launcher_config_errors
 
-_PLACEHOLDER = re.compile(
-    r"<[A-Za-z][\w-]*>|\b(?:YOUR_[A-Z_]+|CHANGE_?ME|REPLACE_?ME|TODO|FIXME)\b"
-)
-_SECRET_NAMES = (
-    r"(?:AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|HF_TOKEN|RAY_AUTH_TOKEN|\w+_API_KEY)['\"]?"
-)
-_SECRET = re.compile(
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bhf_[A-Za-z0-9]{30,}|-----BEGIN [A-Z ]*PRIVATE KEY"
-    # As NAME=value, as `aws configure set NAME value`, and as an entry of a pod's `env`.
-    rf"|(?i:(?:{_SECRET_NAMES}(?: *[=:] *|,?\s+value: *)|set {_SECRET_NAMES} +)"
-    r"['\"]?[\w/+-]{8,})"
-)
-_SECRET_FILE = re.compile(r"\.aws(/|/credentials)?$|application_default_credentials|/gcloud/?$")
-_USE_A_ROLE = (
-    "Ray copies the file to the cluster, and it is easily committed. "
-    "Remove it, and give the nodes a role: docs/clusters.md shows how."
-)
+_PLACEHOLDER = r"<[A-Za-z][\w-]*>|\b(?:YOUR_[A-Z_]+|CHANGE_?ME|REPLACE_?ME|TODO|FIXME)\b"
 
 
-def checked_config(path: str, unused: Keys = ()) -> ClusterConfig:
-    """Raises one error with a line for each problem. The value at `unused` need not be right."""
-    config = read_config(path)
-    specific = kuberay_problems if config.is_kubernetes else launcher_problems
-    problems = [*_placeholders(config), *_secrets(config), *specific(config)]
-    located = {
-        (config.origin(problem.place), problem.message): None
-        for problem in problems
-        if not unused or problem.place != unused
-    }
-    if located:
-        ordered = sorted(located, key=lambda pair: pair[0].line or 0)
+def checked_config(path: str, unused: str | None = None) -> ClusterConfig:
+    """Raises one error with a line for each problem. The field `unused` need not be right."""
+    config = ClusterConfig(path)
+    found = [*_placeholders(config), *secret_keys(config)]
+    found += [*public_dashboard(config), *unpinned_ray(config)]
+    if config.is_kubernetes:
+        found += [*_ray_job_errors(config), *ray_job_costs(config)]
+    else:
+        found += [*launcher_config_errors(config.values), *launcher_costs(config)]
+    problems = [(config.origin(place), message) for place, message in found if place != unused]
+    if problems:
+        ordered = sorted(dict.fromkeys(problems), key=lambda problem: problem[0].line or 0)
         raise InputError("\n".join(f"{origin}: {message}" for origin, message in ordered))
     return config
 
 
 def _placeholders(config: ClusterConfig) -> Iterator[Problem]:
     seen = set()
-    for keys, text in config.strings():
-        for placeholder in _PLACEHOLDER.findall(text):
+    for name, text in config.find("").items():
+        for placeholder in re.findall(_PLACEHOLDER, text):
             # An alias repeats its anchor's value, on a line that has nothing to fill in.
             if placeholder not in seen or config.text.count(placeholder) > 1:
-                yield Problem(keys, f"{dotted(keys)} still has the placeholder {placeholder}.")
+                yield name, f"{name} still has the placeholder {placeholder}."
             seen.add(placeholder)
 
 
-def _secrets(config: ClusterConfig) -> Iterator[Problem]:
-    """Comments count too. No message repeats a key."""
-    for found in _SECRET.finditer(config.text):
-        line = config.text.count("\n", 0, found.start()) + 1
-        yield Problem(line, f"This line holds a secret key. {_USE_A_ROLE}")
-    for field in ("aws_credentials", "gcp_credentials"):
-        if config.get("provider", field):
-            yield Problem(("provider", field), f"{field} holds a secret key. {_USE_A_ROLE}")
-    for keys, path in config.strings("file_mounts"):
-        if _SECRET_FILE.search(path):
-            yield Problem(keys, f"{path} holds your own secret keys. {_USE_A_ROLE}")
+def _ray_job_errors(config: ClusterConfig) -> Iterator[Problem]:
+    """kubectl checks the fields themselves, before anything starts."""
+    if config.fields.get("kind") != "RayJob":
+        yield "kind", "The file holds no RayJob. Start from clusters/kuberay.yaml."
+    elif not isinstance(config.fields.get("metadata"), dict):
+        yield "metadata", "metadata is missing. Give the RayJob a metadata.name."
+    elif RAY_CLUSTER in config.fields or "spec.clusterSelector" not in config.fields:
+        try:
+            kuberay_config(config.values["spec"]["rayClusterSpec"])
+        # Ray's reader trusts Kubernetes to have checked the types, so any error may come.
+        except Exception as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            yield RAY_CLUSTER, "Ray's autoscaler cannot read it: " + cause.partition("\n")[0]

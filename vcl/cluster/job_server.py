@@ -26,10 +26,10 @@ class JobServer(Target):
 
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         # Ray prefers its variables to the address that it is given.
-        with self._talking(), environment(RAY_API_SERVER_ADDRESS=self._address):
+        with self._translating_errors(), environment(RAY_API_SERVER_ADDRESS=self._address):
             self._client = JobSubmissionClient(self._address)
         notify("Checking the sweep on the cluster's head.")
-        with self._talking():
+        with self._translating_errors():
             job = self._submit(replace(request, check_only=True))
             while not (details := self._client.get_job_info(job)).status.is_terminal():
                 time.sleep(0.5)
@@ -38,7 +38,7 @@ class JobServer(Target):
         read_verdict(output, self._address)
 
     def launch(self, request: Request) -> dict[str, str]:
-        with self._talking():
+        with self._translating_errors():
             which = f"--address {shlex.quote(self._address)} {self._submit(request)}"
         return {
             "Watch the driver": f"ray job logs --follow {which}",
@@ -46,7 +46,7 @@ class JobServer(Target):
         }
 
     def run_attached(self, request: Request) -> bool:
-        with self._talking():
+        with self._translating_errors():
             job, shown, over = self._submit(request), 0, False
             while not over:
                 time.sleep(1)
@@ -63,14 +63,14 @@ class JobServer(Target):
         )
 
     @contextlib.contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         from ray.exceptions import AuthenticationError
 
         try:
             yield
         except AuthenticationError as error:
             raise InputError(
-                f"The job server at {self._address} does not take this machine's token. "
+                f"The job server at {self._address} refuses this machine's token. "
                 "Put the cluster's token in RAY_AUTH_TOKEN, or if it has none, "
                 "set RAY_AUTH_MODE=disabled."
             ) from error

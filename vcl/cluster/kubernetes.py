@@ -9,14 +9,13 @@ from typing import Any
 import yaml
 
 from vcl.cluster.bundle import Request
-from vcl.cluster.config_file import ClusterConfig
-from vcl.cluster.kuberay_checks import CLUSTER
+from vcl.cluster.config_file import RAY_CLUSTER, ClusterConfig
 from vcl.cluster.target import Target, tail
 from vcl.errors import InputError
 from vcl.tune.autoscaler import kuberay_config
 from vcl.tune.capacity import declared_capacity
 
-ENTRYPOINT = ("spec", "entrypoint")
+ENTRYPOINT = "spec.entrypoint"
 _SCRIPT_IN_IMAGE = "/opt/vcl/launch/sweep.py"
 # KubeRay takes 47 characters, and the suffix has 7.
 _LONGEST_STEM = 40
@@ -27,19 +26,14 @@ class Kubernetes(Target):
 
     def __init__(self, config: ClusterConfig) -> None:
         self._config = config
-        stem = config.get("metadata", "name") or config.get("metadata", "generateName") or "vcl"
-        self._name = f"{stem[:_LONGEST_STEM].rstrip('-')}-{secrets.token_hex(3)}"
-        namespace = config.get("metadata", "namespace")
+        stem = config.fields.get("metadata.name") or config.fields.get("metadata.generateName")
+        self._name = f"{str(stem or 'vcl')[:_LONGEST_STEM].rstrip('-')}-{secrets.token_hex(3)}"
+        namespace = config.fields.get("metadata.namespace")
         self._kubectl = shlex.join(["kubectl", *(["-n", str(namespace)] if namespace else [])])
-        self.may_share_folders = any("volumeMounts" in keys for keys, _ in config.strings())
-        if spec := config.get(*CLUSTER):
-            try:
-                self.capacity = declared_capacity(kuberay_config(spec))
-            # Ray's reader trusts Kubernetes to have checked the types, so any error may come.
-            except Exception as error:
-                raise InputError(
-                    f"{config.path}: Ray's autoscaler cannot read it: {str(error).splitlines()[0]}"
-                ) from error
+        self.may_share_folders = bool(config.find("volumeMounts"))
+        if RAY_CLUSTER in config.fields:
+            spec = config.values["spec"]["rayClusterSpec"]
+            self.capacity = declared_capacity(kuberay_config(spec))
 
     def prepare(self, request: Request) -> None:
         """There is no head to ask until the job exists."""
@@ -47,12 +41,12 @@ class Kubernetes(Target):
             raise InputError(f"{self._config.path} is a RayJob, which needs kubectl. Install it.")
 
     def launch(self, request: Request) -> dict[str, str]:
-        manifest = yaml.safe_dump_all([*self._config.companions, self.ray_job(request)])
+        manifest = f"{self._config.other_documents}\n---\n{yaml.safe_dump(self.ray_job(request))}"
         done = subprocess.run(
             ["kubectl", "apply", "-f", "-"], input=manifest, capture_output=True, text=True
         )
         if done.returncode:
-            raise InputError(f"kubectl did not take {self._config.path}:\n{tail(done.stderr)}")
+            raise InputError(f"kubectl refused {self._config.path}:\n{tail(done.stderr)}")
         return {"Watch the driver": f"{self._kubectl} logs --follow job/{self._name}"}
 
     def shutdown_hint(self) -> dict[str, str]:
@@ -60,7 +54,7 @@ class Kubernetes(Target):
 
     def ray_job(self, request: Request) -> dict[str, Any]:
         job = self._config.values
-        words = self._config.get(*ENTRYPOINT, default="").split()
+        words = str(self._config.fields.get(ENTRYPOINT)).split()
         script = next((word for word in words if word.endswith("sweep.py")), _SCRIPT_IN_IMAGE)
         metadata = {key: it for key, it in job["metadata"].items() if key != "generateName"}
         return job | {

@@ -2,17 +2,15 @@
 
 import shlex
 import subprocess
-import sys
 from dataclasses import replace
 
 from vcl.cluster.bundle import LAUNCH_SCRIPT, Request
 from vcl.cluster.config_file import ClusterConfig
-from vcl.cluster.launcher_checks import is_cloud
 from vcl.cluster.target import Target, read_verdict, tail
 from vcl.errors import InputError, notify
 from vcl.tune.capacity import declared_capacity
+from vcl.tune.ray_internals import NO_HEAD_MESSAGE, RAY_COMMAND
 
-_RAY = (sys.executable, "-m", "ray.scripts.scripts")
 _PROBE = 'pgrep -x -u "$(id -u)" gcs_server; echo "vcl-probe=$?"'
 _SDKS = {"boto3": "boto3", "google": "google-api-python-client"}
 
@@ -20,8 +18,8 @@ _SDKS = {"boto3": "boto3", "google": "google-api-python-client"}
 class Launcher(Target):
     def __init__(self, config: ClusterConfig) -> None:
         self._path, self._quoted = config.path, shlex.quote(config.path)
-        self.may_share_folders = not is_cloud(config)
-        types = config.get("available_node_types", default={}).values()
+        self.may_share_folders = not config.is_cloud
+        types = config.values.get("available_node_types", {}).values()
         # On AWS, Ray looks up the GPUs that a node type omits.
         if all(
             it["resources"].keys() >= {"GPU"} or it["resources"].get("CPU") == 0 for it in types
@@ -33,7 +31,7 @@ class Launcher(Target):
             notify(f"Starting the cluster of {self._path}.")
             if self._shown("up", "--yes", "--disable-usage-stats", self._path):
                 raise InputError(
-                    "`ray up` failed, as shown above. Mend that and repeat the command. "
+                    "`ray up` failed, as shown above. Fix that and repeat the command. "
                     f"To remove what it did start: ray down {self._quoted}"
                 )
         notify("Checking the sweep on the cluster's head.")
@@ -58,11 +56,11 @@ class Launcher(Target):
         return {"Shut the cluster down": f"ray down {self._quoted}"}
 
     def _is_running(self) -> bool:
-        """`ray up` restarts a cluster that runs, so only a clear no may count as one."""
+        """`ray up` restarts a cluster that runs, so any doubt is an error."""
         output = self._captured("exec", self._path, _PROBE).stdout
         if "vcl-probe=0" in output:
             return True
-        if "vcl-probe=1" in output.split() or "Head node of cluster" in output:
+        if "vcl-probe=1" in output.split() or NO_HEAD_MESSAGE in output:
             return False
         missing = [it for name, it in _SDKS.items() if f"No module named '{name}" in output]
         if missing:
@@ -74,7 +72,7 @@ class Launcher(Target):
 
     def _captured(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
-            [*_RAY, *arguments],
+            [*RAY_COMMAND, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -84,4 +82,5 @@ class Launcher(Target):
 
     def _shown(self, *arguments: str) -> int:
         # Descriptor 2, since standard output is for results.
-        return subprocess.run([*_RAY, *arguments], stdin=subprocess.DEVNULL, stdout=2).returncode
+        command = [*RAY_COMMAND, *arguments]
+        return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2).returncode

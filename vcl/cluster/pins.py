@@ -1,9 +1,9 @@
 """Finds installs and images that would give a worker another Ray than its head's."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from vcl.cluster.config_file import Keys, Problem, dotted
+from vcl.cluster.config_file import ClusterConfig, Problem
 
 _INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|mamba)\b[^;&|\n]*?\binstall\b([^;&|\n]*)")
 _RAY = re.compile(r"(?:^|[\s'\"])ray(?:-default|\[[^]]*])?(?![\w./-])\s*(==?\s*\d+\.\d+\.\d+)?")
@@ -14,27 +14,22 @@ _CONSTRAINED = re.compile(r"(?:^|\s)(?:-c|--constraints?)[ =]\S+\.txt")
 _REASON = "so a worker that starts later may get another Ray than the head's, and fail to join"
 
 
-def install_problems(commands: Sequence[tuple[Keys, str]]) -> Iterator[Problem]:
+def unpinned_ray(config: ClusterConfig) -> Iterator[Problem]:
     installs = [
-        (keys, _OPTION_WITH_PATH.sub("", found[1]))
-        for keys, command in commands
-        for found in _INSTALL.finditer(command.replace("\\\n", " "))
+        (name, _OPTION_WITH_PATH.sub("", arguments))
+        for name, command in config.find(r"_commands\[").items()
+        for arguments in _INSTALL.findall(command.replace("\\\n", " "))
     ]
     pinned = any(ray[1] for _, arguments in installs for ray in _RAY.finditer(arguments))
-    for keys, arguments in installs:
-        ray, constrained = _RAY.search(arguments), _CONSTRAINED.search(arguments)
+    for name, arguments in installs:
+        ray = _RAY.search(arguments)
         loose = not ray[1] if ray else not pinned and _CHECKOUT.search(arguments)
         if _NIGHTLY.search(arguments):
-            yield Problem(keys, f"{dotted(keys)} installs a nightly Ray, {_REASON}. Remove it.")
-        elif loose and not constrained:
-            yield Problem(
-                keys, f"{dotted(keys)} leaves Ray unpinned, {_REASON}. Add -c constraints.txt."
-            )
-
-
-def image_problems(keys: Keys, image: str) -> Iterator[Problem]:
-    tag = image.rpartition("/")[2].partition(":")[2]
-    if image and not image.startswith("<") and re.match(r"$|latest|nightly", tag):
-        yield Problem(
-            keys, f"The image {image} is unpinned, {_REASON}. Give it a tag that does not move."
-        )
+            yield name, f"{name} installs a nightly Ray, {_REASON}. Remove it."
+        elif loose and not _CONSTRAINED.search(arguments):
+            yield name, f"{name} leaves Ray unpinned, {_REASON}. Add -c constraints.txt."
+    # An image that starts with < is a placeholder, which has its own message.
+    for name, image in config.find(r"(docker\.\w*|containers\[0]\.)image$", "^[^<]").items():
+        if re.match("$|latest|nightly", image.rpartition("/")[2].partition(":")[2]):
+            fix = "Give it a tag that does not move."
+            yield name, f"The image {image} is unpinned, {_REASON}. {fix}"

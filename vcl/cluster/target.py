@@ -9,7 +9,7 @@ from vcl.tune.capacity import Capacity
 
 class Target(ABC):
     capacity: Capacity | None = None
-    """What its config promises, where that says."""
+    """The resources that its config declares, if it does."""
     may_share_folders: bool = True
     """Whether its nodes could have a folder of this machine mounted."""
     can_attach: bool = True
