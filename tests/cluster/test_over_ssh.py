@@ -20,7 +20,6 @@ STORE = "s3://vcl/store"
 SMALL = ["data.frames=2", "train.epochs=1", "train.episodes=2", "train.ways=2", "train.queries=1"]
 SWEEP = ["toy/p2a/ways", "method.name=p2a", "eval.ways=2", "seeds=0", "eval.episodes=4", *SMALL]
 TEMPLATE = """it's a "{name}"; touch ~/ran  $HOME `id` | é"""
-ROUTES = ("ray-submit", "ray-job-submit", "vcl-submit", "vcl-submit-job")
 # It imports a module that the checkout gains only after the cluster has started.
 PLUG_IN = """
 from vcl import MethodSpec
@@ -64,12 +63,83 @@ def write_own_files(site):
     return ["../own.yaml", "eval.episodes=4", *SMALL, "--code", "../mine.py"]
 
 
+def read_results(site, *routes):
+    """Waits for the runs, and switches the cluster off before anything is read."""
+    console = site.await_drivers()
+    site.switch_off_machine()
+    rows = json.loads(site.run(sys.executable, "-c", READ_STORE, STORE, *routes).stdout)
+    assert {row["status"] for route in routes for row in rows[route]} == {"done"}, console
+    return rows
+
+
+def assert_override_arrived_as_typed(site, rows):
+    for route, [row, *_] in rows.items():
+        assert row["facts"]["settings"]["method.template"] == f"{TEMPLATE} {route}"
+    assert not (site.home / "ran").exists()
+
+
 @pytest.fixture(scope="module")
-def day():
-    """One cluster takes a sweep by each route, and is switched off before anything is read."""
+def session():
+    """One cluster runs a sweep from `vcl submit`. The slow tests run one by each other route."""
     with Site() as site:
         site.run("ray", "up", "--yes", site.config)
         started = site.ssh("pgrep -x gcs_server")
+        own = arguments("vcl-submit", write_own_files(site))
+        # As after a reboot, the laptop no longer knows that it started the cluster.
+        (site.root / "tmp" / "ray" / "cluster-vcl.state").unlink()
+        submitted = site.vcl("submit", site.config, *own)
+        restarted = site.ssh("pgrep -x gcs_server") != started
+        refused = site.vcl("submit", JOB_SERVER, *SWEEP, "--store", "../store", status=2)
+        site.await_drivers()
+        stored = ("vcl-submit", "--store", STORE)
+        repeated = site.run("ray", "submit", site.config, "launch/sweep.py", "--", *stored)
+        rows = read_results(site, "vcl-submit")
+        yield SimpleNamespace(**locals())
+
+
+def test_an_override_arrives_as_typed(session):
+    assert_override_arrived_as_typed(session.site, session.rows)
+
+
+def test_plain_ray_submit_takes_the_arguments_of_vcl_run(session):
+    assert f"{session.rows['vcl-submit'][0]['accuracy']:.1f}" in session.repeated.stdout
+
+
+def test_a_job_server_passes_on_what_its_head_refuses(session):
+    assert f"head cannot see the store {session.site.laptop}/store" in session.refused.stderr
+
+
+def test_the_printed_command_pulls_the_table_with_no_cluster(session):
+    printed = dict(
+        line.strip().split(":  ", 1) for line in session.submitted.stdout.splitlines()[1:]
+    )
+    assert printed["Shut the cluster down"].strip() == f"ray down {session.site.config}"
+    table = session.site.vcl(*shlex.split(printed["Pull the table"])[1:], "--format", "json")
+    means = {row["method.name"]: row["mean"] for row in json.loads(table.stdout)}
+    assert means == {row["method.name"]: row["accuracy"] for row in session.rows["vcl-submit"]}
+    assert list(means) == ["p2a", "mine"]
+
+
+def test_the_laptops_files_and_commit_travel(session):
+    commit = session.site.run("git", "rev-parse", "HEAD").stdout.strip()
+    for facts in (row["facts"] for row in session.rows["vcl-submit"]):
+        assert facts["settings"]["backbone.weights"].startswith(f"{STORE}/uploads/")
+        assert (facts["commit"], facts["dirty"]) == (commit, True)
+
+
+def test_a_running_cluster_is_not_restarted(session):
+    assert not session.restarted
+
+
+def test_a_finished_sweep_needs_no_cluster(session):
+    again = session.site.vcl("submit", session.site.config, *session.own)
+    assert again.stdout.startswith("Every step is done already")
+
+
+@pytest.mark.slow
+def test_each_other_route_runs_the_sweep_with_its_override_as_typed():
+    with Site() as site:
+        site.run("ray", "up", "--yes", site.config)
         # Plain `ray submit` pastes its arguments into a shell command, so they are quoted twice.
         quoted = map(shlex.quote, arguments("ray-submit"))
         site.run("ray", "submit", "--tmux", site.config, "launch/sweep.py", "--", *quoted)
@@ -77,53 +147,11 @@ def day():
             *("ray", "job", "submit", "--address", JOB_SERVER, "--working-dir", "launch", "--"),
             *("python", "sweep.py", *arguments("ray-job-submit")),
         )
-        own = write_own_files(site)
-        to_server = site.vcl("submit", JOB_SERVER, *arguments("vcl-submit-job"))
-        # As after a reboot, the laptop no longer knows that it started the cluster.
-        (site.root / "tmp" / "ray" / "cluster-vcl.state").unlink()
-        submitted = site.vcl("submit", site.config, *arguments("vcl-submit", own))
-        console = site.await_drivers()
-        restarted = site.ssh("pgrep -x gcs_server") != started
-        site.switch_off_machine()
-        rows = json.loads(site.run(sys.executable, "-c", READ_STORE, STORE, *ROUTES).stdout)
-        yield SimpleNamespace(**locals())
-
-
-@pytest.mark.parametrize("route", ROUTES)
-def test_each_route_runs_the_sweep_with_its_override_as_typed(day, route):
-    assert {row["status"] for row in day.rows[route]} == {"done"}, day.console
-    assert day.rows[route][0]["facts"]["settings"]["method.template"] == f"{TEMPLATE} {route}"
-    assert not (day.site.home / "ran").exists()
-
-
-def test_the_printed_command_pulls_the_table_with_no_cluster(day):
-    printed = dict(line.strip().split(":  ", 1) for line in day.submitted.stdout.splitlines()[1:])
-    assert printed["Shut the cluster down"].strip() == f"ray down {day.site.config}"
-    table = day.site.vcl(*shlex.split(printed["Pull the table"])[1:], "--format", "json")
-    means = {row["method.name"]: row["mean"] for row in json.loads(table.stdout)}
-    assert means == {row["method.name"]: row["accuracy"] for row in day.rows["vcl-submit"]}
-    assert list(means) == ["p2a", "mine"]
-
-
-def test_a_job_prints_its_table_and_vcl_says_how_to_follow_one(day):
-    assert f"{day.rows['ray-job-submit'][0]['accuracy']:.1f}" in day.job.stdout
-    assert f"ray job logs --follow --address {JOB_SERVER} raysubmit_" in day.to_server.stdout
-
-
-def test_the_laptops_files_and_commit_travel(day):
-    commit = day.site.run("git", "rev-parse", "HEAD").stdout.strip()
-    for facts in (row["facts"] for row in day.rows["vcl-submit"]):
-        assert facts["settings"]["backbone.weights"].startswith(f"{STORE}/uploads/")
-        assert (facts["commit"], facts["dirty"]) == (commit, True)
-
-
-def test_a_running_cluster_is_not_restarted(day):
-    assert not day.restarted
-
-
-def test_a_finished_sweep_needs_no_cluster(day):
-    again = day.site.vcl("submit", day.site.config, *arguments("ray-submit"))
-    assert again.stdout.startswith("Every step is done already")
+        submitted = site.vcl("submit", JOB_SERVER, *arguments("vcl-submit-job"))
+        rows = read_results(site, "ray-submit", "ray-job-submit", "vcl-submit-job")
+        assert_override_arrived_as_typed(site, rows)
+    assert f"{rows['ray-job-submit'][0]['accuracy']:.1f}" in job.stdout
+    assert f"ray job logs --follow --address {JOB_SERVER} raysubmit_" in submitted.stdout
 
 
 @pytest.mark.slow
