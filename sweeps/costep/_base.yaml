@@ -1,4 +1,4 @@
-# What every experiment of the CoSTEP paper shares. The methods' own defaults are the paper's.
+# Settings shared by all CoSTEP experiments. The methods' own defaults are the paper's.
 base:
   protocol: class_incremental
   data: {name: ucf101-vclimb, frames: 8, resize: squash}

@@ -1,4 +1,4 @@
-description: Accuracy against the vectors or videos stored of each class (Table 8)
+description: Accuracy against the vectors or videos stored per class (Table 8)
 extends: costep/_base
 grid:
   method.name: [nearest_mean, l2p, coda_prompt, costep]

@@ -1,4 +1,4 @@
-description: The trainings whose margin to the negatives is measured, on shapes
+description: Trainings for measuring the margin to the negatives, on shapes
 extends: toy/p2a/alpha
 grid:
   method.alpha: [0, 0.1, 1]

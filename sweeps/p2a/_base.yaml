@@ -1,4 +1,4 @@
-# What every experiment of the P2A paper shares.
+# Settings shared by all P2A experiments.
 base:
   protocol: few_shot
   data: {frames: 8, resize: squash}

@@ -1,4 +1,4 @@
-description: Training on SSv2-Small, Kinetics-100 and HMDB51 in turn, tested on all five sets
+description: Training on SSv2-Small, Kinetics-100 and HMDB51 in sequence, tested on all five sets
 extends: p2a/_base
 base:
   protocol: cross_dataset

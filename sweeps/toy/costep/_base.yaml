@@ -1,4 +1,4 @@
-# Shrinks a CoSTEP sweep to a CPU.
+# Scales a CoSTEP sweep down for a CPU.
 base:
   data: {name: shapes}
   backbone: {name: tiny}

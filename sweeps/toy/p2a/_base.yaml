@@ -1,4 +1,4 @@
-# Shrinks a P2A sweep to a CPU. The rates were chosen on the validation classes.
+# Scales a P2A sweep down for a CPU. The learning rates were chosen on the validation classes.
 base:
   data: {name: shapes}
   backbone: {name: tiny}
