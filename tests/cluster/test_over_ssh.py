@@ -63,6 +63,10 @@ def write_own_files(site):
     return ["../own.yaml", "eval.episodes=4", *SMALL, "--code", "../mine.py"]
 
 
+def printed_commands(submitted):
+    return dict(line.strip().split(":  ", 1) for line in submitted.stdout.splitlines()[1:])
+
+
 def read_results(site, *routes):
     """Waits for the runs, and switches the cluster off before anything is read."""
     console = site.await_drivers()
@@ -110,9 +114,7 @@ def test_a_job_server_passes_on_what_its_head_refuses(session):
 
 
 def test_the_printed_command_pulls_the_table_with_no_cluster(session):
-    printed = dict(
-        line.strip().split(":  ", 1) for line in session.submitted.stdout.splitlines()[1:]
-    )
+    printed = printed_commands(session.submitted)
     assert printed["Shut the cluster down"].strip() == f"ray down {session.site.config}"
     table = session.site.vcl(*shlex.split(printed["Pull the table"])[1:], "--format", "json")
     means = {row["method.name"]: row["mean"] for row in json.loads(table.stdout)}
@@ -148,10 +150,11 @@ def test_each_other_route_runs_the_sweep_with_its_override_as_typed():
             *("python", "sweep.py", *arguments("ray-job-submit")),
         )
         submitted = site.vcl("submit", JOB_SERVER, *arguments("vcl-submit-job"))
+        # This waits for the job, whose driver may not have started yet.
+        site.run(*shlex.split(printed_commands(submitted)["Watch the driver"]))
         rows = read_results(site, "ray-submit", "ray-job-submit", "vcl-submit-job")
         assert_override_arrived_as_typed(site, rows)
     assert f"{rows['ray-job-submit'][0]['accuracy']:.1f}" in job.stdout
-    assert f"ray job logs --follow --address {JOB_SERVER} raysubmit_" in submitted.stdout
 
 
 @pytest.mark.slow
