@@ -39,29 +39,16 @@ __all__ = [
     "table",
 ]
 
-# Imported on first use, so that `import vcl` loads neither Polars nor torch.
-_HOMES = {
-    "api": ("load", "plan", "results", "run", "table"),
-    "config.section": ("EvaluationOnly",),
-    "config.settings": ("MethodSettings",),
-    "data.views": ("View",),
-    "errors": ("InputError",),
-    "methods.interface": (
-        "FewShotMethod",
-        "IncrementalMethod",
-        "Optimization",
-        "Prediction",
-        "Stage",
-    ),
-    "methods.spec": ("MethodSpec",),
-}
+# Names are imported on first use, so that a sweep file's plug-in plans without torch.
+_LIGHT_MODULES = ("errors", "config.section", "config.settings", "data.views", "methods.spec")
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"vcl.{module}"), name)
-    raise AttributeError(f"module 'vcl' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'vcl' has no attribute {name!r}")
+    homes = ["api"] if name.islower() else [*_LIGHT_MODULES, "methods.interface"]
+    modules = (importlib.import_module(f"vcl.{home}") for home in homes)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

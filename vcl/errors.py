@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -39,6 +39,13 @@ def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     """A sentence to append to a message, with its leading space, or nothing."""
     matches = difflib.get_close_matches(word, list(candidates), n=1, cutoff=0.7)
     return f" Did you mean {matches[0]}?" if matches else ""
+
+
+def check_choice(word: str, known: Collection[str], problem: str, plural: str) -> None:
+    """`problem` is what precedes the word, such as `There is no format`."""
+    if word not in known:
+        listed = f"{plural} are: {', '.join(known) or 'none'}."
+        raise InputError(f"{problem} {word}.{did_you_mean(word, known)} {listed}")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -75,7 +75,7 @@ def test_status_counts_trials_and_misses_no_evaluation_of_a_stopped_one(vcl, swe
 def test_trials_are_compared_with_each_other_and_never_with_the_test(vcl, sweep, finished):
     rows = json.loads(vcl("compare", sweep, "--baseline", "trial=0", "--json").stdout)
     assert [(row["trial"], row["difference"]) for row in rows] == [("1", 20), ("2", None)]
-    with pytest.raises(InputError, match="Only the winner meets the test data"):
+    with pytest.raises(InputError, match="Only the winner is scored on test data"):
         vcl("compare", sweep, "--baseline", "trial=winner")
 
 

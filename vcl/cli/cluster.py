@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, open_planner
-from vcl.cli.sweeps import Redo
+from vcl.cli.options import (
+    CodeOption,
+    NameOption,
+    RedoOption,
+    StoreOption,
+    SweepArguments,
+    WhereOption,
+    open_planner,
+)
 
 app = typer.Typer(help="Work with cluster configs.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -35,10 +42,8 @@ def submit(
     store: StoreOption = None,
     where: WhereOption = None,
     code: CodeOption = None,
-    name: Annotated[str | None, typer.Option(help="The name to store the sweep under.")] = None,
-    redo: Annotated[
-        Redo | None, typer.Option(help="Run these steps again, and those that depend on them.")
-    ] = None,
+    name: NameOption = None,
+    redo: RedoOption = None,
     smoke: Annotated[
         bool, typer.Option("--smoke", help="Take every cell through two updates, and wait for it.")
     ] = False,
@@ -49,7 +54,7 @@ def submit(
     from vcl.store.store import Store
 
     target = submitting.open_target(cluster)
-    options = RunOptions(name=name, redo=redo.value if redo else None, smoke=smoke)
+    options = RunOptions(name=name, redo=redo, smoke=smoke)
     planner = open_planner(Store(store), code)
     submission = submitting.submit(target, planner, arguments, where or [], options)
     print(submission.summary)

@@ -31,11 +31,11 @@ def plot(
     code: CodeOption = None,
 ) -> None:
     """Draw a sweep's results."""
+    from vcl.protocols.registry import describe_metric
     from vcl.report.plots.draw import image_format, render
     from vcl.report.render.files import write_file
     from vcl.report.render.terminal import print_warnings
     from vcl.report.results.caveats import find_caveats
-    from vcl.report.results.metrics import describe_metric
     from vcl.report.results.runs import SweepResults
     from vcl.report.tables.table import choose_metrics
     from vcl.store.store import Store

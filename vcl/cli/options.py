@@ -1,7 +1,7 @@
 """The arguments and options that commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -30,6 +30,11 @@ AddressOption = Annotated[
 WhereOption = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="KEY=VALUE", help="Keep only these cells. Repeatable."),
+]
+NameOption = Annotated[str | None, typer.Option(help="The name to store the sweep under.")]
+RedoOption = Annotated[
+    Literal["train", "evaluate"] | None,
+    typer.Option(help="Run these steps again, and those that depend on them."),
 ]
 CodeOption = Annotated[
     list[Path] | None,

@@ -1,7 +1,6 @@
 """`vcl plan`, `vcl run` and `vcl sweeps`."""
 
 import json
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -9,17 +8,14 @@ import typer
 from vcl.cli.options import (
     AddressOption,
     CodeOption,
+    NameOption,
+    RedoOption,
     StoreOption,
     SweepArguments,
     WhereOption,
     notify,
     open_planner,
 )
-
-
-class Redo(StrEnum):
-    train = "train"
-    evaluate = "evaluate"
 
 
 def plan(
@@ -60,10 +56,8 @@ def run(
     where: WhereOption = None,
     code: CodeOption = None,
     address: AddressOption = None,
-    name: Annotated[str | None, typer.Option(help="The name to store the sweep under.")] = None,
-    redo: Annotated[
-        Redo | None, typer.Option(help="Run these steps again, and those that depend on them.")
-    ] = None,
+    name: NameOption = None,
+    redo: RedoOption = None,
     smoke: Annotated[
         bool, typer.Option("--smoke", help="Take every cell through two updates. Keeps nothing.")
     ] = False,
@@ -77,9 +71,7 @@ def run(
     from vcl.report.tables.table import build_table
     from vcl.store.store import Store
 
-    options = RunOptions(
-        address=address, name=name, redo=redo.value if redo else None, smoke=smoke, debug=debug
-    )
+    options = RunOptions(address=address, name=name, redo=redo, smoke=smoke, debug=debug)
     with run_sweeps(open_planner(Store(store), code), arguments, where or [], options) as outcome:
         if not smoke:
             for each in outcome.plans:

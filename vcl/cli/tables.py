@@ -17,7 +17,7 @@ OutOption = Annotated[
     str | None, typer.Option("--out", help="A file or URL to write, in place of standard output.")
 ]
 MetricOption = Annotated[
-    list[str] | None, typer.Option("--metric", help="Metrics, parted by commas or repeated.")
+    list[str] | None, typer.Option("--metric", help="Metrics, separated by commas or repeated.")
 ]
 BaselineOption = typer.Option(
     "--baseline", metavar="KEY=VALUE", help="The cells to compare with. Repeat it to narrow them."

@@ -53,7 +53,7 @@ class TrainSettings(Section):
     frame_sampling: Literal["center", "random"] = "center"
     """Which frame of each segment a training clip takes."""
     flip: bool = False
-    """Mirror half of the training clips. Refused where direction is the label."""
+    """Mirror half of the training clips. Refused where that would change a clip's class."""
 
 
 class EvalSettings(Section):

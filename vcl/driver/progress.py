@@ -1,7 +1,6 @@
 """Live progress on standard error: bars on a terminal, and plain lines in a log."""
 
 import time
-from types import TracebackType
 from typing import Self
 
 from rich.console import Console
@@ -39,9 +38,7 @@ class Display:
             self._bars.start()
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         if self._console.is_terminal:
             self._bars.stop()
 

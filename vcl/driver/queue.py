@@ -42,13 +42,11 @@ def missing_steps(
                 wanted = state.status != "done" or step.kind == redo or step.parent in todo
                 if wanted and step_id not in todo:
                     marker = state.marker
-                    generation = (
-                        marker.generation + 1 if marker and marker.step_id == step_id else 0
-                    )
+                    latest = marker.generation if marker and marker.step_id == step_id else -1
                     axes = plan.cells[run.cell].axes.items()
                     place = [f"{name}={value}" for name, value in axes if value is not None]
                     label = " ".join([*(place or [step.method]), f"seed={run.seed}"])
-                    todo[step_id] = QueuedStep(step, generation, plan.seeds.index(run.seed), label)
+                    todo[step_id] = QueuedStep(step, latest + 1, plan.seeds.index(run.seed), label)
     return list(todo.values())
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from vcl.config.settings import BackboneSettings, Settings
 from vcl.errors import InputError
-from vcl.nn.catalog import describe_backbone
-from vcl.planning.checks import check_cell
+from vcl.methods.spec import MethodSpec
+from vcl.nn.catalog import BackboneInfo, describe_backbone
 from vcl.planning.overrides import named_among
 from vcl.planning.schema import Schema, Schemas
 from vcl.planning.sweep import KeyValue, KeyValues, Rule, Sweep
@@ -138,7 +138,7 @@ class Grid:
     ) -> Settings[Any]:
         with located(entries, self.sweep.name):
             settings = schema.validate(values)
-            check_cell(settings, schema.spec, self.backbone(settings.backbone))
+            _check_cell(settings, schema.spec, self.backbone(settings.backbone))
         return settings
 
     def _check_axes(self) -> None:
@@ -157,6 +157,20 @@ class Grid:
                 raise second.origin.error(
                     f"the axes {first.name} and {second.name} both set {min(shared)}. Keep one."
                 )
+
+
+def _check_cell(settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo) -> None:
+    """Settings that are each valid but do not fit together."""
+    backbone.check_size(settings.data.size)
+    resources = settings.resources
+    if resources.gpus and (resources.gpus > 1 or (resources.gpus < 1 and resources.workers > 1)):
+        raise InputError(
+            f"resources.gpus is {resources.gpus:g}, but a worker uses one GPU, or a share of one "
+            "if it works alone. For several GPUs, set resources.workers.",
+            key="resources.gpus",
+        )
+    if spec.check:
+        spec.check(settings)
 
 
 def _matches(rule: Rule, values: dict[str, Any]) -> bool:

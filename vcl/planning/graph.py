@@ -71,7 +71,7 @@ class RunSteps:
         dataset, schema = self.dataset(settings.data.name), self._graph.schemas.of(settings)
         if settings.train.flip and not dataset.may_flip:
             raise InputError(
-                f"train.flip is on, but in {dataset.name} direction is the label. Turn it off.",
+                f"train.flip is on, but it changes the labels of {dataset.name}. Turn it off.",
                 key="train.flip",
             )
         settings, inputs = schema.for_training(settings), dict[str, Any]()

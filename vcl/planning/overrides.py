@@ -25,7 +25,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def parse_assignment(text: str) -> tuple[str, list[Any]]:
-    """The key, and its values: commas part them, except within brackets or quotes."""
+    """The key, and its values: commas separate them, except within brackets or quotes."""
     match = _ASSIGNMENT.fullmatch(text)
     if not match:
         raise InputError(f"{text!r} should have the form KEY=VALUE.")

@@ -31,9 +31,8 @@ def _figures(item: Mapping, origin: Origin) -> list[PublishedFigure]:
     except (AttributeError, TypeError, ValidationError) as error:
         raise origin.error(f"{_SHAPE}, with numbers for values.") from error
     for figure in figures:
-        if "backbone.name" not in figure.when or not {"data.name", "tasks.sequence"} & {
-            *figure.when
-        }:
+        keys = figure.when.keys()
+        if "backbone.name" not in keys or keys.isdisjoint({"data.name", "tasks.sequence"}):
             raise origin.error(
                 "a published figure must name its backbone.name, and its data.name or "
                 "tasks.sequence, so that it never stands beside another experiment."

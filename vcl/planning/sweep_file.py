@@ -17,15 +17,8 @@ from vcl.planning.yaml_reader import MAX_BYTES, Mapping, Origin, read_yaml
 from vcl.store.files import absolute_url, is_local, read_url
 
 BLOCKS = (
-    "description",
-    "extends",
-    "base",
-    "rules",
-    "grid",
-    "search",
-    "seeds",
-    "table",
-    "published",
+    *("description", "extends", "base", "rules", "grid"),
+    *("search", "seeds", "table", "published"),
 )
 _ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
 TABLE_PARTS = ("rows", "columns", "metric")
@@ -173,8 +166,8 @@ class _Reader:
         value = owner.get(key)
         if value is not None and not isinstance(value, Mapping):
             cramped = isinstance(value, str) and ":" in value
-            mend = " Put a space after each colon." if cramped else ""
-            raise owner.origins[key].error(f"{key} should be a mapping of keys to values.{mend}")
+            hint = " Put a space after each colon." if cramped else ""
+            raise owner.origins[key].error(f"{key} should be a mapping of keys to values.{hint}")
         return value or Mapping()
 
     def _items(self, block: str) -> list[tuple[Mapping, Origin]]:

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,16 @@ METRICS: dict[str, Metric] = {
     metric.name: metric for metric in (*(it for spec in _SPECS for it in spec.metrics), *TIMINGS)
 }
 """For their names, titles and directions. A formula is its protocol's own."""
+
+
+def describe_metric(name: str) -> Metric:
+    """A stored result may have a metric that this vcl does not."""
+    return METRICS.get(name) or Metric(name, name)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    distinct = set(names)
+    return [name for name in METRICS if name in distinct] + sorted(distinct - METRICS.keys())
 
 
 def protocol_named(name: str) -> ProtocolSpec[Any]:

@@ -88,22 +88,18 @@ def _distribution(entry: KeyValue) -> tuple[str, Distribution]:
             f"{entry.key.removeprefix('space.')} should be one of {', '.join(spreads)} with a "
             "list, as in {loguniform: [0.01, 2]} or {choice: [2, 4, 8]}."
         )
-    if _is_part_of_the_test(key):
-        raise entry.origin.error(f"{key} is part of the test, so it cannot be searched.")
+    if _is_unsearchable(key):
+        raise entry.origin.error(f"{key} sets how trials are scored or run, so it is not searched.")
     if spread != "choice":
         kinds = (int,) if spread == "integer" else (int, float)
         numeric = len(values) == 2 and all(type(value) in kinds for value in values)
         if not numeric or values[0] >= values[1] or (spread == "loguniform" and values[0] <= 0):
-            need = {"integer": "whole numbers", "loguniform": "numbers above 0"}.get(
-                spread, "numbers"
-            )
-            raise entry.origin.error(
-                f"{spread} takes [low, high], two rising {need}, not {values}."
-            )
+            need = {"integer": ", both whole", "loguniform": ", both above 0"}.get(spread, "")
+            raise entry.origin.error(f"{spread} takes [low, high]{need}, not {values}.")
     return key, Distribution.model_validate({"spread": spread, "values": values})
 
 
-def _is_part_of_the_test(key: str) -> bool:
+def _is_unsearchable(key: str) -> bool:
     """What is measured and how. The only `eval` settings of the method are those it opts into."""
     section, _, field = key.partition(".")
     measuring = section in ("eval", "resources") and field not in marks(EvalSettings, OptIn)

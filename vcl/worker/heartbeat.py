@@ -4,7 +4,6 @@ import contextlib
 import logging
 import threading
 import time
-from types import TracebackType
 from typing import Self
 
 from vcl.store.attempt import Attempt
@@ -32,9 +31,7 @@ class HeartbeatWriter(logging.Handler):
         self._thread.start()
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         logging.getLogger("vcl").removeHandler(self)
         self._ended.set()
         self._thread.join()

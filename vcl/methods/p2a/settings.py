@@ -49,7 +49,7 @@ class P2ASettings(MatchingSettings):
     """Temperature of the contrastive loss."""
 
     def level(self, epoch: int, epochs: int) -> Level:
-        """The negatives of an epoch, counted from 0. An epoch goes by where its middle falls."""
+        """The negatives of an epoch, counted from 0. Its level is the one at its midpoint."""
         if self.curriculum != "ranked":
             return self.curriculum
         progress = (epoch + 0.5) / epochs

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from vcl.errors import InputError, did_you_mean
+from vcl.errors import check_choice
 from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.search import winner_of
@@ -37,11 +37,7 @@ def draw_curves(sweep: SweepResults, name: str) -> Figure:
             groups[sweep.plan.cells[cells[0]].protocol.name].append((label, curve))
     if not names:
         raise NothingToDraw(f"No training of {sweep.plan.name} has written a curve yet.")
-    if not groups:
-        raise InputError(
-            f"No training logged {name}.{did_you_mean(name, names)} "
-            f"The curves are: {', '.join(sorted(names))}."
-        )
+    check_choice(name, sorted(names), "No training logged", "The curves")
 
     figure, plots = panels(len(groups))
     for panel, (protocol, lines) in zip(plots, groups.items(), strict=True):

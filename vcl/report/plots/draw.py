@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 import matplotlib
 from matplotlib.figure import Figure
 
-from vcl.errors import InputError, did_you_mean
+from vcl.errors import InputError, check_choice
 from vcl.report.plots.continual import draw_matrices, draw_tasks
 from vcl.report.plots.curves import draw_curves
 from vcl.report.plots.heatmap import draw_heatmap
@@ -55,11 +55,7 @@ def draw(
     x: str | None = None,
     y: str | None = None,
 ) -> Figure:
-    if kind not in _OPTIONS:
-        raise InputError(
-            f"There is no plot of kind {kind}.{did_you_mean(kind, _OPTIONS)} "
-            f"The kinds are: {', '.join(_OPTIONS)}."
-        )
+    check_choice(kind, _OPTIONS, "There is no plot of kind", "The kinds")
     for flag, value in {"--metric": metric, "--x": x, "--y": y}.items():
         if value is not None and flag not in _OPTIONS[kind]:
             kinds = [name for name, flags in _OPTIONS.items() if flag in flags]

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from vcl.errors import InputError, did_you_mean
+from vcl.errors import InputError, check_choice
 from vcl.protocols.registry import METRICS
 from vcl.report.render.latex import to_latex
 from vcl.report.render.markdown import to_markdown
@@ -41,11 +41,7 @@ def choose_format(name: str | None, out: str | None) -> str:
                 f"{', '.join(_SUFFIXES)}."
             )
     name = (name or "terminal").lower()
-    if name not in FORMATS:
-        raise InputError(
-            f"There is no format {name}.{did_you_mean(name, FORMATS)} "
-            f"The formats are: {', '.join(FORMATS)}."
-        )
+    check_choice(name, FORMATS, "There is no format", "The formats")
     if name == "parquet" and out is None and sys.stdout.isatty():
         raise InputError("Parquet is not text. Give --out FILE.parquet, or redirect the output.")
     return name

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from vcl.report.tables.text import TextCell, TextTable
 
-_BEST_NOTE = "{} marks the best mean among cells with the same test set, however small its lead."
+_BEST_NOTE = "{} marks the best mean among cells with the same test set, significant or not."
 
 
 def one_line(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from vcl.errors import InputError, did_you_mean
+from vcl.errors import check_choice
 from vcl.planning.plan import Cell, Plan
 
 Place = tuple[int, ...]
@@ -113,11 +113,7 @@ class Axes:
 
     def check(self, axes: Iterable[str]) -> None:
         for axis in axes:
-            if axis not in self.names:
-                known = f"Its axes are: {', '.join(self.names)}." if self.names else "It has none."
-                raise InputError(
-                    f"This sweep has no axis {axis}.{did_you_mean(axis, self.names)} {known}"
-                )
+            check_choice(axis, self.names, "This sweep has no axis", "Its axes")
 
     def _locate(self, axis: str, cells: Sequence[Cell]) -> list[int]:
         values = self.values[axis]

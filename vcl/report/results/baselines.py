@@ -41,7 +41,7 @@ def pairs_with(sweep: SweepResults, baseline: Sequence[str]) -> list[Pair]:
         raise InputError(
             f"--baseline {typed} leaves nothing to compare: no other cell of {plan.name} has the "
             "same protocol and the same values on the remaining axes."
-            + (" Only the winner meets the test data. Name a trial." if plan.search else "")
+            + (" Only the winner is scored on test data. Name a trial." if plan.search else "")
         )
     return pairs
 
@@ -62,11 +62,10 @@ def _positions(axes: Axes, axis: str, cells: Sequence[int]) -> set[int]:
 def _select(plan: Plan, condition: str) -> set[int]:
     key, wanted = parse_assignment(condition)
     facts = [cell.settings | cell.axes for cell in plan.cells]
-    if not any(key in each for each in facts):
-        hint = did_you_mean(key, {name for each in facts for name in each})
+    if key not in (known := {name for each in facts for name in each}):
         raise InputError(
-            f"--baseline {condition}: {plan.name} has no axis or setting {key}.{hint} "
-            f"Its axes are: {', '.join(plan.axes) or 'none'}."
+            f"--baseline {condition}: {plan.name} has no axis or setting {key}."
+            f"{did_you_mean(key, known)} Its axes are: {', '.join(plan.axes) or 'none'}."
         )
     if len(wanted) != 1:
         raise InputError(f"--baseline {condition}: give one value. Quote it if it holds a comma.")

@@ -34,9 +34,8 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
-        if self.estimate is None or self.p_value is None:
-            return None, None
-        return self.estimate.interval
+        tested = self.p_value is not None
+        return self.estimate.interval if self.estimate and tested else (None, None)
 
     @property
     def verdict(self) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence
 import polars as pl
 
 from vcl.planning.plan import Plan
+from vcl.planning.stored import stored_plans
+from vcl.protocols.registry import in_order
 from vcl.report.results.axes import value_column, with_axes
-from vcl.report.results.metrics import in_order
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.store.ledger import Ledger
 from vcl.store.records import step_key
@@ -22,8 +23,6 @@ def results_frame(plan: Plan, store: Store) -> pl.DataFrame:
 
 def store_frame(store: Store) -> pl.DataFrame:
     """Each distinct run of the stored sweeps: `sweeps`, every setting, then as `results_frame`."""
-    from vcl.planning.stored import stored_plans
-
     ledger = Ledger(store)
     sweeps = [SweepResults(plan, store, ledger) for plan in stored_plans(store)]
     # A run that several sweeps share, or that a new revision replaces, must not count twice.

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from vcl.planning.plan import Cell, Plan, Run
+from vcl.protocols.registry import in_order
 from vcl.protocols.spec import FinishedRun
 from vcl.report.results.axes import Axes, value_key
-from vcl.report.results.metrics import in_order
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, Status, StepState
 from vcl.store.records import Marker

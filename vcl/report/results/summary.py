@@ -51,9 +51,8 @@ def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int,
         cell: it for cell, result in alone.items() if (it := _recorded_margin(sweep, result))
     }
     unread = [cell for cell in alone if cell not in margins]
-    for cell, samples in zip(
-        unread, read_samples(sweep, [alone[it] for it in unread]), strict=True
-    ):
+    read = read_samples(sweep, [alone[cell] for cell in unread])
+    for cell, samples in zip(unread, read, strict=True):
         margins[cell] = {name: (it.estimate().margin, it.unit) for name, it in samples.items()}
     summaries = {}
     for cell, results in enumerate(counted):

@@ -60,7 +60,7 @@ def _notes(differences: Sequence[Difference]) -> list[str]:
         notes.append("No pairs: the cell and its baseline have no finished seed in common.")
     if any(each.paired_by in ("episodes", "videos") for each in differences):
         notes.append(
-            "Pairs of episodes or videos stand in where there is one seed, or all seeds agree. "
+            "With one seed, or seeds that all agree, episodes or videos are paired instead. "
             "They compare these two models, and another seed could reverse the verdict."
         )
     if "not tested" in verdicts:

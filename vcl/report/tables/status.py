@@ -92,13 +92,8 @@ def _interrupted(sweep: SweepResults) -> TextTable:
     }
     names, now = _describe_steps(sweep, list(beats)), time.time()
     rows = [
-        [
-            step_id,
-            names[step_id],
-            f"{beat.progress:.0%}",
-            f"{describe_seconds(now - beat.time)} ago",
-        ]
-        for step_id, beat in beats.items()
+        [step_id, names[step_id], f"{it.progress:.0%}", f"{describe_seconds(now - it.time)} ago"]
+        for step_id, it in beats.items()
     ]
     note = "Their workers have gone silent. If no run is active, `vcl run` resumes them."
     return _text_table("Interrupted", ["Step", "For", "Progress", "Last heard"], rows, [note])

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
+from vcl.errors import check_choice
 from vcl.planning.plan import Plan, PublishedFigure
 from vcl.protocols.metric import Metric
-from vcl.protocols.registry import METRICS
+from vcl.protocols.registry import METRICS, describe_metric
 from vcl.report.results.axes import with_axes
 from vcl.report.results.caveats import find_caveats
-from vcl.report.results.metrics import check_metrics, describe_metric
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults, which_test_set
 from vcl.report.results.summary import Summary, summarise
@@ -56,17 +57,8 @@ class Table:
         return with_axes(self.sweep.plan, [cell for cell, _ in self.summaries], frame)
 
 
-def build_table(
-    plan: Plan,
-    store: Store,
-    *,
-    rows: Sequence[str] | None = None,
-    columns: Sequence[str] | None = None,
-    metrics: Sequence[str] | None = None,
-    published: bool = False,
-) -> Table:
-    sweep = SweepResults(plan, store)
-    return tabulate(sweep, rows=rows, columns=columns, metrics=metrics, published=published)
+def build_table(plan: Plan, store: Store, **options: Any) -> Table:
+    return tabulate(SweepResults(plan, store), **options)
 
 
 def tabulate(
@@ -98,11 +90,11 @@ def choose_metrics(sweep: SweepResults, names: Sequence[str] | None) -> list[Met
     available = sweep.metric_names()
     # `--where` may have left no cell of the protocol that has one of the sweep's metrics.
     own = [name for name in sweep.plan.table.metric if name in available or name not in METRICS]
-    if names or own:
-        return check_metrics(names or own, available)
+    for name in names or own:
+        check_choice(name, available, "This sweep has no metric", "Its metrics")
     cells = [sweep.metrics_of(cell) for cell in range(len(sweep.plan.cells))]
     shared = [name for name in available if all(name in present for present in cells)]
-    return [describe_metric(name) for name in shared or ["accuracy"]]
+    return [describe_metric(name) for name in dict.fromkeys(names or own or shared or ["accuracy"])]
 
 
 def _best(plan: Plan, summaries: dict[tuple[int, str], Summary]) -> set[tuple[int, str]]:
