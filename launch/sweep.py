@@ -40,7 +40,7 @@ def run(arguments: list[str]) -> None:
 
 
 def run_submission(fields: dict[str, Any]) -> None:
-    folder = unpack(fields["store"], fields["archive"])
+    folder = unpack(fields["store"], fields["archive"], fields.get("store_login", ""))
     sys.path.insert(0, str(folder))
     from vcl.cluster import head
     from vcl.cluster.bundle import Request
@@ -65,16 +65,18 @@ def decode(token: str) -> dict[str, Any]:
         refuse("The token is damaged. Repeat `vcl submit`.")
 
 
-def unpack(store: str, archive: str) -> Path:
+def unpack(store: str, archive: str, login: str = "") -> Path:
     import fsspec
 
+    login = login or store
     try:
-        filesystem, root = fsspec.url_to_fs(store)
+        filesystem, root = fsspec.url_to_fs(login)
         content = filesystem.cat_file(f"{root}/{archive}")
     # Each filesystem lets its own client's exceptions through, and they share no base.
     except Exception as error:
+        cause = f"{type(error).__name__}: {error}".replace(login, store)
         refuse(
-            f"The cluster's head cannot see the store {store} ({type(error).__name__}: {error}). "
+            f"The cluster's head cannot see the store {store} ({cause}). "
             "Use a bucket that the nodes' role may use, or a folder that every node mounts."
         )
     digest = hashlib.sha256(content).hexdigest()

@@ -1,11 +1,17 @@
 """The `vcl` command in a process of its own."""
 
+import contextlib
+import io
 import json
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import psutil
+import pytest
+
+from vcl.cli.main import main
 
 VCL = (sys.executable, "-m", "vcl")
 
@@ -57,3 +63,17 @@ def write_sweep(path, base, **blocks):
     defaults = {"data.name": "shapes", "backbone.name": "tiny", "resources.cpus": 1}
     path.write_text(json.dumps({"base": defaults | base, **blocks}))
     return path
+
+
+def call_vcl(*arguments):
+    """The command in this process, which is quicker: its exit code, and all that it printed."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        mock.patch.object(sys, "argv", ["vcl", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    printed = (stream.buffer.getvalue().decode() for stream in (out, err))
+    return subprocess.CompletedProcess(arguments, ended.value.code, *printed)

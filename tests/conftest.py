@@ -79,6 +79,14 @@ def new_store(tmp_path_factory):
     )
 
 
+@pytest.fixture
+def without_ray(monkeypatch):
+    """`vcl run` keeps its results as usual, but runs the steps in this process."""
+    from vcl.driver import run
+
+    monkeypatch.setattr(run, "_run_on_ray", lambda *arguments: run.run_in_process(*arguments[:4]))
+
+
 @pytest.fixture(scope="session")
 def samples():
     """The folder of real videos and annotation files."""

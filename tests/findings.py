@@ -34,7 +34,7 @@ def margins(store, train_id):
     method, dataset = vcl.load(train_id, store=store.url), open_dataset(store, "shapes")
     pool = few_shot_pool(dataset, "train")
     with ClipStream(dataset.root, NodeCache.default(), workers=1) as stream:
-        clips = ClipSource(stream, None, "", torch.device("cpu")).clips(pool.videos)
+        clips = ClipSource(stream, None, None, torch.device("cpu")).clips(pool.videos)
         videos = F.normalize(method.encode(clips).mean(dim=1), dim=-1)
     negatives = find_negatives("shipped", pool.texts, 3)
     by_level = {level: [] for level in LEVELS}

@@ -41,7 +41,7 @@ class RayCluster:
             self.kill(node)
         self._folder.cleanup()
 
-    def add_node(self, cpus, *options):
+    def add_node(self, cpus, *options, **variables):
         """The first is the head."""
         role = (
             [f"--address={self.address}"]
@@ -56,6 +56,7 @@ class RayCluster:
         ]
         hub = os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
         environment = os.environ | {"HOME": str(self.home), "HF_HOME": hub, "PYTHONUNBUFFERED": "1"}
+        environment |= variables
         log = self.home / f"node-{len(self.nodes)}.log"
         with log.open("wb") as file:
             node = subprocess.Popen(

@@ -11,7 +11,7 @@ import polars as pl
 from vcl.driver.planner import Planner
 from vcl.driver.queue import count_steps
 from vcl.driver.run import RunOptions, run_sweeps
-from vcl.errors import notify
+from vcl.errors import InputError, notify
 from vcl.methods.registry import CodeFile, Registry
 from vcl.report.results.frames import results_frame, store_frame
 from vcl.report.tables.table import build_table
@@ -64,6 +64,7 @@ def results(
 ) -> pl.DataFrame:
     """A row for each cell and seed. With no sweep: the whole store, each setting a column."""
     planner = _planner(store, code)
+    _note_if_absent(planner.store)
     if not arguments and not where:
         return store_frame(planner.store)
     return results_frame(planner.plan_one(_texts(arguments), _texts(where)), planner.store)
@@ -79,6 +80,7 @@ def table(
 ) -> pl.DataFrame:
     """A row for each cell and metric: the axes, `metric`, `mean`, `low`, `high` and `n`."""
     planner = _planner(store, code)
+    _note_if_absent(planner.store)
     sweep = planner.plan_one(_texts(arguments), _texts(where))
     built = build_table(sweep, planner.store, metrics=_texts(metric) or None, published=published)
     for warning in built.warnings:
@@ -90,6 +92,11 @@ def load(
     train_id: str, *, store: Location | None = None, code: Location | Sequence[Location] = ()
 ) -> "torch.nn.Module":
     """A finished training's method with its backbone, on the CPU and in evaluation mode."""
+    if not isinstance(train_id, str):
+        raise InputError(
+            f"vcl.load takes a train_id from vcl.results, not {train_id!r}. "
+            "An untrained method has none."
+        )
     # DeepSpeed logs to whatever is standard output as it is imported.
     with contextlib.redirect_stdout(sys.stderr):
         from vcl.worker.restore import load_method
@@ -100,6 +107,11 @@ def load(
 
 def _planner(store: Location | None, code: Location | Sequence[Location]) -> Planner:
     return Planner(Store(store), Registry(map(CodeFile.read, _texts(code))))
+
+
+def _note_if_absent(store: Store) -> None:
+    if not store.exists:
+        notify(store.describe_absence())
 
 
 def _texts(values: Location | Sequence[Location]) -> list[str]:

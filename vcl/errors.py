@@ -6,6 +6,8 @@ import sys
 from collections.abc import Collection, Iterable
 from types import ModuleType
 
+from vcl.credentials import redact
+
 
 class InputError(ValueError):
     """The user's input is wrong. Commands print the message alone and exit with 2.
@@ -16,6 +18,18 @@ class InputError(ValueError):
     def __init__(self, message: str, key: str | None = None) -> None:
         super().__init__(message)
         self.key = key
+
+
+class AccessDenied(InputError, PermissionError):
+    """Storage answers, and refuses."""
+
+
+class DamagedFile(InputError):
+    """A file of the store is missing, or is not what was written."""
+
+
+class DownloadError(InputError):
+    """This machine cannot get a model from the hub. Another node of a cluster may."""
 
 
 class StepError(RuntimeError):
@@ -32,7 +46,7 @@ class StorageError(OSError):
 
 def notify(message: str) -> None:
     """Standard output is for results, so all else goes to standard error."""
-    print(message, file=sys.stderr)
+    print(redact(message), file=sys.stderr)
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:

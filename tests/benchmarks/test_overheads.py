@@ -15,7 +15,7 @@ from tests.methods.few_shot import build
 from tests.methods.harness import plan_of, run_here
 from vcl.data.shapes.actions import CLASS_SPLIT
 from vcl.data.shapes.generate import video_bytes
-from vcl.protocols.few_shot.run import score_episodes
+from vcl.protocols.few_shot.run import EpisodeScorer
 
 pytestmark = pytest.mark.benchmark
 
@@ -62,7 +62,9 @@ def test_ten_thousand_episodes_after_encoding():
     for episodes in (1, 10_000, 100_000):
         places = random.integers(len(features), size=(episodes, 5, 2))
         started = time.perf_counter()
-        score_episodes(method, features, names, places, shots=1)
+        scorer = EpisodeScorer(method, features, names, shots=1)
+        for part in np.split(places, range(500, episodes, 500)):
+            scorer.correct(part)
         seconds[episodes] = time.perf_counter() - started
     print(f"\n10,000 episodes: {seconds[10_000]:.1f} s; 100,000: {seconds[100_000]:.1f} s")
     assert seconds[10_000] < 20

@@ -19,6 +19,7 @@ from vcl.cluster import bundle
 from vcl.cluster.job_server import JobServer
 from vcl.cluster.submit import open_target
 from vcl.cluster.target import read_verdict
+from vcl.credentials import redact
 from vcl.errors import InputError
 from vcl.methods.registry import CodeFile
 from vcl.store.store import Store
@@ -150,3 +151,17 @@ def test_a_ray_job_gets_a_name_and_an_entrypoint_of_its_own(tmp_path):
     assert first["metadata"] != second["metadata"]
     entrypoint = {"entrypoint": f"python /opt/vcl/launch/sweep.py {REQUEST.token}"}
     assert first["spec"] == yaml.safe_load(filled("kuberay"))["spec"] | entrypoint
+
+
+def test_a_password_reaches_the_head_and_is_not_printed(script, monkeypatch, capsys):
+    monkeypatch.setattr("vcl.credentials._given", {})
+    with pytest.raises(InputError, match=r"answers at http://127\.0\.0\.1:1: ") as raised:
+        JobServer(login := "http://me:hunter2@127.0.0.1:1").prepare(REQUEST)
+    request = bundle.Request("http://127.0.0.1:1", "uploads/0/code.zip", [], [], store_login=login)
+    fields = script["decode"](request.token)
+    assert login in fields["credentials"]
+    with pytest.raises(SystemExit):
+        script["run_submission"](fields)
+    printed = capsys.readouterr().err
+    assert "cannot see the store http://127.0.0.1:1 " in printed
+    assert "hunter2" not in f"{printed} {redact(str(raised.value))} {request}"

@@ -83,3 +83,27 @@ def test_a_step_stored_before_a_setting_existed_runs_as_before():
     spec = MethodSpec(name="m", protocol="few_shot", model="m:M", settings=Later)
     flat = {"protocol": "few_shot", "method.name": "m", "method.width": 2}
     assert Schema(spec, "few_shot").restore(flat).method == Later(name="m", width=2, smoothing=0.0)
+
+
+def has_limit(schema):
+    """Whether every integer that a JSON schema allows has a maximum."""
+    if schema.get("type") == "integer":
+        return "maximum" in schema or "enum" in schema
+    return all(map(has_limit, schema.get("anyOf", [])))
+
+
+def test_every_whole_number_has_a_limit():
+    sections = [it for protocol in PROTOCOLS.values() for it in protocol.sections.values()]
+    unlimited = {
+        f"{section.__name__}.{name}"
+        for section in (*sections, *(spec.settings for spec in Registry().specs))
+        for name, schema in section.model_json_schema()["properties"].items()
+        if not has_limit(schema)
+    }
+    assert unlimited == set()
+
+
+@pytest.mark.parametrize("key", ["eval.episodes", "train.epochs", "method.rank"])
+def test_an_absurd_size_is_refused(key):
+    with pytest.raises(InputError, match=f"{key} is .* should be less than or equal to 10"):
+        settings_of("p2a", **{key: 1e9})

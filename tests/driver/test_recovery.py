@@ -57,7 +57,7 @@ def test_a_killed_worker_is_replaced_and_the_embedded_ray_stays_private(pausing,
         family += driver.process.children(recursive=True)
         assert driver.exit_code() == 0, driver.output
     wait_until(lambda: not alive(family), 10)
-    assert "interrupted, trying again: its worker died" in driver.output
+    assert "interrupted, trying again: a worker died" in driver.output
     assert read_marker(sweep.store, sweep.train_id).restarts == 1
     sweep.assert_as_if_undisturbed()
 

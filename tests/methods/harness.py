@@ -62,6 +62,6 @@ def train_and_evaluate(store, settings, seed=0):
     for step_id in (*run.train_ids[-1:], run.evaluations[-1].id):
         marker = read_marker(store, step_id)
         for name in ("curves", "episodes", "videos", "features"):
-            if (table := Attempt(store, step_id, marker.attempt).read_table(name)) is not None:
-                tables[name] = table
+            if (attempt := Attempt.of(store, marker)).has_table(name):
+                tables[name] = attempt.read_table(name)
     return Outcome(marker.metrics, tables, store, run.train_ids[-1] if run.train_ids else None)

@@ -98,6 +98,8 @@ def finish(store, plan, run, metrics, tables=None, **fields):
     """`metrics` may be just the accuracy."""
     train(store, plan, run, **fields)
     metrics = metrics if isinstance(metrics, dict) else {"accuracy": metrics}
+    if tables is None and plan.cells[run.cell].protocol.outcome_table == "episodes":
+        tables = episodes([metrics["accuracy"]], total=100)[1]
     return finish_step(store, plan, run.evaluations[-1].id, metrics, tables, **fields)
 
 

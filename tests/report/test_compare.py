@@ -121,7 +121,7 @@ def test_different_videos_are_not_paired(compare, store):
 def test_less_forgetting_is_better(compare, store):
     plan = plan_sweep(store, {"variant": INCREMENTAL})
     for run, forgetting in zip(plan.runs, [1.0, 2.1, 3.0, 11.0, 12.0, 13.2], strict=True):
-        finish(store, plan, run, {"accuracy": 50.0, "forgetting": forgetting})
+        finish(store, plan, run, {"accuracy": 50 + forgetting % 1, "forgetting": forgetting})
     rows = compare(plan, "variant=Means", "--metric", "accuracy,forgetting")
     assert [row["verdict"] for row in rows] == ["within noise", "better"]
 

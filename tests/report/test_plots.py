@@ -53,8 +53,8 @@ def test_many_series_get_bars_side_by_side_in_place_of_bands(store):
 
 def test_each_methods_own_axis_gets_a_panel_with_its_own_baseline(store):
     axes = {"method.alpha": [0, 0.1], "method.prompt_length": [2, 6]}
-    plan = plan_sweep(store, {"variant": VARIANTS | INCREMENTAL} | axes, seeds=[0])
-    finish_all(store, plan, [50.0] * 6)
+    plan = plan_sweep(store, {"variant": VARIANTS | INCREMENTAL} | axes)
+    finish_all(store, plan, [50.0] * 18)
     panels = draw(SweepResults(plan, store), "line").axes
     assert {panel.get_xlabel(): legend(panel) for panel in panels} == {
         "method.alpha": ["P2A", "Frozen"],

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 import yaml
@@ -7,7 +8,7 @@ from tests.report.sweeps import VARIANTS, beat, fail, finish, finish_step, plan_
 from vcl.errors import InputError
 from vcl.planning.stored import store_plan
 from vcl.report.results.runs import SweepResults
-from vcl.report.tables.status import compute_table
+from vcl.report.tables.status import compute_table, status_tables
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def test_status_shows_progress_lost_workers_and_failures_by_cause(vcl, store, pl
 
     assert "ways: 1 of 24 runs done" in text
     assert "train 6 1 1 3 0 0 1\n" in text
-    assert f"{ids[1]} train, P2A, seed 1 40% epoch 2\n" in text
+    assert f"{ids[1]} train, P2A, seed 1 40% epoch 2" in text
     assert f"{ids[2]} train, P2A, seed 2 70% 10 min ago\n" in text.partition("Interrupted")[2]
     assert re.findall(r"\d failed.*", text) == [
         "2 failed, the first with: The loss is NaN at update 7.",
@@ -93,3 +94,10 @@ def test_explain_works_on_a_step_that_never_finished(vcl, store, plan):
     assert yaml.safe_load(vcl("explain", step_id).stdout)["status"] == "failed"
     with pytest.raises(InputError, match="No step nonsense has started"):
         vcl("explain", "nonsense")
+
+
+def test_a_running_step_shows_how_long_it_has_made_no_progress(store):
+    plan = plan_sweep(store, {"method.name": ["p2a"]}, seeds=[0])
+    beat(store, plan, plan.runs[0].train_ids[0], advanced=time.time() - 600)
+    running = status_tables(SweepResults(plan, store))[1]
+    assert (running.header[-1], running.rows[0][-1].text) == ("Last progress", "10 min ago")

@@ -111,7 +111,6 @@ def test_one_seeds_transfer_is_paired_by_episode(store):
     [
         pytest.param(episodes([5, 5, 5]), id="every answer right"),
         pytest.param(episodes([3]), id="one episode"),
-        pytest.param((60.0, None), id="no outcomes kept"),
     ],
 )
 def test_no_interval_rather_than_a_wrong_one(store, outcome):
@@ -214,8 +213,9 @@ def test_a_selected_value_is_stated(store):
 
 
 def test_the_best_follows_the_metrics_direction_among_cells_with_the_same_test(store):
-    plan = plan_sweep(store, {"variant": INCREMENTAL, "tasks.count": [2, 4]}, seeds=[0])
-    for run, value in zip(plan.runs, [80.0, 50.0, 70.0, 60.0], strict=True):
+    plan = plan_sweep(store, {"variant": INCREMENTAL, "tasks.count": [2, 4]})
+    for run in plan.runs:
+        value = [80.0, 50.0, 70.0, 60.0][run.cell]
         finish(store, plan, run, {"accuracy": value, "forgetting": value / 10})
     best = build_table(plan, store).frame.filter("best").select("metric", "tasks.count", "variant")
     assert sorted(best.rows()) == [

@@ -50,5 +50,5 @@ def test_its_data_set_weights_and_records_open(old):
         [attempt] = attempts_at(store, step_id)
         provenance = attempt.read_provenance()
         assert provenance.step.id == step_id
-        assert "Finished." in attempt.read_log()
+        assert "Finished." in attempt.read_logs()["log.txt"]
         assert len(attempt.read_table("curves" if provenance.step.kind == "train" else "videos"))

@@ -1,3 +1,6 @@
+import gzip
+import json
+import shutil
 import time
 
 import pytest
@@ -6,6 +9,7 @@ from vcl.errors import InputError
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import HEARTBEAT_EXPIRY, Ledger, read_failures, read_marker
 from vcl.store.records import Heartbeat, Marker
+from vcl.store.store import Store
 
 
 def finish(store, step_id, parent=None, generation=0, accuracy=50.0):
@@ -61,8 +65,10 @@ def test_a_step_whose_heartbeat_expired_or_ended_is_missing(store):
     beat(store, "lost-r1", age=HEARTBEAT_EXPIRY + 1)
     beat(store, "ended-r1").stop_beating()
     assert statuses(store, "lost-r1", "ended-r1") == ["missing", "missing"]
-    assert Ledger(store).last_heartbeat("lost-r1").step_id == "lost-r1"
-    assert Ledger(store).last_heartbeat("ended-r1") is None
+    ledger = Ledger(store)
+    ledger.states(["lost-r1", "ended-r1"])
+    assert ledger.last_heartbeat("lost-r1").step_id == "lost-r1"
+    assert ledger.last_heartbeat("ended-r1") is None
 
 
 def test_a_trial_that_a_search_ended_is_stopped(store):
@@ -104,9 +110,14 @@ def test_redoing_a_training_outdates_all_that_came_from_it(store):
 
 
 @pytest.fixture
-def indexed(store):
-    markers = {f"{n}-r1": finish(store, f"{n}-r1", accuracy=n) for n in range(120)}
-    Ledger(store).write_index()
+def bucket(s3_url):
+    return Store(s3_url)
+
+
+@pytest.fixture
+def indexed(bucket):
+    markers = {f"{n}-r1": finish(bucket, f"{n}-r1", accuracy=n) for n in range(105)}
+    Ledger(bucket).write_index()
     return markers
 
 
@@ -114,24 +125,42 @@ def markers_in(store, step_ids):
     return {key: it.marker for key, it in Ledger(store).states(list(step_ids)).items()}
 
 
-def test_an_index_spares_reading_each_marker(store, indexed):
-    Ledger(store).write_index()
-    assert len(store.files.names("index")) == 1
-    store.files.write("done/7-r1.0.json", b"never read")
-    assert markers_in(store, indexed) == indexed
+def test_an_index_spares_reading_each_marker(bucket, indexed, monkeypatch):
+    Ledger(bucket).write_index()
+    [pack] = bucket.files.names("index")
+    read, paths = bucket.files.read, []
+    monkeypatch.setattr(bucket.files, "read", lambda path: paths.append(path) or read(path))
+    assert markers_in(bucket, indexed) == indexed
+    assert paths == [f"index/{pack}"]
+
+    # As the first release wrote it.
+    old = {f"{key}.0.json": marker.to_bytes().decode() for key, marker in indexed.items()}
+    bucket.files.write(f"index/{pack}", gzip.compress(json.dumps(old).encode()))
+    assert markers_in(bucket, indexed) == indexed
+    assert paths == [f"index/{pack}"] * 2
+
+    bucket.files.write(f"index/{pack}", read(f"index/{pack}")[:50])
+    assert markers_in(bucket, indexed) == indexed
 
 
-def test_an_index_hides_no_later_change(store, indexed):
-    indexed["3-r1"] = finish(store, "3-r1", generation=1)
-    indexed["new-r1"] = finish(store, "new-r1")
-    store.files.delete("done/4-r1.0.json")
-    assert markers_in(store, indexed) == indexed | {"4-r1": None}
+def test_an_index_hides_no_later_change(bucket, indexed):
+    indexed["3-r1"] = finish(bucket, "3-r1", generation=1)
+    indexed["new-r1"] = finish(bucket, "new-r1")
+    bucket.files.delete("done/4-r1.0.json")
+    bucket.files.delete("done/5-r1.0.json")
+    indexed["5-r1"] = finish(bucket, "5-r1", accuracy=99)
+    assert markers_in(bucket, indexed) == indexed | {"4-r1": None}
 
 
-def test_a_damaged_index_is_passed_over(store, indexed):
-    path = f"index/{store.files.names('index')[0]}"
-    store.files.write(path, store.files.read(path)[:50])
-    assert markers_in(store, indexed) == indexed
+def test_a_store_that_another_was_copied_over_believes_its_markers(store, tmp_path):
+    other = Store(tmp_path / "other")
+    ours = {f"{n}-r1": finish(store, f"{n}-r1") for n in range(105)}
+    old_index = {f"{key}.0.json": marker.to_bytes().decode() for key, marker in ours.items()}
+    store.files.write("index/0.json.gz", gzip.compress(json.dumps(old_index).encode()))
+    training = finish(other, "0-r1")
+    shutil.copytree(other.url, store.url, dirs_exist_ok=True)
+    finish(store, "score-r1", training)
+    assert set(statuses(store, *ours, "score-r1")) == {"done"}
 
 
 def test_stray_and_empty_files_are_passed_over(store):
@@ -146,5 +175,5 @@ def test_stray_and_empty_files_are_passed_over(store):
 
 def test_a_damaged_marker_is_named(store):
     store.files.write("done/a-r1.0.json", b"")
-    with pytest.raises(InputError, match=r"done/a-r1.0.json is damaged. Restore it, or delete it"):
+    with pytest.raises(InputError, match=r"done/a-r1.0.json is damaged. Restore it, or run"):
         state(store, "a-r1")

@@ -56,9 +56,9 @@ def test_each_attempt_has_a_folder_of_its_own(store):
     second.write_log("second")
     first.write_table("episodes", pl.DataFrame({"correct": [3, 5]}))
     assert [it.name for it in attempts_at(store, "a-r1")] == [first.name, second.name]
-    assert (first.read_log(), second.read_log()) == ("", "second")
+    assert (first.read_logs(), second.read_logs()) == ({}, {"log.txt": "second"})
     assert first.read_table("episodes")["correct"].to_list() == [3, 5]
-    assert second.read_table("episodes") is None
+    assert not second.has_table("episodes")
 
 
 def test_a_step_is_found_by_the_start_of_its_id(store):

@@ -57,7 +57,7 @@ def test_two_workers_have_the_weights_of_one(trained, method, zero_stage, histor
     [train_id] = plan.runs[0].train_ids
     attempts = attempts_at(store, train_id)
     assert attempts[0].read_provenance().workers == 2
-    assert ("Resuming" in attempts[-1].read_log()) == (history != "straight")
+    assert ("Resuming" in attempts[-1].read_logs()["log.txt"]) == (history != "straight")
     assert read_marker(store, train_id).workers == (1 if history == "resumed by one" else 2)
     torch.testing.assert_close(weights_of(store, plan), weights_of(alone, plan), atol=2e-5, rtol=0)
     ours, theirs = (table_of(it, train_id, "curves")["value"].to_list() for it in (store, alone))

@@ -29,7 +29,8 @@ if __name__ == "__main__":
     rank, meeting, jobs = sys.argv[1:]
     dist.init_process_group("gloo", f"file://{meeting}", rank=int(rank), world_size=2)
     for number, (url, step, updates) in enumerate(json.loads(Path(jobs).read_text())):
-        job = Job(RunContext(url, url), Step(**step), f"0{number:03}", allocation=Allocation(2))
+        name = f"20000101T{number:012}-000000"
+        job = Job(RunContext(url, url), Step(**step), name, allocation=Allocation(2))
         with cut_after(updates), contextlib.suppress(KeyboardInterrupt):
-            execute(job, lambda progress, detail: None, reraise=True)
+            execute(job, lambda progress, detail: None, debug=True)
         dist.barrier()

@@ -10,6 +10,7 @@ from vcl.cli.options import (
     SweepArguments,
     WhereOption,
     notify,
+    open_results,
     resolve_plan,
     resolve_plans,
 )
@@ -38,9 +39,8 @@ def plot(
     from vcl.report.results.caveats import find_caveats
     from vcl.report.results.runs import SweepResults
     from vcl.report.tables.table import choose_metrics
-    from vcl.store.store import Store
 
-    format, opened = image_format(out), Store(store)
+    format, opened = image_format(out), open_results(store)
     sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
     write_file(out, render(sweep, kind, format, metric=metric, x=x, y=y))
     shown = describe_metric(metric) if metric else choose_metrics(sweep, None)[0]
@@ -65,11 +65,10 @@ def report(
     from vcl.report.render.page import build_page
     from vcl.report.results.runs import SweepResults
     from vcl.store.ledger import Ledger
-    from vcl.store.store import Store
 
     if not out.lower().endswith((".html", ".htm")):
         raise InputError(f"A report is an HTML page, and --out is {out}. End its name with .html.")
-    opened = Store(store)
+    opened = open_results(store)
     plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
     page = build_page([SweepResults(plan, opened, ledger) for plan in plans], baseline or [])
     write_file(out, page.encode())

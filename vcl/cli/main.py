@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from vcl.cli import cluster, data, figures, negatives, steps, sweeps, tables
+from vcl.cli import cluster, data, figures, negatives, steps, store, sweeps, tables
 from vcl.errors import InputError, StorageError, notify
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(cluster.submit)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(data.app, name="data")
 app.add_typer(negatives.app, name="negatives")
+app.add_typer(store.app, name="store")
 
 
 def main() -> None:

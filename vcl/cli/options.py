@@ -42,6 +42,18 @@ CodeOption = Annotated[
 ]
 
 
+def open_results(url: str | None) -> "Store":
+    """A store to read. One that the user named must exist, or every cell would look missing."""
+    from vcl.store.store import Store
+
+    store = Store(url)
+    if not store.is_default:
+        store.check_exists()
+    elif not store.exists:
+        notify(store.describe_absence())
+    return store
+
+
 def open_planner(store: "Store", code: list[Path] | None) -> "Planner":
     from vcl.driver.planner import Planner
     from vcl.methods.registry import CodeFile, Registry

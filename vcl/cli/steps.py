@@ -4,7 +4,14 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, resolve_plans
+from vcl.cli.options import (
+    CodeOption,
+    StoreOption,
+    SweepArguments,
+    WhereOption,
+    open_results,
+    resolve_plans,
+)
 
 StepArgument = Annotated[
     str, typer.Argument(metavar="ID", help="A step's id, or its start, as `vcl results` lists it.")
@@ -22,9 +29,8 @@ def status(
     from vcl.report.results.runs import SweepResults
     from vcl.report.tables.status import status_tables
     from vcl.store.ledger import Ledger
-    from vcl.store.store import Store
 
-    opened = Store(store)
+    opened = open_results(store)
     plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
     tables = [each for plan in plans for each in status_tables(SweepResults(plan, opened, ledger))]
     for index, table in enumerate(tables):
@@ -36,9 +42,8 @@ def status(
 def logs(step: StepArgument, store: StoreOption = None) -> None:
     """Print a step's log, over all its attempts."""
     from vcl.report.results.explain import step_log
-    from vcl.store.store import Store
 
-    print(step_log(Store(store), step))
+    print(step_log(open_results(store), step))
 
 
 def explain(step: StepArgument, store: StoreOption = None) -> None:
@@ -46,7 +51,6 @@ def explain(step: StepArgument, store: StoreOption = None) -> None:
     import yaml
 
     from vcl.report.results.explain import explain_step
-    from vcl.store.store import Store
 
-    facts = explain_step(Store(store), step)
+    facts = explain_step(open_results(store), step)
     print(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True, width=1000), end="")

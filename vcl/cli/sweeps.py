@@ -15,6 +15,7 @@ from vcl.cli.options import (
     WhereOption,
     notify,
     open_planner,
+    open_results,
 )
 
 
@@ -90,10 +91,9 @@ def sweeps(
     from vcl.planning.shipped import shipped_files, shipped_names
     from vcl.planning.stored import stored_names, stored_plan
     from vcl.planning.sweep_file import read_sweep
-    from vcl.store.store import Store
 
     if stored:
-        opened = Store(store)
+        opened = open_results(store)
         plans = filter(None, (stored_plan(opened, name) for name in stored_names(opened)))
         about = {
             it.name: f"{len(it.cells)} cells, seeds {it.seeds}. {it.description}" for it in plans

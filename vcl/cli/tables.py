@@ -4,7 +4,14 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, resolve_plan
+from vcl.cli.options import (
+    CodeOption,
+    StoreOption,
+    SweepArguments,
+    WhereOption,
+    open_results,
+    resolve_plan,
+)
 
 FormatOption = Annotated[
     str | None,
@@ -39,17 +46,15 @@ def results(
     from vcl.errors import InputError
     from vcl.report.render.files import choose_format, export, frame_text
     from vcl.report.results.frames import results_frame, store_frame
-    from vcl.store.store import Store
 
-    format, opened = choose_format(format, out), Store(store)
+    format, opened = choose_format(format, out), open_results(store)
     if arguments:
         plan = resolve_plan(arguments, opened, where, code)
         title, frame = plan.name, results_frame(plan, opened)
     elif where:
         raise InputError("--where selects cells of a sweep. Name one, or leave --where out.")
-    elif not opened.exists:
-        raise InputError(f"There is no store at {opened.url}. Check --store or VCL_STORE.")
     else:
+        opened.check_exists()
         title, frame = opened.url, store_frame(opened)
     export(frame, lambda: frame_text(title, frame), format, out)
 
@@ -73,9 +78,8 @@ def table(
     from vcl.report.render.terminal import print_warnings
     from vcl.report.tables.table import build_table
     from vcl.report.tables.text import table_text
-    from vcl.store.store import Store
 
-    format, opened = choose_format(format, out), Store(store)
+    format, opened = choose_format(format, out), open_results(store)
     built = build_table(
         resolve_plan(arguments, opened, where, code),
         opened,
@@ -107,9 +111,8 @@ def compare(
     from vcl.report.results.runs import SweepResults
     from vcl.report.tables.comparison import comparison_text
     from vcl.report.tables.table import choose_metrics
-    from vcl.store.store import Store
 
-    format, opened = choose_format("json" if json else format, out), Store(store)
+    format, opened = choose_format("json" if json else format, out), open_results(store)
     sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
     metrics = choose_metrics(sweep, split_names(metric))
     comparison = compare(sweep, pairs_with(sweep, baseline), metrics if metric else metrics[:1])

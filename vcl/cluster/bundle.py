@@ -9,9 +9,10 @@ import io
 import json
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from vcl.credentials import known_credentials
 from vcl.methods.registry import CodeFile
 from vcl.store.store import Store
 
@@ -37,6 +38,9 @@ class Request:
     """For `vcl run`."""
     revision: str = ""
     check_only: bool = False
+    credentials: Sequence[str] = field(default_factory=lambda: [*known_credentials()], repr=False)
+    store_login: str = field(default="", repr=False)
+    """`store` with its password or token, if it needs one."""
 
     @property
     def token(self) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vcl.cluster.bundle import Request
 from vcl.cluster.demands import check_resources, steps_to_run
+from vcl.credentials import adopt_credentials
 from vcl.driver.planner import Planner
 from vcl.errors import InputError, StorageError
 from vcl.methods.registry import CodeFile, Registry
@@ -18,6 +19,7 @@ from vcl.tune.visibility import check_data_visible, check_visible, datasets_of, 
 def join_cluster(request: Request, folder: Path) -> None:
     """Workers then import the vcl in `folder`, whatever they have installed."""
     os.environ.update(VCL_REVISION=request.revision, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
+    adopt_credentials(request.credentials)
     import ray
 
     try:

@@ -11,13 +11,14 @@ from typing import Any
 
 from vcl.cluster.bundle import LAUNCH_SCRIPT, Request
 from vcl.cluster.target import Target, read_verdict
+from vcl.credentials import set_aside, with_credentials
 from vcl.environment import environment
 from vcl.errors import InputError, import_extra, notify
 
 
 class JobServer(Target):
     def __init__(self, address: str) -> None:
-        self._address = address.rstrip("/")
+        self._address = set_aside(address).rstrip("/")
         self._client: Any = None
 
     def prepare(self, request: Request) -> None:
@@ -26,8 +27,9 @@ class JobServer(Target):
 
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         # Ray prefers its variables to the address that it is given.
-        with self._translating_errors(), environment(RAY_API_SERVER_ADDRESS=self._address):
-            self._client = JobSubmissionClient(self._address)
+        login = with_credentials(self._address)
+        with self._translating_errors(), environment(RAY_API_SERVER_ADDRESS=login):
+            self._client = JobSubmissionClient(login)
         notify("Checking the sweep on the cluster's head.")
         with self._translating_errors():
             job = self._submit(replace(request, check_only=True))

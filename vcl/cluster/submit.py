@@ -12,6 +12,7 @@ from vcl.cluster.job_server import JobServer
 from vcl.cluster.kubernetes import ENTRYPOINT, Kubernetes
 from vcl.cluster.launcher import Launcher
 from vcl.cluster.target import Target
+from vcl.credentials import with_credentials
 from vcl.driver.planner import Planner
 from vcl.driver.run import RunOptions, check_options, check_runnable
 from vcl.errors import InputError, notify
@@ -70,7 +71,8 @@ def submit(
         return Submission("Every step is done already, so nothing was submitted.", tables)
 
     archive = upload_code(store, planner.registry.code)
-    request = Request(store.url, archive, names, _as_arguments(options), _revision())
+    flags, login = _as_arguments(options), with_credentials(store.url)
+    request = Request(store.url, archive, names, flags, _revision(), store_login=login)
     target.prepare(request)
     if options.smoke:
         # It keeps nothing that could be looked at later, so the user waits for it.

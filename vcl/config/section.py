@@ -44,6 +44,11 @@ class AddedLater:
 
 
 @dataclass(frozen=True)
+class OnlyTakesTime:
+    """A count that is never to blame when memory runs out."""
+
+
+@dataclass(frozen=True)
 class MayBeFile:
     """A value that names a file is relative to the sweep file that sets it."""
 

@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from vcl.config.section import (
     DefinesTest,
     EvaluationOnly,
     MayBeFile,
     NotInId,
+    OnlyTakesTime,
     OptIn,
     Section,
     marks,
 )
+from vcl.config.sizes import BatchSize, Epochs, Size
 
 MAX_FRAMES = 256
 MAX_SIZE = 2048
@@ -38,11 +40,11 @@ class BackboneSettings(Section):
 
 
 class TrainSettings(Section):
-    epochs: PositiveInt = 10
+    epochs: Epochs = 10
     """Epochs in all, or for each task in class-incremental learning."""
-    batch_size: PositiveInt = 16
+    batch_size: Annotated[BatchSize, OnlyTakesTime()] = 16
     """Episodes or videos in an update, over all workers."""
-    micro_batch: PositiveInt = 1
+    micro_batch: BatchSize = 1
     """Episodes or videos in one forward pass."""
     lr: PositiveFloat = 1e-4
     """Peak learning rate."""
@@ -61,9 +63,9 @@ class EvalSettings(Section):
     """The classes (few-shot) or videos (class-incremental) to score."""
     scoring: Annotated[Literal["visual", "text", "fused"], OptIn()] = "visual"
     """Match a query to the supports, to the class names, or to both."""
-    prompt_samples: Annotated[PositiveInt, OptIn()] = 1
+    prompt_samples: Annotated[Size, OptIn()] = 1
     """Prompts sampled for each test video."""
-    batch_size: Annotated[PositiveInt, NotInId()] = 16
+    batch_size: Annotated[BatchSize, NotInId()] = 16
     """Videos in one forward pass."""
     save_features: bool = False
     """Keep the test videos' features, for a t-SNE plot."""
@@ -72,11 +74,11 @@ class EvalSettings(Section):
 
 
 class ResourceSettings(Section):
-    workers: PositiveInt = 1
+    workers: Size = 1
     """Data-parallel workers in a training."""
     gpus: NonNegativeFloat | None = None
     """GPUs for each worker, 1 at most. The default is 1 where there are any."""
-    cpus: PositiveInt | None = None
+    cpus: Size | None = None
     """CPUs for each worker. The default fits the machine or the cluster's node types."""
     accelerator: str | None = None
     """Ray's name for the GPU to use, such as `A10G`."""

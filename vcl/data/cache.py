@@ -75,6 +75,7 @@ class NodeCache:
             return
         path, partial = self._path(key), f"{self._root}/partial/{uuid.uuid4().hex}"
         try:
+            self._make_private_root()
             for folder in (os.path.dirname(path), os.path.dirname(partial)):
                 os.makedirs(folder, exist_ok=True)
             with open(partial, "wb") as file:
@@ -98,12 +99,19 @@ class NodeCache:
         with contextlib.ExitStack() as stack:
             granted = True
             try:
+                self._make_private_root()
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 fcntl.flock(stack.enter_context(open(path, "wb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
                 stack.callback(Path(path).unlink, missing_ok=True)
             except OSError as error:
                 granted = not isinstance(error, BlockingIOError)
             yield granted
+
+    def _make_private_root(self) -> None:
+        """Clips may be private, and nobody else should be able to plant a feature."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        os.makedirs(self._root, exist_ok=True)
+        os.chmod(self._root, 0o700)
 
     def _path(self, key: str) -> str:
         name = _digest(key)
@@ -112,7 +120,7 @@ class NodeCache:
     @contextlib.contextmanager
     def _room_for(self, size: int) -> Iterator[None]:
         """Add to a running total under a lock, so that only an eviction has to list the entries."""
-        with open(os.open(f"{self._root}/total", os.O_RDWR | os.O_CREAT, 0o666), "r+b", 0) as file:
+        with open(os.open(f"{self._root}/total", os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             text = file.read()
             used = int(text) if len(text) == 20 and text.isdigit() else self._evict(math.inf)

@@ -123,6 +123,9 @@ def _shapes(name: str) -> Dataset:
 
 
 def _unknown(store: Store, reference: str, name: str) -> InputError:
+    folder = f"{manifests.FOLDER}/{name}"
+    if is_valid_name(name) and store.files.names(folder, pattern=r"\w+\.parquet"):
+        return manifests.damaged(store, f"{folder}/{reference.partition('@')[2] or 1}.json")
     if name in BENCHMARKS:
         advice = f" Add it with: {BENCHMARKS[name].add_command}"
     else:

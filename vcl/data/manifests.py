@@ -64,7 +64,7 @@ def read_manifest(store: Store, name: str, version: int) -> Manifest:
     try:
         return Manifest.from_bytes(store.files.read(path))
     except ValueError as error:
-        raise _damaged(store, path) from error
+        raise damaged(store, path) from error
 
 
 def read_rows(store: Store, name: str, manifest: Manifest) -> pl.DataFrame:
@@ -72,9 +72,9 @@ def read_rows(store: Store, name: str, manifest: Manifest) -> pl.DataFrame:
     try:
         content = store.files.read(path)
     except FileNotFoundError as error:
-        raise _damaged(store, path) from error
+        raise damaged(store, path) from error
     if _file_name(content) != manifest.rows:
-        raise _damaged(store, path)
+        raise damaged(store, path)
     return pl.read_parquet(content)
 
 
@@ -98,7 +98,7 @@ def _file_name(rows: bytes) -> str:
     return f"{hashlib.sha256(rows).hexdigest()}.parquet"
 
 
-def _damaged(store: Store, path: str) -> InputError:
+def damaged(store: Store, path: str) -> InputError:
     return InputError(
         f"{store.url}/{path} is damaged or missing. Restore it, or add the data set again with "
         "--replace: finished results still count if the videos are the same.",

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 from vcl.planning.schema import Schemas
 from vcl.store.records import Step
 from vcl.store.store import Store
-from vcl.tune.capacity import cluster_capacity
+from vcl.tune.capacity import cluster_capacity, fits_live_nodes
 from vcl.tune.visibility import check_data_visible, check_visible, share_weights
 from vcl.worker.job import Allocation, RunContext
 
 if TYPE_CHECKING:
     from vcl.driver.dispatcher import Dispatcher
+
+_FAULTY_NODES_REPLACED = 3
 
 
 class Backend(ABC):
@@ -31,6 +33,10 @@ class Backend(ABC):
     def room_for(self, allocation: Allocation) -> int:
         """How many steps of this size can run at once."""
         return 1
+
+    def fits_elsewhere(self, allocation: Allocation) -> bool:
+        """Whether a step can run on other nodes than those that it avoids."""
+        return False
 
     def for_workers(self, step: Step) -> Step:
         return step
@@ -60,6 +66,12 @@ class OnRay(Backend):
 
     def room_for(self, allocation: Allocation) -> int:
         return self._capacity.slots(allocation)
+
+    def fits_elsewhere(self, allocation: Allocation) -> bool:
+        # A fault of the machine image would otherwise start one node after another.
+        may_grow = self._capacity.scales and len(allocation.avoided_nodes) < _FAULTY_NODES_REPLACED
+        others = self._capacity.without(len(allocation.avoided_nodes)).slots(allocation) > 0
+        return fits_live_nodes(allocation) or (may_grow and others)
 
     def for_workers(self, step: Step) -> Step:
         return share_weights(step, self._store) if self._remote else step
@@ -91,4 +103,4 @@ class InProcess(Backend):
             from vcl.worker.execute import execute
 
         while job := dispatcher.next_job():
-            dispatcher.ended(job, execute(job, partial(dispatcher.advanced, job), reraise=True))
+            dispatcher.ended(job, execute(job, partial(dispatcher.advanced, job), debug=True))

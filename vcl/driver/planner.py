@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, did_you_mean
+from vcl.planning.confounds import find_confounds
 from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Plan
 from vcl.planning.resolver import Resolver, seeds_of
@@ -43,7 +44,7 @@ class Planner(Resolver):
     def notes(self, plans: Sequence[Plan]) -> list[str]:
         """What to tell the user about these plans, each thing once."""
         absent = [open_dataset(self.store, name) for it in plans for name in it.absent_datasets]
-        notes = [note for plan in plans for note in plan.notes]
+        notes = [note for plan in plans for note in (*plan.notes, *find_confounds(plan))]
         notes += [f"{it.name} is not added yet. To add it: {it.add_command}" for it in absent]
         return list(dict.fromkeys(notes))
 

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
+from vcl.credentials import redact
 from vcl.driver.queue import QueuedStep, StepQueue
 from vcl.worker.job import StepResult
 
@@ -48,18 +49,21 @@ class Display:
             self._running[item.step.id] = self._bars.add_task(title, total=1, detail=detail)
         self._bars.update(self._running[item.step.id], completed=progress, detail=detail)
         if not self._console.is_terminal and time.monotonic() - self._printed_at > _LINE_SECONDS:
-            self._print(f"{title}: {progress:.0%}, {detail}")
+            self.print(f"{title}: {progress:.0%}, {detail}")
+
+    def withdraw(self, step_id: str) -> None:
+        if step_id in self._running:
+            self._bars.remove_task(self._running.pop(step_id))
 
     def ended(self, item: QueuedStep, result: StepResult) -> None:
-        if item.step.id in self._running:
-            self._bars.remove_task(self._running.pop(item.step.id))
+        self.withdraw(item.step.id)
         done, total = len(self._queue.results), len(self._queue.todo)
         self._bars.update(self._overall, completed=done, total=total, detail=f"{done} of {total}")
         # Causes of failure are listed once each, when the run ends.
         retry = f", trying again: {result.cause}" if result.status == "interrupted" else ""
         step = item.step
-        self._print(f"[{done}/{total}] {step.kind} {step.id} {item.label}: {result.status}{retry}")
+        self.print(f"[{done}/{total}] {step.kind} {step.id} {item.label}: {result.status}{retry}")
 
-    def _print(self, line: str) -> None:
-        self._console.print(line, soft_wrap=True)
+    def print(self, line: str) -> None:
+        self._console.print(redact(line), soft_wrap=True)
         self._printed_at = time.monotonic()

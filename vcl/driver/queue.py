@@ -94,6 +94,10 @@ class StepQueue:
     def take(self) -> QueuedStep | None:
         return self.todo[heapq.heappop(self._ready)[-1]] if self._ready else None
 
+    def put_back(self, step_id: str) -> None:
+        """For a try that does not count against the step."""
+        self._release(self.todo[step_id])
+
     def end(self, step_id: str, result: StepResult, progress: float = 0.0) -> StepResult:
         """Returns how the step is counted: one that keeps being interrupted has failed."""
         item = self.todo[step_id]

@@ -13,7 +13,7 @@ from vcl.driver.backends import InProcess, OnRay
 from vcl.driver.dispatcher import Dispatcher
 from vcl.driver.planner import Planner
 from vcl.driver.queue import QueuedStep, missing_steps
-from vcl.errors import InputError, notify
+from vcl.errors import AccessDenied, InputError, StorageError, notify
 from vcl.methods.registry import Registry
 from vcl.planning.plan import Plan
 from vcl.planning.selection import restrict
@@ -23,7 +23,7 @@ from vcl.search.scheduler import SearchScheduler
 from vcl.store.ledger import Ledger
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
-from vcl.tune.connection import connect
+from vcl.tune.connection import check_temp_folder, connect
 from vcl.worker.job import RunContext, StepResult
 from vcl.worker.provenance import current_commit
 
@@ -56,7 +56,7 @@ def run_sweeps(
     store, plans = planner.store, planner.plan_all(arguments, where)
     check_options(options, plans, where)
     check_runnable(plans, store)
-    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+    for note in planner.notes(plans):
         notify(note)
     if options.smoke:
         plans = [_for_smoke(plan, planner) for plan in plans]
@@ -65,15 +65,17 @@ def run_sweeps(
         searches = [search for search in searches if search.has_work]
         todo = missing_steps([it for it in plans if not it.search], Ledger(target), options.redo)
         _check_methods(todo, planner.registry)
+        if todo or searches:
+            check_temp_folder()
+            target.check_writable()
         if options.leaves_results:
             for plan in plans:
-                notify(f"{plan.name} is stored as {store_plan(store, plan, options.name)}")
+                _store_if_allowed(store, plan, options.name)
         kinds = Counter(item.step.kind for item in todo)
         if todo or not searches:
             notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
         results = {}
         if todo or searches:
-            target.initialise()
             code, commit = planner.registry.code, current_commit()
             run = RunContext(store.url, target.url, code, commit, options.smoke)
             if options.debug:
@@ -83,7 +85,7 @@ def run_sweeps(
                 Ledger(target).write_index()
         plans = [search_so_far(it, planner.resolve, target) if it.search else it for it in plans]
         for plan in plans:
-            if plan.search and options.leaves_results:
+            if searches and plan.search and options.leaves_results:
                 store_plan(store, plan, options.name)
         yield Outcome(plans, target, failed=_report_failures(results, options))
 
@@ -93,6 +95,16 @@ def check_runnable(plans: Sequence[Plan], store: Store) -> None:
         for name in plan.absent_datasets:
             command = open_dataset(store, name).add_command
             raise InputError(f"{plan.name} needs {name}, which is not added yet. Run: {command}")
+
+
+def _store_if_allowed(store: Store, plan: Plan, name: str | None) -> None:
+    """A finished sweep prints its table even from a store that is someone else's."""
+    try:
+        notify(f"{plan.name} is stored as {store_plan(store, plan, name)}")
+    except (AccessDenied, StorageError) as error:
+        if name:
+            raise
+        notify(f"{plan.name} is not stored. {error}")
 
 
 def run_in_process(
@@ -175,6 +187,7 @@ def _results_store(store: Store, options: RunOptions) -> Iterator[Store]:
     if options.leaves_results:
         yield store
     elif options.address is None:
+        check_temp_folder()
         with tempfile.TemporaryDirectory(prefix="vcl-scratch-") as folder:
             yield Store(folder)
     else:

@@ -34,8 +34,8 @@ class Clips(Protocol):
     def frozen(self, name: str, view: View, compute: Callable[[Tensor], Tensor]) -> Tensor:
         """`compute(self.pixels(view))` without gradients, cached on the node for each video.
 
-        `compute` may use the frozen backbone and nothing that trains. `name` must tell it from
-        every other such function, since all methods, cells and seeds share the cache.
+        `compute` may use the frozen backbone and nothing that trains. All methods, cells and seeds
+        share what has the same `name`, and the same code and values behind `compute`.
         """
 
 

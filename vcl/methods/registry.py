@@ -6,7 +6,6 @@ import importlib.metadata
 import importlib.util
 import linecache
 import pkgutil
-import re
 import sys
 import traceback
 from collections.abc import Iterable
@@ -18,12 +17,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from vcl.config.text import decode_text
 from vcl.errors import InputError, did_you_mean
+from vcl.methods.source import installed_sources, loose_sources
 from vcl.methods.spec import MethodSpec
 
 if TYPE_CHECKING:
     from vcl.methods.interface import Method
 
 ENTRY_POINT_GROUP = "vcl.methods"
+_LOOSE = "vcl_code_"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Registry:
     def __init__(self, code: Iterable[CodeFile] = ()) -> None:
         self.code = tuple(code)
         self._specs: dict[str, MethodSpec] = {}
-        self._sources: dict[str, str] = {}
+        self._files: dict[str, CodeFile] = {}
         for spec in (*_built_in(), *_from_entry_points()):
             self._add(spec)
         for file in self.code:
@@ -53,7 +54,7 @@ class Registry:
                 # A file may import another method's spec, to build its own on it.
                 if self._specs.get(spec.name) != spec:
                     self._add(spec)
-                    self._sources[spec.name] = file.source
+                    self._files[spec.name] = file
 
     @property
     def specs(self) -> list[MethodSpec]:
@@ -72,10 +73,20 @@ class Registry:
         module, _, class_name = self.spec(name).model.partition(":")
         return getattr(importlib.import_module(module), class_name)
 
+    def sources(self, name: str) -> dict[Path, str]:
+        """The method's own files, and those of other methods that it builds on."""
+        file, model = self._files.get(name), self.spec(name).model
+        # A `--code` file may give an installed model a new spec.
+        sources = installed_sources(model.partition(":")[0]) if not model.startswith(_LOOSE) else {}
+        if file:
+            sources = loose_sources(Path(file.path), file.source) | sources
+        if not sources:
+            raise InputError(f"The model {model} is in no module that can be imported.")
+        return sources
+
     def source_hash(self, name: str) -> str:
-        """A hash of the method's folder or file, to notice a fix that left `revision` alone."""
-        source = self._sources.get(name) or _installed_source(self.spec(name).model)
-        return _hash(source)
+        """To notice a fix that left `revision` alone."""
+        return _hash("".join(self.sources(name).values()))
 
     def _add(self, spec: MethodSpec) -> None:
         if spec.name in self._specs:
@@ -112,7 +123,7 @@ def _from_entry_points() -> list[MethodSpec]:
 
 @cache
 def _from_code(file: CodeFile) -> list[MethodSpec]:
-    module = ModuleType(f"vcl_code_{_hash(file.source)}")
+    module = ModuleType(f"{_LOOSE}{_hash(file.source)}")
     module.__file__ = file.path
     sys.modules[module.__name__] = module
     # Workers do not have the file, yet tracebacks should show its lines.
@@ -135,20 +146,3 @@ def _from_code(file: CodeFile) -> list[MethodSpec]:
         spec if ":" in spec.model else replace(spec, model=f"{module.__name__}:{spec.model}")
         for spec in specs
     ]
-
-
-@cache
-def _installed_source(model: str) -> str:
-    module = model.partition(":")[0]
-    found = importlib.util.find_spec(module)
-    if found is None or found.origin is None:
-        raise InputError(f"The model {model} is in no module that can be imported.")
-    path = Path(found.origin)
-    files = sorted(path.parent.glob("*.py")) if "." in module else [path]
-    source = "".join(file.read_text(encoding="utf-8") for file in files)
-    # Part of a method may lie in what it shares with others, such as P2A's loss in matching.py.
-    shared = set(re.findall(r"^from vcl\.methods\.([\w.]+) import", source, re.MULTILINE))
-    for name in sorted(shared - {"interface", "spec"}):
-        file = Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py")
-        source += file.read_text(encoding="utf-8") if file.exists() and file not in files else ""
-    return source

@@ -16,7 +16,7 @@ from open_clip.factory import load_state_dict
 from open_clip.model import resize_pos_embed
 
 from vcl.config.settings import BackboneSettings
-from vcl.errors import InputError
+from vcl.errors import DownloadError, InputError
 from vcl.nn.architectures import Config, open_clip_configs
 from vcl.nn.backbone import Backbone, ImageTower, SentenceTower, TextTower
 from vcl.nn.catalog import DINOV2_REPOSITORY, TINY_CONFIG, BackboneInfo, describe_backbone
@@ -108,7 +108,7 @@ def _download(info: BackboneInfo) -> str:
         )
     # The hub's client and its HTTP library raise errors that share no base.
     except Exception as error:
-        raise InputError(
+        raise DownloadError(
             f"Cannot download the weights {info.weights_id}: {_cause(error)}. Check that this "
             "machine reaches the Hugging Face hub, or set backbone.weights to a copy of the file.",
             key="backbone.weights",

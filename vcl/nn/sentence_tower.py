@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vcl.errors import InputError, import_extra
+from vcl.errors import DownloadError, import_extra
 from vcl.nn.blocks import Adapters, AlwaysEval
 from vcl.nn.text_tower import MEMO_SIZE, fp32_no_grad
 
@@ -63,7 +63,7 @@ def _load() -> tuple[Any, Any]:
             tokenizer = transformers.AutoTokenizer.from_pretrained(REPOSITORY)
             model = transformers.AutoModel.from_pretrained(REPOSITORY, use_safetensors=True)
     except OSError as error:
-        raise InputError(
+        raise DownloadError(
             f"Cannot load {REPOSITORY}, the text encoder of dinov2-small: {error}",
             key="backbone.name",
         ) from error

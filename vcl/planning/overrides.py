@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from vcl.credentials import redact, set_aside
 from vcl.errors import InputError
 from vcl.planning.sweep import Axis, KeyValue, Sweep
 from vcl.planning.sweep_file import TABLE_PARTS, list_axis
@@ -17,6 +18,7 @@ _ASSIGNMENT = re.compile(r"([^=/\\]+)=(.*)", re.DOTALL)
 
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """The sweeps and the overrides among a command's arguments."""
+    arguments = [set_aside(argument) for argument in arguments]
     overrides = [it for it in arguments if _ASSIGNMENT.fullmatch(it) and not os.path.isfile(it)]
     sweeps = [argument for argument in arguments if argument not in overrides]
     if not sweeps:
@@ -26,7 +28,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def parse_assignment(text: str) -> tuple[str, list[Any]]:
     """The key, and its values: commas separate them, except within brackets or quotes."""
-    match = _ASSIGNMENT.fullmatch(text)
+    match = _ASSIGNMENT.fullmatch(text := redact(text))
     if not match:
         raise InputError(f"{text!r} should have the form KEY=VALUE.")
     key, values = match[1].strip(), match[2].strip()

@@ -13,6 +13,13 @@ class Cell(Record):
     """The cell's place on each axis: a value, a bundle's name, or None if it lacks the key."""
     settings: dict[str, Any]
     """Dotted keys, with every default filled in. Keys that the cell lacks are absent."""
+    axis_keys: list[str] | None = None
+    """The settings that its axes set. The first release did not record them."""
+
+    @property
+    def test_set(self) -> str:
+        """Equal for cells that are scored on the same test."""
+        return repr([self.settings.get(key) for key in self.protocol.test_keys])
 
     @property
     def protocol(self) -> ProtocolSpec[Any]:

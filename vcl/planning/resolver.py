@@ -41,6 +41,7 @@ class Resolver:
             Cell(
                 axes={name: cell.axes[name] for name in axes},
                 settings=self.schemas.of(cell.settings).dotted(cell.settings),
+                axis_keys=list(cell.from_grid),
             )
             for cell in cells
         ]

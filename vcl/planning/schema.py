@@ -17,6 +17,7 @@ from vcl.config.section import (
     OptIn,
     Section,
     marked_keys,
+    marks,
 )
 from vcl.config.settings import Settings
 from vcl.errors import InputError, did_you_mean
@@ -81,12 +82,7 @@ class Schema:
 
     def for_training(self, settings: Settings[Any]) -> Settings[Any]:
         """Evaluation-only settings at their defaults, whichever cell first asks for a training."""
-        fields = self.spec.settings.model_fields
-        reset = {
-            key: self.defaults[key]
-            for key in self.evaluation_only
-            if not fields[key.removeprefix("method.")].is_required()
-        }
+        reset = {key: self.defaults[key] for key in self.evaluation_only}
         return self.validate(self.defaults | self.dotted(settings) | reset) if reset else settings
 
     def dotted(self, settings: Settings[Any]) -> dict[str, Any]:
@@ -143,6 +139,9 @@ class Schemas:
 
 
 def _check_own_keys(spec: MethodSpec) -> None:
+    for field in marks(spec.settings, EvaluationOnly):
+        if spec.settings.model_fields[field].is_required():
+            raise InputError(f"{spec.name} needs a default for method.{field}, for its training.")
     known = [f"method.{field}" for field in spec.settings.model_fields]
     for protocol in PROTOCOLS.values():
         known += [

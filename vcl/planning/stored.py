@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import re
-import zlib
 from datetime import UTC, datetime
 
 from vcl.errors import InputError
@@ -34,7 +33,7 @@ def store_plan(store: Store, plan: Plan, name: str | None = None) -> str:
         name = f"{stem or 'sweep'}-{mark}"
     check_stored_name(name)
     versions = _versions(store, name)
-    if not versions or digest not in versions[-1]:
+    if not versions or not versions[-1].endswith(f"-{digest}.json.gz"):
         store.initialise()
         stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
         packed = gzip.compress(plan.model_copy(update={"name": name}).to_bytes(), compresslevel=3)
@@ -43,18 +42,30 @@ def store_plan(store: Store, plan: Plan, name: str | None = None) -> str:
 
 
 def stored_names(store: Store) -> list[str]:
-    return list(filter(is_valid_name, store.files.names("sweeps")))
+    return [
+        name
+        for name in filter(is_valid_name, store.files.names("sweeps"))
+        if _versions(store, name)
+    ]
 
 
 def stored_plan(store: Store, name: str) -> Plan | None:
     versions = _versions(store, name) if is_valid_name(name) else []
-    return _read(store, name, versions[-1]) if versions else None
+    return read_plan(store, versions[-1]) if versions else None
 
 
 def stored_plans(store: Store) -> list[Plan]:
     """Every plan, those whose name has since been used again included."""
-    names = stored_names(store)
-    return [_read(store, name, version) for name in names for version in _versions(store, name)]
+    return [read_plan(store, path) for path in plan_paths(store)]
+
+
+def plan_paths(store: Store) -> list[str]:
+    names = filter(is_valid_name, store.files.names("sweeps"))
+    return [path for name in names for path in _versions(store, name)]
+
+
+def read_plan(store: Store, path: str) -> Plan:
+    return store.read(path, lambda content: Plan.from_bytes(gzip.decompress(content)))
 
 
 def _with_files_in(store: Store, search: Search) -> Search:
@@ -68,16 +79,6 @@ def _digest(content: bytes) -> str:
 
 
 def _versions(store: Store, name: str) -> list[str]:
-    return [it for it in store.files.names(f"sweeps/{name}") if it[0].isdigit()]
-
-
-def _read(store: Store, name: str, version: str) -> Plan:
-    path = f"sweeps/{name}/{version}"
-    content = store.files.read(path)
-    try:
-        return Plan.from_bytes(gzip.decompress(content))
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(
-            f"{store.url}/{path} is damaged. Delete it and run the sweep's file: "
-            "its finished steps still count."
-        ) from error
+    """Their paths, oldest first."""
+    names = store.files.names(f"sweeps/{name}", pattern=r"\d+T\d+-\w+\.json\.gz")
+    return [f"sweeps/{name}/{version}" for version in names]

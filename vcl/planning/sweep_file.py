@@ -9,6 +9,7 @@ from typing import Any
 
 from vcl.config.settings import SECTION_NAMES
 from vcl.config.text import decode_text
+from vcl.credentials import set_aside
 from vcl.errors import InputError, did_you_mean
 from vcl.planning.published import read_published
 from vcl.planning.shipped import shipped_files, shipped_names
@@ -112,6 +113,12 @@ def _read_document(url: str, name: str) -> Mapping:
     return document
 
 
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return set_aside(value) if isinstance(value, str) else value
+
+
 class _Reader:
     def __init__(self, document: Mapping, name: str, folder: str, inherited: bool) -> None:
         self.document, self.name, self.folder, self.inherited = document, name, folder, inherited
@@ -140,7 +147,7 @@ class _Reader:
 
     def names(self, block: str) -> list[str]:
         value = self.document.get(block) or []
-        return [str(item) for item in (value if isinstance(value, list) else [value])]
+        return [set_aside(str(item)) for item in (value if isinstance(value, list) else [value])]
 
     def entries(self, owner: Mapping, block: str) -> KeyValues:
         """A block of settings, with nested keys made dotted."""
@@ -160,7 +167,9 @@ class _Reader:
                 yield self._entry(mapping, key, prefix + key)
 
     def _entry(self, owner: Mapping, key: str, dotted: str) -> KeyValue:
-        return KeyValue(dotted, owner[key], owner.origins[key], self.folder, self.inherited)
+        return KeyValue(
+            dotted, _without_secrets(owner[key]), owner.origins[key], self.folder, self.inherited
+        )
 
     def _mapping(self, owner: Mapping, key: str) -> Mapping:
         value = owner.get(key)

@@ -12,6 +12,8 @@ from vcl.data.cache import NodeCache
 from vcl.data.stream import ClipStream
 from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
+from vcl.nn.backbone import Backbone
+from vcl.protocols.fingerprint import backbone_code, fingerprint
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,10 @@ class ClipSource:
     stream: ClipStream
     cache: NodeCache | None
     """For features. None computes them every time."""
-    backbone: str
+    backbone: Backbone
     device: torch.device
+    package: str = "vcl"
+    """That of the method which asks for features."""
 
     def clips(
         self, videos: Sequence[Video], augmentation: Augmentation | None = None
@@ -43,7 +47,8 @@ class ClipSource:
         if self.cache is None:
             return compute(videos)
         # Rounding depends on the device and the thread count, and must not depend on the cache.
-        maker = f"{self.backbone}/{self.device.type}/{torch.get_num_threads()}/{torch.__version__}"
+        rounding = f"{self.device.type}/{torch.get_num_threads()}/{torch.__version__}"
+        maker = f"{self.backbone.identity}/{backbone_code()}/{rounding}"
         keys = [f"features/{maker}/{name}/{video.content_hash}" for video in videos]
         rows = [self.cache.get(key) for key in keys]
         missing = [index for index, row in enumerate(rows) if row is None]
@@ -92,7 +97,8 @@ class StreamedClips:
                 torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else "fp32"
             )
             afresh = functools.partial(self._compute, view, compute)
-            return source.cached(f"{name}/{view}/{precision}", self._videos, afresh)
+            code = fingerprint(compute, source.backbone, source.package)
+            return source.cached(f"{name}/{code}/{view}/{precision}", self._videos, afresh)
 
     def _compute(
         self, view: View, compute: Callable[[Tensor], Tensor], videos: Sequence[Video]

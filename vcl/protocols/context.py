@@ -13,6 +13,7 @@ from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool
 from vcl.data.video import Video
 from vcl.data.views import Augmentation
+from vcl.errors import StepError
 from vcl.methods.interface import Clips, Context, Method
 from vcl.nn.backbone import Backbone
 from vcl.protocols.clips import ClipSource, StreamedClips
@@ -20,7 +21,7 @@ from vcl.protocols.registry import PROTOCOLS
 from vcl.protocols.spec import S
 from vcl.seeds import derive_seed
 from vcl.store.attempt import Table
-from vcl.store.records import Step
+from vcl.store.records import Marker, Step
 from vcl.store.store import Store
 from vcl.training.loop import TaskData
 
@@ -37,7 +38,7 @@ class StepContext(Generic[S]):
     source: ClipSource
     store: Store
     """Where the step's results go, and its parent's weights are."""
-    parent_weights: Sequence[str] = ()
+    parent: Marker | None = None
     report: Callable[[float, str], None] = lambda progress, detail: None
     smoke: bool = False
     cache_version: str = ""
@@ -55,7 +56,10 @@ class StepContext(Generic[S]):
         return self.model_class(context).to(self.source.device).eval()
 
     def load_parent(self, method: Method[Any], task: int = -1) -> None:
-        method.load_state(safetensors.torch.load(self.store.files.read(self.parent_weights[task])))
+        assert self.parent
+        path = self.parent.weights[task]
+        checksum = self.parent.checksums.get(path)
+        method.load_state(self.store.read(path, safetensors.torch.load, checksum))
 
     def augmentation(self, *place: int | str) -> Augmentation:
         train = self.settings.train
@@ -102,6 +106,17 @@ class Runner(Protocol):
 
     def infer(self, method: Any, clips: Clips) -> None:
         """The work of inference on one batch of videos, for `eval.timing`."""
+
+
+def highest(scores: torch.Tensor) -> np.ndarray:
+    """`argmax` of the last axis, which alone would turn NaN into a prediction."""
+    top, places = scores.max(dim=-1)
+    if not top.isfinite().all():
+        raise StepError(
+            f"The method gave a score of {top[~top.isfinite()][0].item()}, so it predicts nothing. "
+            "Look for a division by zero or a feature of no length, or lower train.lr."
+        )
+    return places.cpu().numpy()
 
 
 def features_table(videos: pl.DataFrame, features: torch.Tensor) -> pl.DataFrame:

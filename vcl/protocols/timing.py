@@ -26,7 +26,7 @@ def measure(context: StepContext, workers: Workers) -> dict[str, float]:
     """Videos are decoded before the clock starts, so the figures compare methods and not disks."""
     uncached = replace(context, source=replace(context.source, cache=None))
     seconds = {INFERENCE_TIME.name: _inference(uncached)}
-    if context.parent_weights:
+    if context.parent:
         seconds[TRAINING_TIME.name] = _training(uncached, workers)
     return seconds
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from vcl.planning.identity import digest
-from vcl.planning.plan import Cell, Plan, Run, Search, TableLayout
+from vcl.planning.plan import Plan, Run, Search, TableLayout
 from vcl.planning.selection import restrict
 from vcl.planning.sweep import Axis, KeyValue, Sweep
 from vcl.planning.yaml_reader import Origin
@@ -31,6 +31,11 @@ def plan_search(sweep: Sweep, search: Search, resolve: Resolve) -> Plan:
     plan = resolve(_with_trials(sweep, points | {WINNER: ends[0]}, origin, origins))
     settings, anchor = plan.cells[0].settings, plan.runs[0]
     protocol = plan.cells[0].protocol
+    if len({cell.test_set for cell in plan.cells[:-1]}) > 1:
+        raise origin.error(
+            "this space changes the test set, so the trials could not be compared. "
+            "Set eval.ways and eval.shots, or take the setting out of the space."
+        )
     if not protocol.searchable:
         raise origin.error(f"a search does not go with {protocol.name}. Search on one data set.")
     if METRICS[search.metric] not in protocol.metrics:
@@ -119,7 +124,7 @@ def plan_trials(plan: Plan, points: dict[Any, dict[str, Any]], resolve: Resolve)
     assert search
     names = ["trial", *search.space, "eval.split"]
     cells = [
-        Cell(axes={it: (cell.settings | cell.axes).get(it) for it in names}, settings=cell.settings)
+        cell.model_copy(update={"axes": {it: (cell.settings | cell.axes).get(it) for it in names}})
         for cell in resolved.cells
     ]
     values = {name: {repr(cell.axes[name]): cell.axes[name] for cell in cells} for name in names}

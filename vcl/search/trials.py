@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from vcl.store.records import Record
 from vcl.store.store import Store
+
+R = TypeVar("R", bound=Record)
+RECORD_NAME = r"(trial|rung-\d+)-\d+\.json"
 
 
 class Trial(Record):
@@ -26,10 +29,14 @@ class TrialLog:
     store: Store
     search_id: str
     known: dict[str, bytes] = field(default_factory=dict)
-    """The records read so far, by file name. They never change, so none is read twice."""
+    """The records read so far, by path. They never change, so none is read twice."""
 
     def trials(self) -> list[Trial]:
-        return [Trial.from_bytes(content) for content in self._read("trial-")]
+        trials = self._read("trial-", Trial)
+        for number, trial in enumerate(trials):
+            if trial.number != number:
+                raise self.store.damaged(self._path(f"trial-{number:05}.json"), "is missing")
+        return trials
 
     def add(self, trial: Trial) -> Trial:
         """Returns the trial that stands, which is another driver's if it took this number first."""
@@ -38,7 +45,7 @@ class TrialLog:
     def rungs(self) -> dict[int, dict[int, float]]:
         """For each trial, its score at each epoch where it was validated."""
         scores: dict[int, dict[int, float]] = defaultdict(dict)
-        for rung in map(Rung.from_bytes, self._read("rung-")):
+        for rung in self._read("rung-", Rung):
             scores[rung.trial][rung.epoch] = rung.score
         return dict(scores)
 
@@ -46,13 +53,18 @@ class TrialLog:
         self._create(f"rung-{rung.trial:05}-{rung.epoch:05}.json", rung)
 
     def _create(self, name: str, record: Record) -> bytes:
-        path, files = f"searches/{self.search_id}/{name}", self.store.files
+        path, files = self._path(name), self.store.files
         self.store.initialise()
         return record.to_bytes() if files.create(path, record.to_bytes()) else files.read(path)
 
-    def _read(self, prefix: str) -> list[bytes]:
-        folder, files = f"searches/{self.search_id}", self.store.files
-        names = files.names(folder, prefix)
-        new = [name for name in names if name not in self.known]
-        self.known.update(zip(new, files.read_many([f"{folder}/{it}" for it in new]), strict=True))
-        return [self.known[name] for name in names]
+    def _read(self, prefix: str, kind: type[R]) -> list[R]:
+        files = self.store.files
+        paths = list(
+            map(self._path, files.names(f"searches/{self.search_id}", prefix, RECORD_NAME))
+        )
+        new = [path for path in paths if path not in self.known]
+        self.known.update(zip(new, files.read_many(new), strict=True))
+        return [self.store.parse(path, self.known[path], kind.from_bytes) for path in paths]
+
+    def _path(self, name: str) -> str:
+        return f"searches/{self.search_id}/{name}"

@@ -2,15 +2,16 @@
 
 import io
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, Self
 
 import polars as pl
 
+from vcl.credentials import redact
 from vcl.errors import InputError, did_you_mean
-from vcl.store.records import Failure, Heartbeat, Marker, Provenance
-from vcl.store.store import Store
+from vcl.store.records import ATTEMPT_NAME, STEP_ID, Failure, Heartbeat, Marker, Provenance
+from vcl.store.store import Store, checksum_of
 
 Table = Literal["curves", "episodes", "videos", "features"]
 """The Parquet files of an attempt. docs/store.md has their columns."""
@@ -22,6 +23,12 @@ class Attempt:
     step_id: str
     name: str
     """Starts with the time, so that a step's attempts sort in the order they began."""
+    checksums: dict[str, str] = field(default_factory=dict, compare=False)
+    """Of its weights and tables, by path: those written so far, or else those in its marker."""
+
+    @classmethod
+    def of(cls, store: Store, marker: Marker) -> Self:
+        return cls(store, marker.step_id, marker.attempt, marker.checksums)
 
     @classmethod
     def new(cls, store: Store, step_id: str) -> Self:
@@ -35,27 +42,37 @@ class Attempt:
         self.store.files.write(self.path("provenance.json"), provenance.to_bytes())
 
     def read_provenance(self) -> Provenance:
-        return Provenance.from_bytes(self.store.files.read(self.path("provenance.json")))
+        return self.store.read(self.path("provenance.json"), Provenance.from_bytes)
 
-    def write_log(self, text: str) -> None:
-        self.store.files.write(self.path("log.txt"), text.encode(errors="replace"))
+    def write_log(self, text: str, rank: int = 0) -> None:
+        name = f"log-{rank}.txt" if rank else "log.txt"
+        self.store.files.write(self.path(name), redact(text).encode(errors="replace"))
 
-    def read_log(self) -> str:
-        try:
-            return self.store.files.read(self.path("log.txt")).decode()
-        except FileNotFoundError:
-            return ""
+    def read_logs(self) -> dict[str, str]:
+        """By file name. A training on several workers has one for each."""
+        names = self.store.files.names(self.path("").rstrip("/"), pattern=r"log(-\d+)?\.txt")
+        return {
+            name: redact(self.store.files.read(self.path(name)).decode(errors="replace"))
+            for name in sorted(names, key=len)
+        }
+
+    def write_output(self, name: str, content: bytes) -> str:
+        """Returns its path."""
+        self.store.files.write(path := self.path(name), content)
+        self.checksums[path] = checksum_of(content)
+        return path
 
     def write_table(self, table: Table, frame: pl.DataFrame) -> None:
         buffer = io.BytesIO()
         frame.write_parquet(buffer)
-        self.store.files.write(self.path(f"{table}.parquet"), buffer.getvalue())
+        self.write_output(f"{table}.parquet", buffer.getvalue())
 
-    def read_table(self, table: Table) -> pl.DataFrame | None:
-        try:
-            return pl.read_parquet(self.store.files.read(self.path(f"{table}.parquet")))
-        except FileNotFoundError:
-            return None
+    def has_table(self, table: Table) -> bool:
+        return self.store.files.exists(self.path(f"{table}.parquet"))
+
+    def read_table(self, table: Table) -> pl.DataFrame:
+        path = self.path(f"{table}.parquet")
+        return self.store.read(path, pl.read_parquet, self.checksums.get(path))
 
     def beat(self, heartbeat: Heartbeat) -> None:
         self.store.files.write(self._flag("heartbeats"), heartbeat.to_bytes())
@@ -69,15 +86,15 @@ class Attempt:
     def fail(
         self, cause: str, traceback: str = "", status: Literal["failed", "stopped"] = "failed"
     ) -> None:
-        failure = Failure(
-            step_id=self.step_id, attempt=self.name, status=status, cause=cause, traceback=traceback
-        )
+        texts = {"cause": redact(cause), "traceback": redact(traceback)}
+        failure = Failure(step_id=self.step_id, attempt=self.name, status=status, **texts)
         self.store.files.write(self._flag("failures"), failure.to_bytes())
 
     def finish(self, marker: Marker) -> bool:
         """Make this the attempt that counts, unless another has finished first."""
         path = f"done/{self.step_id}.{marker.generation}.json"
-        return self.store.files.create(path, marker.to_bytes())
+        sealed = marker.model_copy(update={"checksums": self.checksums})
+        return self.store.files.create(path, sealed.to_bytes())
 
     def _flag(self, folder: str) -> str:
         # Flat folders, so that one listing tells the state of a whole sweep.
@@ -86,13 +103,14 @@ class Attempt:
 
 def attempts_at(store: Store, step_id: str) -> list[Attempt]:
     """Oldest first."""
-    names = store.files.names(f"steps/{step_id}")
-    return [Attempt(store, step_id, name) for name in names if not name.startswith(".")]
+    names = store.files.names(f"steps/{step_id}", pattern=ATTEMPT_NAME)
+    return [Attempt(store, step_id, name) for name in names]
 
 
 def find_step(store: Store, prefix: str) -> str:
     """The id of the one attempted step that starts with `prefix`."""
-    known = store.files.names("steps")
+    store.check_exists()
+    known = store.files.names("steps", pattern=STEP_ID)
     matches = [step_id for step_id in known if step_id.startswith(prefix)]
     if prefix in matches:
         return prefix

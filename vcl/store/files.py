@@ -6,6 +6,7 @@ import functools
 import logging
 import os
 import posixpath
+import re
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -16,18 +17,22 @@ from typing import Any, TypeVar
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from vcl.errors import InputError, StorageError, import_extra
+from vcl.credentials import redact, set_aside, with_credentials
+from vcl.errors import AccessDenied, InputError, StorageError, import_extra, notify
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 OUTAGE_SECONDS = 120.0
-"""How long a step retries a failed request before it gives up."""
+"""How long a failed request is repeated."""
+FIRST_CONTACT_SECONDS = 2.0
+"""The same for storage that has never answered, whose URL is probably mistyped."""
 
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 _PARTIAL = ".partial-"
-_PERMANENT_ERRORS = (FileNotFoundError, FileExistsError, PermissionError)
-_PERMANENT_CODES = {errno.ENOSPC, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG}
+_PASSING_ON_DISK = {errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EBUSY}
+# What s3fs makes of HTTP 503 and 500. The server is there, so they are worth waiting out.
+_SERVER_BUSY = {errno.EBUSY, getattr(errno, "EREMOTEIO", errno.EIO)}
 
 
 def is_local(url: str) -> bool:
@@ -38,7 +43,7 @@ def absolute_url(url: str | os.PathLike[str], base: str | None = None) -> str:
     """A URL that means the same in every working directory. `base` is a folder or its URL."""
     url = os.fspath(url)
     if not is_local(url):
-        return url.rstrip("/")
+        return set_aside(url).rstrip("/")
     path = os.path.expanduser(url.removeprefix("file://"))
     if base is not None and not is_local(base) and not os.path.isabs(path):
         # An object store takes `..` for a name.
@@ -55,11 +60,12 @@ def read_url(url: str) -> bytes:
 class Files:
     """The files under one URL. Paths are relative to it, "" is the URL itself, and none is a glob.
 
-    A failed request is repeated for `retry_seconds`: commands give up soon, and steps wait out an
-    outage. Missing files raise `FileNotFoundError`, and outages `StorageError`.
+    A failed request is repeated for `retry_seconds`. By default that is `OUTAGE_SECONDS` once the
+    storage has answered. Missing files raise `FileNotFoundError`, and outages `StorageError`.
     """
 
-    def __init__(self, url: str | os.PathLike[str], retry_seconds: float = 2.0) -> None:
+    def __init__(self, url: str | os.PathLike[str], retry_seconds: float | None = None) -> None:
+        self._answered = False
         self.url = absolute_url(url)
         self.retry_seconds = retry_seconds
         self.local = is_local(self.url)
@@ -96,19 +102,22 @@ class Files:
             return False
         return True
 
-    def names(self, folder: str, prefix: str = "") -> list[str]:
-        """The sorted names directly in a folder. A missing folder is empty."""
+    def names(self, folder: str, prefix: str = "", pattern: str = ".*") -> list[str]:
+        """The sorted names directly in a folder that start with `prefix` and match `pattern`.
+
+        A missing folder is empty, and so is a file that stands where a folder might.
+        """
+        return sorted(self.versions(folder, prefix, pattern))
+
+    def versions(self, folder: str, prefix: str = "", pattern: str = ".*") -> dict[str, str | None]:
+        """`names`, each with what an object store gives to tell one content from another."""
+        listing = self._list_local if self.local else self._list_remote
         try:
-            if self.local:
-                names = self._retry(lambda: os.listdir(self.locate(folder)))
-            else:
-                paths = self._retry(lambda: self._list_remote(self.locate(folder), prefix))
-                names = [path.rstrip("/").rpartition("/")[2] for path in paths]
+            found = self._retry(lambda: listing(self.locate(folder), prefix))
         except FileNotFoundError:
-            return []
-        return sorted(
-            name for name in names if name.startswith(prefix) and not name.startswith(_PARTIAL)
-        )
+            return {}
+        wanted = re.compile(f"(?!{re.escape(_PARTIAL)})(?={re.escape(prefix)})(?:{pattern})", re.S)
+        return {name: version for name, version in found.items() if wanted.fullmatch(name)}
 
     def write(self, path: str, content: bytes) -> None:
         """Write a file. Readers see all of it or none of it."""
@@ -133,11 +142,32 @@ class Files:
         with contextlib.suppress(FileNotFoundError):
             self._retry(lambda: self.fs.rm_file(self.locate(path)))
 
-    def _list_remote(self, folder: str, prefix: str) -> list[str]:
+    def creates_exclusively(self, folder: str) -> bool:
+        """Tries it, which also shows that the folder can be written."""
+        path = f"{folder}/{_PARTIAL}{uuid.uuid4().hex}"
+        first, second = self.create(path, b"first"), self.create(path, b"second")
+        with contextlib.suppress(AccessDenied):
+            self.delete(path)
+        return first and not second
+
+    def _list_local(self, folder: str, prefix: str) -> dict[str, str | None]:
+        try:
+            return dict.fromkeys(os.listdir(folder))
+        except NotADirectoryError:
+            return {}
+
+    def _list_remote(self, folder: str, prefix: str) -> dict[str, str | None]:
         if prefix and "s3" in self.fs.protocol:
-            below = (path[len(folder) + 1 :] for path in self.fs.find(folder, prefix=prefix))
-            return list({path.partition("/")[0] for path in below})
-        return [path for path in self.fs.ls(folder, detail=False) if path.rstrip("/") != folder]
+            entries = self.fs.find(folder, prefix=prefix, detail=True).values()
+        else:
+            entries = self.fs.ls(folder, detail=True)
+        depth = len(folder.strip("/").split("/")) if folder.strip("/") else 0
+        paths = ((entry["name"].strip("/").split("/"), entry) for entry in entries)
+        return {
+            path[depth]: (entry.get("ETag") or entry.get("etag") or "").strip('"') or None
+            for path, entry in paths
+            if len(path) > depth
+        }
 
     def _create_remote(self, target: str, content: bytes) -> None:
         try:
@@ -159,20 +189,40 @@ class Files:
             partial.unlink(missing_ok=True)
 
     def _retry(self, request: Callable[[], T]) -> T:
-        deadline, pause = time.monotonic() + self.retry_seconds, 0.2
+        began, pause = time.monotonic(), 0.1
         while True:
             try:
-                return request()
-            except _PERMANENT_ERRORS:
+                answer = request()
+            except (FileNotFoundError, FileExistsError):
+                self._answered = True
                 raise
             # Each filesystem lets its own client's exceptions through, and they share no base.
             except Exception as error:
-                permanent = getattr(error, "errno", None) in _PERMANENT_CODES
-                if permanent or time.monotonic() + pause > deadline:
-                    raise StorageError(f"Cannot use {self.url}: {error}") from error
-                log.info("Retrying a request to %s after: %s", self.url, error)
+                problem = redact(f"Cannot use {self.url}: {error}")
+                # gcsfs has no type for a 403.
+                if isinstance(error, PermissionError) or str(error).startswith("Forbidden"):
+                    fix = "permissions" if self.local else "credentials and permissions"
+                    raise AccessDenied(f"{problem.rstrip('.')}. Check the {fix}.") from error
+                waited, limit = time.monotonic() - began, self._retry_limit(error)
+                if waited + pause > limit:
+                    raise StorageError(problem) from error
+                if waited <= FIRST_CONTACT_SECONDS < waited + pause:
+                    notify(f"{problem.rstrip('.')}. Trying again for up to {limit:g} s.")
+                log.info("Trying again. %s", problem)
                 time.sleep(pause)
                 pause = min(2 * pause, 5.0)
+            else:
+                self._answered = True
+                return answer
+
+    def _retry_limit(self, error: Exception) -> float:
+        code = getattr(error, "errno", None)
+        if self.local and code not in _PASSING_ON_DISK:
+            return 0
+        if self.retry_seconds is not None:
+            return self.retry_seconds
+        self._answered |= code in _SERVER_BUSY
+        return OUTAGE_SECONDS if self._answered else FIRST_CONTACT_SECONDS
 
 
 def _link_new(partial: Path, target: Path) -> None:
@@ -195,9 +245,10 @@ def _connect(url: str) -> tuple[Any, str]:
             settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
             return _s3_client(os.getpid(), settings), url.removeprefix("s3://")
         # A cached listing would hide other processes' writes.
-        return fsspec.url_to_fs(url, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot open {url}: {error}") from error
+        return fsspec.url_to_fs(with_credentials(url), use_listings_cache=False)
+    # FTP and SFTP connect here, and their clients' exceptions share no base.
+    except Exception as error:
+        raise InputError(redact(f"Cannot open {url}: {error}")) from error
 
 
 @functools.cache
@@ -213,6 +264,10 @@ def _s3_client(process: int, settings: frozenset[tuple[str, str]]) -> Any:
             "read_timeout": 30,
             "retries": {"total_max_attempts": 1},
             "max_pool_connections": 32,
+            # Some Ceph servers refuse the checksums that botocore adds by default.
+            "request_checksum_calculation": os.environ.get(
+                "AWS_REQUEST_CHECKSUM_CALCULATION", "when_required"
+            ),
         },
     )
     client.retries = 1  # `Files` retries, for as long as its caller allows.

@@ -4,6 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from vcl.credentials import set_aside
+
+STEP_ID = r"\w+-r\d+"
+ATTEMPT_NAME = r"\d+T\d+-\w+"
 StepKind = Literal["train", "evaluate"]
 
 
@@ -19,7 +23,7 @@ class Record(BaseModel):
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        return cls.model_validate_json(content)
+        return cls.model_validate_json(set_aside(content.decode(), stored=True))
 
 
 class Step(Record):
@@ -78,6 +82,8 @@ class Provenance(Record):
     dirty: bool | None
     source_hash: str
     """A hash of the method's source."""
+    sources: list[str] = []
+    """A plug-in's files, as paths in the store."""
     versions: dict[str, str]
     hardware: str
     """The model of the GPU, or else of the CPU."""
@@ -102,6 +108,8 @@ class Marker(Record):
     """The standard error of a few-shot accuracy, which spares a table the reading of episodes."""
     weights: list[str] = []
     """A training's states, one for each task, as paths in the store."""
+    checksums: dict[str, str] = {}
+    """The SHA-256 of its weights and tables, by path. The first release wrote none."""
     finished: float = 0.0
     seconds: float = 0.0
     """Wall time, with that of earlier attempts up to the checkpoint that was resumed."""
@@ -136,3 +144,5 @@ class Heartbeat(Record):
     progress: float = 0.0
     """From 0 to 1."""
     detail: str = ""
+    advanced: float | None = None
+    """When the step last made progress. The heartbeat goes on even if it hangs."""

@@ -1,12 +1,12 @@
 """Copies of this machine's files in the store, for nodes that cannot see them."""
 
-import hashlib
 import os
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vcl.store.store import Store
+from vcl.store.files import OUTAGE_SECONDS
+from vcl.store.store import Store, checksum_of
 
 
 def uploaded(store: Store, setting: Any) -> Any:
@@ -18,9 +18,14 @@ def uploaded(store: Store, setting: Any) -> Any:
 
 @cache
 def _upload(path: str, modified: int, store_url: str) -> str:
-    store, content = Store(store_url, retry_seconds=60), Path(path).read_bytes()
-    target = f"uploads/{hashlib.sha256(content).hexdigest()}/{Path(path).name}"
-    if not store.files.exists(target):
+    stored = upload(Store(store_url, OUTAGE_SECONDS), Path(path).name, Path(path).read_bytes())
+    return f"{store_url}/{stored}"
+
+
+def upload(store: Store, name: str, content: bytes) -> str:
+    """Returns its path in the store. The same content is stored once."""
+    path = f"uploads/{checksum_of(content)}/{name}"
+    if not store.files.exists(path):
         store.initialise()
-        store.files.write(target, content)
-    return f"{store_url}/{target}"
+        store.files.write(path, content)
+    return path

@@ -35,6 +35,7 @@ class Checkpoint:
     seconds: float
     weights: list[str]
     """The saved states of the tasks that are finished."""
+    checksums: Mapping[str, str]
     optimizer: Mapping[str, Tensor] = field(default_factory=dict)
 
 
@@ -81,7 +82,8 @@ class Checkpoints:
 
 def checkpoint_paths(attempt: Attempt) -> list[str]:
     folder = attempt.path("checkpoints")
-    return [f"{folder}/{name}" for name in attempt.store.files.names(folder) if name[0].isdigit()]
+    names = attempt.store.files.names(folder, pattern=r"\d[\w-]+\.safetensors")
+    return [f"{folder}/{name}" for name in names]
 
 
 def _suffix(content: bytes) -> str:
@@ -91,7 +93,7 @@ def _suffix(content: bytes) -> str:
 def _pack(checkpoint: Checkpoint) -> bytes:
     curves = io.BytesIO()
     checkpoint.curves.write_parquet(curves)
-    header = [checkpoint.position, checkpoint.seconds, checkpoint.weights]
+    header = [checkpoint.position, checkpoint.seconds, checkpoint.weights, checkpoint.checksums]
     blobs = {"header": json.dumps(header).encode(), "curves": curves.getvalue()}
     return pack_tensors(
         {name: torch.frombuffer(bytearray(it), dtype=torch.uint8) for name, it in blobs.items()}
@@ -106,8 +108,16 @@ def _unpack(content: bytes) -> Checkpoint:
     def under(prefix: str) -> dict[str, Tensor]:
         return {name[len(prefix) :]: it for name, it in tensors.items() if name.startswith(prefix)}
 
-    position, seconds, weights = json.loads(tensors["header"].numpy().tobytes())
+    # The first release wrote no checksums.
+    position, seconds, weights, *later = json.loads(tensors["header"].numpy().tobytes())
+    checksums = later[0] if later else {}
     curves = pl.read_parquet(tensors["curves"].numpy().tobytes())
     return Checkpoint(
-        Position(*position), under("method/"), curves, seconds, weights, under("optimizer/")
+        Position(*position),
+        under("method/"),
+        curves,
+        seconds,
+        weights,
+        checksums,
+        under("optimizer/"),
     )

@@ -107,6 +107,7 @@ class Trainer:
         if resumed:
             log.info("Resuming at task %d, stage %d, update %d.", *resumed.position)
             method.load_state(resumed.method)
+            attempt.checksums.update(resumed.checksums)
 
     def train(self, task_data: Sequence[TaskData]) -> None:
         for data in task_data[self._start.task :]:
@@ -127,9 +128,10 @@ class Trainer:
                     place = f"task {task.index + 1}/{tasks}, " if tasks > 1 else ""
                     self._report(progress, f"{place}{stage.name}, loss {loss:.3f}")
         call_hook(method, lambda: method.end_task(task), "end", task.index)
-        self.weights.append(self._attempt.path(f"weights/task-{task.index:03}.safetensors"))
+        name = f"weights/task-{task.index:03}.safetensors"
+        self.weights.append(self._attempt.path(name))
         if self._workers.leads:
-            self._attempt.store.files.write(self.weights[-1], pack_tensors(method.state()))
+            self._attempt.write_output(name, pack_tensors(method.state()))
 
     def _train_stage(
         self, data: TaskData, index: int, stage: Stage
@@ -197,6 +199,11 @@ class Trainer:
             curves=self._curves.frame(),
             seconds=self.earlier_seconds + time.monotonic() - self._began,
             weights=self.weights,
+            checksums={
+                it: self._attempt.checksums[it]
+                for it in self.weights
+                if it in self._attempt.checksums
+            },
         )
         if engine:
             checkpoint = replace(checkpoint, optimizer=engine.optimizer_state.gather())

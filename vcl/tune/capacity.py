@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vcl.config.settings import Settings
@@ -75,6 +75,11 @@ class Capacity:
             count = int(min(node.count, room))
             workers, room = workers + fit(node) * count, room - count
         return workers // allocation.workers
+
+    def without(self, count: int) -> "Capacity":
+        """With so many nodes fewer of each type, since a faulty node still holds its place."""
+        nodes = [replace(node, count=max(0, node.count - count)) for node in self.nodes]
+        return replace(self, nodes=nodes, limit=self.limit and max(0, self.limit - count))
 
     def _offering(self, accelerator: str | None) -> list[NodeType]:
         running_steps = [node for node in self.nodes if node.cpus >= 1]
@@ -149,7 +154,13 @@ def _await_nodes(expected: int, seconds: float) -> list[NodeType]:
     return nodes
 
 
-def _live_nodes() -> list[NodeType]:
+def fits_live_nodes(allocation: Allocation) -> bool:
+    """Without the nodes that it avoids."""
+    return Capacity(_live_nodes(allocation.avoided_nodes)).slots(allocation) > 0
+
+
+def _live_nodes(excluded: Sequence[str] = ()) -> list[NodeType]:
     import ray
 
-    return [node_type(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] not in excluded]
+    return [node_type(node["Resources"], 1) for node in nodes]

@@ -2,16 +2,22 @@
 
 import contextlib
 import logging
+import os
 import secrets
+import shutil
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 
 from vcl.environment import environment
 from vcl.errors import InputError
 from vcl.tune.ray_internals import loopback_without_dashboard
 
+_TEMP_BYTES = 50 * 10**6
+# Ray adds about 70 characters, and a socket's path may have 107.
+_MAX_FOLDER_LENGTH = 34
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
@@ -45,9 +51,7 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
     import ray
 
     stack.enter_context(loopback_without_dashboard())
-    # Under /tmp, since Ray's socket paths must stay short.
-    folder = tempfile.TemporaryDirectory(prefix="vcl-ray-", dir="/tmp", ignore_cleanup_errors=True)
-    stack.enter_context(folder)
+    folder = _ray_folder(stack)
     stack.callback(ray.shutdown)
     ray.init(
         address="local",
@@ -56,8 +60,31 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
         logging_level=logging.ERROR,
         # Results travel through the store, so Ray's own needs next to nothing.
         object_store_memory=200 * 2**20,
-        _temp_dir=folder.name,
+        _temp_dir=folder,
     )
+
+
+def _ray_folder(stack: contextlib.ExitStack) -> str:
+    """Ray opens its folder to everyone, so it lies inside one that is the user's alone."""
+    private = partial(tempfile.TemporaryDirectory, prefix="vcl-ray-", ignore_cleanup_errors=True)
+    folder = stack.enter_context(private())
+    if len(folder) > _MAX_FOLDER_LENGTH:
+        link = os.path.join(stack.enter_context(private(dir="/tmp")), "l")
+        os.symlink(folder, link)
+        folder = link
+    return os.path.join(folder, "r")
+
+
+def check_temp_folder() -> None:
+    """Ray and Tune keep their sockets and logs there."""
+    # `tempfile` would pass over a full TMPDIR, and fill another folder unasked.
+    folder = os.environ.get("TMPDIR") or "/tmp"
+    free = shutil.disk_usage(folder).free if os.path.isdir(folder) else _TEMP_BYTES
+    if free < _TEMP_BYTES:
+        raise InputError(
+            f"The temp folder {folder} has {free / 1e6:.0f} MB free, and a run needs "
+            f"{_TEMP_BYTES / 1e6:.0f} MB. Make room there, or set TMPDIR to another folder."
+        )
 
 
 def _join(stack: contextlib.ExitStack, address: str) -> None:

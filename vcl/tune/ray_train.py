@@ -12,10 +12,12 @@ import ray
 from ray import train
 from ray.train.torch import TorchConfig, TorchTrainer
 
+from vcl.credentials import adopt_credentials
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import HEARTBEAT_SECONDS
 from vcl.store.store import Store
 from vcl.tune.ray_internals import join_process_group
+from vcl.tune.trial import execute_here, node_selector, on_this_node
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
 
@@ -25,6 +27,7 @@ class _Unfinished(Exception):
 
 def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepResult:
     allocation = job.allocation
+    adopt_credentials(job.run.credentials)
     attempt = Attempt(Store(job.run.results_store), job.step.id, job.attempt)
     with (
         tempfile.TemporaryDirectory(prefix="vcl-train-", ignore_cleanup_errors=True) as folder,
@@ -39,6 +42,7 @@ def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepRes
                 use_gpu=allocation.gpus > 0,
                 resources_per_worker={"CPU": allocation.cpus, "GPU": allocation.gpus},
                 accelerator_type=allocation.accelerator,
+                label_selector=node_selector(allocation) or None,
             ),
             run_config=train.RunConfig(name=job.attempt, storage_path=folder),
         )
@@ -53,16 +57,17 @@ def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepRes
 
 
 def _work(config: dict[str, Any]) -> None:
-    from vcl.worker.execute import execute
-
-    result = execute(config["job"], lambda progress, detail: None)
+    result = execute_here(config["job"], lambda progress, detail: None)
     if result.status != "done":
         raise _Unfinished(result)
 
 
 def _result_of(error: Exception) -> StepResult:
     """When one worker fails, the others are interrupted. The failure is what counts."""
-    raised = getattr(error, "worker_failures", {}).values()
+    raised = [
+        *getattr(error, "worker_failures", {}).values(),
+        getattr(error, "controller_failure", None),
+    ]
     results = [it.args[0] for it in raised if isinstance(it, _Unfinished)]
     return min(results, key=lambda it: it.status == "interrupted", default=WORKER_LOST)
 
@@ -75,6 +80,10 @@ def _relay_progress(attempt: Attempt, report: Callable[[float, str], None]) -> N
 
 class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
     def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+        # NCCL would fail on a broken GPU first, without saying whose it is.
+        if backend_config.backend == "nccl":
+            for fault in filter(None, worker_group.execute(_check_gpu)):
+                raise _Unfinished(fault)
         if len(set(worker_group.execute(_join_network))) > 1:
             return super().on_start(worker_group, backend_config)
         # Workers on one machine meet in a file, since torch's TCPStore listens on every interface.
@@ -88,6 +97,13 @@ class _Config(TorchConfig):
     @property
     def backend_cls(self) -> type[_Backend]:
         return _Backend
+
+
+def _check_gpu() -> StepResult | None:
+    from vcl.worker.failures import check_gpu
+
+    fault = check_gpu()
+    return fault and on_this_node(fault)
 
 
 def _join_network() -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from vcl.credentials import with_credentials
 from vcl.data.probe import Excluded, probe_videos
 from vcl.data.video import Video
 from vcl.errors import InputError, StorageError
@@ -21,6 +22,7 @@ def probe_on_cluster(
         import ray
 
         task = ray.remote(num_cpus=1, max_retries=10)(_probe_chunk)
+        root = with_credentials(root)
         chunks = (list(paths[start : start + _CHUNK]) for start in range(0, len(paths), _CHUNK))
         running = [task.remote(root, chunk, time_limit) for chunk in islice(chunks, _IN_FLIGHT)]
         try:

@@ -1,11 +1,14 @@
 """What runs inside a Tune trial. The driver imports this, so torch loads only when it is called."""
 
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import ray
 from ray import tune
 
-from vcl.worker.job import Job
+from vcl.worker.job import Allocation, Job, StepResult
 
 REPORT_SECONDS = 1.0
 
@@ -25,13 +28,29 @@ def run_trial(config: dict[str, Any]) -> None:
 
         result = train_in_parallel(job, report)
     else:
-        from vcl.worker.execute import execute
-
-        result = execute(job, report)
+        result = execute_here(job, report)
     if result.status == "failed" and job.allocation.gpus:
         tune.report({"step_result": result})
         raise RuntimeError("A CUDA error outlasts its step, so this actor must not be reused.")
     tune.report({"step_result": result, "done": True})
+
+
+def execute_here(job: Job, report: Callable[[float, str], None]) -> StepResult:
+    from vcl.worker.execute import execute
+
+    return on_this_node(execute(job, report))
+
+
+def on_this_node(result: StepResult) -> StepResult:
+    if result.node_fault is None:
+        return result
+    node = ray.get_runtime_context().get_node_id()
+    return replace(result, node_fault=replace(result.node_fault, node=node))
+
+
+def node_selector(allocation: Allocation) -> dict[str, str]:
+    avoided = ",".join(allocation.avoided_nodes)
+    return {"ray.io/node-id": f"!in({avoided})"} if avoided else {}
 
 
 def trial_resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -42,4 +61,7 @@ def trial_resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
     bundle = {"CPU": allocation.cpus, "GPU": allocation.gpus}
     if allocation.accelerator:
         bundle[f"accelerator_type:{allocation.accelerator}"] = 0.001
-    return tune.PlacementGroupFactory([bundle])
+    selector = node_selector(allocation)
+    return tune.PlacementGroupFactory(
+        [bundle], bundle_label_selector=[selector] if selector else None
+    )

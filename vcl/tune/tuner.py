@@ -8,6 +8,7 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from vcl.environment import environment
+from vcl.errors import InputError, StorageError
 from vcl.tune.trial import run_trial, trial_resources
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
@@ -91,7 +92,7 @@ def run_on_tune(jobs: JobSource, slots: int, reuse_actors: bool) -> None:
         tempfile.TemporaryDirectory(prefix="vcl-tune-", ignore_cleanup_errors=True) as folder,
         environment(**_TUNE_OPTIONS, TUNE_MAX_PENDING_TRIALS_PG=str(slots)),
     ):
-        tune.Tuner(
+        tuner = tune.Tuner(
             tune.with_resources(run_trial, trial_resources),
             tune_config=tune.TuneConfig(
                 search_alg=StepSearcher(jobs),
@@ -103,7 +104,20 @@ def run_on_tune(jobs: JobSource, slots: int, reuse_actors: bool) -> None:
             run_config=tune.RunConfig(
                 name="vcl", storage_path=folder, verbose=0, callbacks=[Listener(jobs)]
             ),
-        ).fit()
+        )
+        try:
+            tuner.fit()
+        except Exception as error:
+            if cause := _our_cause(error):
+                raise cause from None
+            raise
+
+
+def _our_cause(error: BaseException | None) -> BaseException | None:
+    """Tune wraps what its searcher and callbacks raise."""
+    while error and not isinstance(error, InputError | StorageError):
+        error = error.__cause__ or error.__context__
+    return error
 
 
 def _why_lost(error: Exception | None) -> str:

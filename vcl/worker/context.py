@@ -43,13 +43,15 @@ def open_context(
     backbone = (copy.deepcopy(backbone) if own_backbone else backbone).to(device)
     backbone.image.checkpointing = settings.resources.activation_checkpointing
     dataset, cache = open_dataset(data_store, step.dataset), NodeCache.default()
+    model_class = registry.model_class(step.method)
+    package = model_class.__module__.partition(".")[0]
     with ClipStream(dataset.root, cache, torch.get_num_threads()) as stream:
         yield StepContext(
             step=step,
             settings=settings,
-            model_class=registry.model_class(step.method),
+            model_class=model_class,
             backbone=backbone,
             dataset=dataset,
-            source=ClipSource(stream, cache, backbone.identity, device),
+            source=ClipSource(stream, cache, backbone, device, package),
             **fields,
         )

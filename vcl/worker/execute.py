@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import socket
 import time
 import traceback
@@ -11,9 +12,10 @@ from typing import Any
 
 import torch
 
-from vcl.data.decoder_pool import DecoderLost
-from vcl.errors import InputError, StepError, StepStopped, StorageError
+from vcl.credentials import adopt_credentials
+from vcl.errors import DamagedFile, InputError, StepError, StepStopped
 from vcl.methods.registry import Registry
+from vcl.methods.source import is_built_in
 from vcl.protocols import timing
 from vcl.protocols.context import EvaluationOutput, StepContext
 from vcl.store.attempt import Attempt, attempts_at
@@ -21,12 +23,15 @@ from vcl.store.files import OUTAGE_SECONDS
 from vcl.store.ledger import read_marker
 from vcl.store.records import Marker, Provenance
 from vcl.store.store import Store
+from vcl.store.uploads import upload
 from vcl.training.checkpoints import checkpoint_paths
 from vcl.training.loop import Trainer
 from vcl.training.workers import Workers
+from vcl.worker import failures
 from vcl.worker.context import open_context
 from vcl.worker.heartbeat import HeartbeatWriter
-from vcl.worker.job import WORKER_LOST, Job, StepResult
+from vcl.worker.job import STORE, Job, StepResult
+from vcl.worker.log import capture_log
 from vcl.worker.provenance import cpu_model, library_versions
 
 log = logging.getLogger(__name__)
@@ -35,65 +40,75 @@ Report = Callable[[float, str], None]
 SMOKE_UPDATES = 2
 
 
-def execute(job: Job, report: Report, *, reraise: bool = False) -> StepResult:
-    """An error that would recur is recorded in the store and returned, or raised if `reraise`."""
+def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
+    """An error that would recur is recorded in the store and returned, or raised if `debug`."""
+    adopt_credentials(job.run.credentials)
+    if job.allocation.gpus and (fault := failures.check_gpu()):
+        return fault
     workers = Workers.current(use_gpu=job.allocation.gpus > 0)
     try:
-        return Execution(job, report, workers).run(reraise)
+        store = Store(job.run.results_store, OUTAGE_SECONDS)
+        if not store.exists:
+            return failures.node_fault(STORE, f"cannot see {store.url}.")
+        if workers.agree(_is_finished(job, store)):
+            return StepResult("done")
+        attempt = Attempt(store, job.step.id, job.attempt)
+        with (
+            capture_log(attempt, workers.rank, streams=not debug) as step_log,
+            HeartbeatWriter(attempt, step_log, workers.leads) as heartbeat,
+        ):
+            return Execution(job, attempt, workers, [heartbeat.advance, report]).run(debug)
+    except InputError as error:
+        if debug:
+            raise
+        return failures.node_fault(STORE, f"cannot use the store. {error}", bad_input=True)
     except Exception as error:
-        if interruption := _interruption(error, workers):
+        if interruption := failures.interruption(error, workers):
             return interruption
         raise
 
 
-def _interruption(error: Exception, workers: Workers) -> StepResult | None:
-    """None for an error that another attempt would meet again."""
-    if workers.lost_contact(error):
-        return WORKER_LOST
-    passing = isinstance(error, StorageError | DecoderLost)
-    return StepResult("interrupted", str(error)) if passing else None
+def _is_finished(job: Job, store: Store) -> bool:
+    """Another driver may have got here first."""
+    marker = read_marker(store, job.step.id)
+    return marker is not None and marker.generation >= job.generation
 
 
 class Execution:
-    def __init__(self, job: Job, report: Report, workers: Workers) -> None:
+    def __init__(
+        self, job: Job, attempt: Attempt, workers: Workers, listeners: list[Report]
+    ) -> None:
         self.job, self.step, self.workers = job, job.step, workers
-        self.store = Store(job.run.results_store, OUTAGE_SECONDS)
-        self.attempt = Attempt(self.store, job.step.id, job.attempt)
-        self._heartbeat, self._report = HeartbeatWriter(self.attempt), report
+        self.attempt, self.store, self._listeners = attempt, attempt.store, listeners
 
-    def run(self, reraise: bool) -> StepResult:
-        if not self.store.exists:
-            host = socket.gethostname()
-            return StepResult("failed", f"The node {host} cannot see {self.store.url}.")
-        if self.workers.agree(self._is_finished()):
-            return StepResult("done")
+    def run(self, debug: bool) -> StepResult:
         torch.set_num_threads(self.job.allocation.cpus)
-        with self._heartbeat if self.workers.leads else contextlib.nullcontext():
-            try:
-                self._attempt_step()
-            except StepStopped as stop:
-                self.attempt.fail(str(stop), status="stopped")
-                return StepResult("stopped", str(stop))
-            except Exception as error:
-                if interruption := _interruption(error, self.workers):
-                    return interruption
-                log.exception("The step failed.")
-                cause = explain_failure(error)
-                self.attempt.fail(cause, traceback.format_exc())
-                if reraise:
-                    raise
-                return StepResult("failed", cause, bad_input=isinstance(error, InputError))
+        try:
+            self._attempt_step()
+        except StepStopped as stop:
+            self.attempt.fail(str(stop), status="stopped")
+            return StepResult("stopped", str(stop))
+        except Exception as error:
+            if interruption := failures.interruption(error, self.workers):
+                log.info("The step was interrupted: %s", interruption.cause)
+                return interruption
+            log.exception("The step failed.")
+            result = failures.failure(error, self.job)
+            self.attempt.fail(result.cause, traceback.format_exc())
+            if debug:
+                raise
+            return result
         return StepResult("done")
-
-    def _is_finished(self) -> bool:
-        """Another driver may have got here first."""
-        marker = read_marker(self.store, self.step.id)
-        return marker is not None and marker.generation >= self.job.generation
 
     def _attempt_step(self) -> None:
         step, began, registry = self.step, time.monotonic(), Registry(self.job.run.code)
         parent = read_marker(self.store, step.parent) if step.parent else None
-        provenance = self._provenance(parent, registry.source_hash(step.method))
+        if step.parent and not (parent and parent.weights):
+            raise StepError(
+                f"The training {step.parent} has no result in {self.store.url}/done any more. "
+                "Repeat the command to train it again."
+            )
+        provenance = self._provenance(parent, registry)
         earlier = self._resumable(provenance)
         if self.workers.leads:
             self.attempt.write_provenance(provenance)
@@ -105,7 +120,7 @@ class Execution:
             Store(self.job.run.data_store, OUTAGE_SECONDS),
             self.workers.device,
             store=self.store,
-            parent_weights=parent.weights if parent else [],
+            parent=parent,
             report=self._progress,
             smoke=self.job.run.smoke,
             cache_version=f"{provenance.source_hash}-{provenance.generation}",
@@ -151,6 +166,8 @@ class Execution:
 
     def _evaluate(self, context: StepContext[Any]) -> EvaluationOutput:
         output = context.runner.evaluate(context)
+        if not all(map(math.isfinite, output.metrics.values())):
+            raise StepError(f"The evaluation's metrics are not all numbers: {output.metrics}.")
         for name, table in output.tables.items():
             self.attempt.write_table(name, table)
         if context.settings.eval.timing:
@@ -166,23 +183,23 @@ class Execution:
                     self.store.files.delete(path)
 
     def _progress(self, progress: float, detail: str) -> None:
-        self._heartbeat.progress, self._heartbeat.detail = progress, detail
-        self._report(progress, detail)
+        for listener in self._listeners:
+            listener(progress, detail)
 
     def _resumable(self, now: Provenance) -> list[Attempt]:
         """Earlier attempts from the same parent, with the same code, at the same redo."""
         resumable = []
         for attempt in attempts_at(self.store, self.step.id):
             # A power cut may have left its provenance unwritten, or empty.
-            with contextlib.suppress(FileNotFoundError, ValueError):
+            with contextlib.suppress(DamagedFile):
                 then = attempt.read_provenance()
                 fields = ("generation", "parent_attempt", "source_hash")
                 if all(getattr(then, it) == getattr(now, it) for it in fields):
                     resumable += [attempt] if attempt.name != self.attempt.name else []
         return resumable
 
-    def _provenance(self, parent: Marker | None, source_hash: str) -> Provenance:
-        job, device = self.job, self.workers.device
+    def _provenance(self, parent: Marker | None, registry: Registry) -> Provenance:
+        job, device, sources = self.job, self.workers.device, registry.sources(self.step.method)
         return Provenance(
             step=job.step,
             attempt=job.attempt,
@@ -191,7 +208,12 @@ class Execution:
             started=time.time(),
             commit=job.run.commit.hash,
             dirty=job.run.commit.dirty,
-            source_hash=source_hash,
+            source_hash=registry.source_hash(self.step.method),
+            sources=[
+                upload(self.store, it.name, sources[it].encode())
+                for it in sources
+                if not is_built_in(it)
+            ],
             versions=library_versions(),
             hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_model(),
             host=socket.gethostname(),
@@ -199,16 +221,3 @@ class Execution:
             gpus=job.allocation.gpus,
             cpus=job.allocation.cpus,
         )
-
-
-def explain_failure(error: Exception) -> str:
-    """One line, the same for every step that fails in the same way."""
-    if isinstance(error, StepError | InputError):
-        return str(error)
-    if isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(error):
-        return (
-            "Out of memory. Set resources.activation_checkpointing=true, or lower "
-            "train.micro_batch or eval.batch_size."
-        )
-    message = next(iter(str(error).splitlines()), "")
-    return f"{type(error).__name__}: {message} (`vcl run --debug` reproduces it in-process)"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from vcl.credentials import known_credentials
 from vcl.methods.registry import CodeFile
 from vcl.store.records import Step
 
@@ -21,6 +22,7 @@ class Allocation:
     cpus: int = 1
     gpus: float = 0.0
     accelerator: str | None = None
+    avoided_nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class RunContext:
     code: tuple[CodeFile, ...] = ()
     commit: Commit = field(default_factory=Commit)
     smoke: bool = False
+    credentials: tuple[str, ...] = field(default_factory=known_credentials, repr=False)
 
 
 AfterEpoch = Callable[["StepContext[Any]", "Method[Any]", "Workers", int], None]
@@ -60,6 +63,17 @@ class Job:
 
 
 @dataclass(frozen=True)
+class NodeFault:
+    lacks: str
+    """`GPU`, `STORE`, or the `weights` of the step."""
+    node: str = ""
+    """Ray's id."""
+
+
+GPU, STORE = "a working GPU", "the store"
+
+
+@dataclass(frozen=True)
 class StepResult:
     status: Literal["done", "failed", "interrupted", "stopped", "skipped"]
     """An `interrupted` step is tried again: it lost its worker or its storage.
@@ -69,6 +83,8 @@ class StepResult:
     cause: str = ""
     bad_input: bool = False
     """The user's input is at fault, as with weights that do not load."""
+    node_fault: NodeFault | None = None
+    """The step failed only because of where it ran."""
 
 
 WORKER_LOST = StepResult("interrupted", "a worker died or its node was lost.")

@@ -20,7 +20,7 @@ def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
         raise InputError(f"The step {step_id} has not finished. `vcl logs {step_id}` says why.")
     if marker.kind != "train":
         raise InputError(f"{step_id} is an evaluation. Give a train_id from `vcl results`.")
-    step = Attempt(store, step_id, marker.attempt).read_provenance().step
+    step = Attempt.of(store, marker).read_provenance().step
     opening = open_context(
         step,
         registry,
@@ -28,7 +28,7 @@ def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
         torch.device("cpu"),
         own_backbone=True,
         store=store,
-        parent_weights=marker.weights,
+        parent=marker,
     )
     with torch.random.fork_rng(devices=[]), opening as context:
         return context.runner.restore(context)

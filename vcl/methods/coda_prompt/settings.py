@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field
 
+from vcl.config.sizes import Size, StoredPerClass
 from vcl.errors import InputError
 from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings
 from vcl.methods.spec import MethodSpec
@@ -13,13 +14,13 @@ if TYPE_CHECKING:
 
 
 class CodaPromptSettings(ClassifierSettings):
-    components: PositiveInt = 100
+    components: Size = 100
     """Components in each prompted block, shared out among the tasks."""
-    prefix_length: Annotated[int, Field(ge=2, multiple_of=2)] = 8
+    prefix_length: Annotated[int, Field(ge=2, le=10_000, multiple_of=2)] = 8
     """Rows in a component's prompt: half for the attention keys and half for the values."""
-    prompted_blocks: PositiveInt = 5
+    prompted_blocks: Size = 5
     """The first blocks, which get a prefix. A shallower backbone gets one in every block."""
-    memory_per_class: NonNegativeInt = 20
+    memory_per_class: StoredPerClass = 20
     """Videos of each class to replay."""
 
 

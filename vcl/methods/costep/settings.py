@@ -3,9 +3,11 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
+from vcl.config.section import OnlyTakesTime
 from vcl.config.settings import MAX_FRAMES, Settings
+from vcl.config.sizes import BatchSize, Epochs, Size, StoredPerClass, Updates
 from vcl.errors import InputError
 from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings, PromptInit
 from vcl.methods.spec import MethodSpec
@@ -14,17 +16,17 @@ MAX_DIFFUSION_STEPS = 1000
 
 
 class CoStepSettings(ClassifierSettings):
-    prompt_length: PositiveInt = 6
+    prompt_length: Size = 6
     """Tokens in a prompt."""
     prompt_init: PromptInit = "patches"
     """Start a task's prompt from patch tokens of its videos, or from noise of their scale."""
-    prompt_epochs: PositiveInt | None = None
+    prompt_epochs: Epochs | None = None
     """The first of `train.epochs`, which learn the task's prompt. The default is half."""
     temporal: Literal["grid", "transformer", "none"] = "grid"
     """What sees the order of frames: the frame grid, PIVOT's transformer, or nothing."""
     grid_frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 25
     """Frames tiled into the grid: a square number."""
-    memory_per_class: NonNegativeInt = 20
+    memory_per_class: StoredPerClass = 20
     """Feature vectors kept of each class."""
     mask_logits: bool = True
     """Train the classifier on the current task's classes alone."""
@@ -32,11 +34,11 @@ class CoStepSettings(ClassifierSettings):
     """Replay the stored vectors through the classifier as well as the U-Net."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """SGD's momentum."""
-    diffusion_steps: Annotated[int, Field(ge=1, le=MAX_DIFFUSION_STEPS)] = 50
+    diffusion_steps: Annotated[int, Field(ge=1, le=MAX_DIFFUSION_STEPS), OnlyTakesTime()] = 50
     """Steps from noise to a prompt."""
-    diffusion_updates: NonNegativeInt = 800
+    diffusion_updates: Updates = 800
     """Extra updates of the U-Net in each task, on feature vectors alone."""
-    diffusion_batch_size: PositiveInt = 50
+    diffusion_batch_size: BatchSize = 50
     """Feature vectors in each of those updates."""
     last_step_share: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The share of them that start from the noisiest step, where only the video tells the task."""
@@ -48,9 +50,9 @@ class CoStepSettings(ClassifierSettings):
     """What the U-Net predicts."""
     noise_schedule: Literal["cosine", "linear"] = "cosine"
     """How noise grows over the steps."""
-    unet_width: Annotated[int, Field(ge=8, multiple_of=8)] = 96
+    unet_width: Annotated[int, Field(ge=8, le=10_000, multiple_of=8)] = 96
     """Channels in the U-Net's first level. They double twice."""
-    train_samples: PositiveInt = 1
+    train_samples: Size = 1
     """Monte Carlo draws of step and noise for each video in the second stage."""
 
 

@@ -1,25 +1,26 @@
 """L2P's settings."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat
 
 from vcl.config.settings import Settings
+from vcl.config.sizes import Size, StoredPerClass
 from vcl.errors import InputError
 from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings, PromptInit
 from vcl.methods.spec import MethodSpec
 
 
 class L2PSettings(ClassifierSettings):
-    pool_size: PositiveInt = 10
+    pool_size: Size = 10
     """Prompts in the pool."""
-    pool_prompt_length: PositiveInt = 5
+    pool_prompt_length: Size = 5
     """Tokens in each of them."""
     prompt_init: PromptInit = "patches"
     """Start the pool from patch tokens of the first task's videos, or from noise of their scale."""
-    top_k: PositiveInt = 5
+    top_k: Size = 5
     """Prompts that a video picks."""
     key_weight: NonNegativeFloat = 0.1
     """The weight of the loss that pulls the picked keys to the video."""
-    memory_per_class: NonNegativeInt = 20
+    memory_per_class: StoredPerClass = 20
     """Videos of each class to replay."""
 
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from vcl.config.settings import MethodSettings
+from vcl.config.sizes import Size
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -26,9 +27,9 @@ class TemplateSettings(MethodSettings):
 
 
 class MatchingSettings(TemplateSettings):
-    attention_heads: PositiveInt = 8
+    attention_heads: Size = 8
     """Attention heads in the matching head."""
-    mlp_ratio: PositiveInt = 4
+    mlp_ratio: Size = 4
     """Width of the head's MLP over that of the features: 2048 over 512 for CLIP ViT-B."""
     attention_dropout: Dropout = 0.2
     """Dropout on the output of the head's attention."""

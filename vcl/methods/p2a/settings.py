@@ -1,10 +1,11 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from vcl.config.section import MayBeFile, NotInId
 from vcl.config.settings import Settings
+from vcl.config.sizes import Size
 from vcl.errors import InputError
 from vcl.methods.matching.options import Dropout, Fraction, MatchingSettings
 from vcl.methods.p2a.negatives.lookup import find_negatives
@@ -17,9 +18,9 @@ CONTRAST_SETTINGS = {"curriculum", "negatives_per_level", "positive", "temperatu
 
 
 class P2ASettings(MatchingSettings):
-    rank: PositiveInt = 2
+    rank: Size = 2
     """Rank of each adapter."""
-    subspace: Literal["entropy", "none"] | PositiveInt = "entropy"
+    subspace: Literal["entropy", "none"] | Size = "entropy"
     """Singular directions to protect: the effective rank, a fixed number, or none (plain LoRA)."""
     svd: Literal["separate", "joint"] = "separate"
     """One SVD each for q, k and v, or one of the three stacked."""
@@ -35,7 +36,7 @@ class P2ASettings(MatchingSettings):
     """Weight of the contrastive loss. At 0, no negatives are read."""
     negatives: Annotated[str, MayBeFile(), NotInId()] = "shipped"
     """`shipped` (model-written), `rule-based`, or a JSON file. They count by their content."""
-    negatives_per_level: PositiveInt = 3
+    negatives_per_level: Size = 3
     """Negatives that a clip is contrasted with."""
     curriculum: Literal["ranked"] | Level = "ranked"
     """Easy, then medium, then hard negatives, or one level throughout."""

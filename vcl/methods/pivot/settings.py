@@ -1,22 +1,23 @@
 """PIVOT's settings."""
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from vcl.config.settings import MethodSettings
+from vcl.config.sizes import Size, StoredPerClass
 from vcl.methods.incremental.options import TRAINING_DEFAULTS, PromptInit
 from vcl.methods.spec import MethodSpec
 
 
 class PivotSettings(MethodSettings):
-    spatial_prompt_length: PositiveInt = 3
+    spatial_prompt_length: Size = 3
     """Tokens in each task's prompt to the image tower."""
-    temporal_prompt_length: PositiveInt = 3
+    temporal_prompt_length: Size = 3
     """Tokens in each task's prompt to the temporal transformer."""
     prompt_init: PromptInit = "patches"
     """Start a spatial prompt from the task's patch tokens, or from noise of their scale."""
     classifier_scale: PositiveFloat = 16.0
     """The factor on cosines."""
-    memory_per_class: NonNegativeInt = 20
+    memory_per_class: StoredPerClass = 20
     """Videos of each class to replay."""
 
 

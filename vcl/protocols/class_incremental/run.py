@@ -14,7 +14,7 @@ from vcl.methods.interface import Batch, IncrementalMethod, Stage, Task
 from vcl.protocols.class_incremental.metrics import task_accuracies
 from vcl.protocols.class_incremental.spec import SPEC, IncrementalSettings
 from vcl.protocols.class_incremental.tasks import split_tasks
-from vcl.protocols.context import EvaluationOutput, StepContext, features_table
+from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
 from vcl.seeds import derive_seed
 from vcl.training.loop import PendingBatch, TaskData, call_hook
 
@@ -127,7 +127,7 @@ def states(context: IncrementalStep) -> Iterator[tuple[IncrementalMethod[Any], T
     """The method as it stood after each task. An untrained one meets its tasks here."""
     method, tasks = prepare_training(context)
     for task in (data.task for data in tasks):
-        if context.parent_weights:
+        if context.parent:
             context.load_parent(method, task.index)
         else:
             call_hook(method, partial(method.begin_task, task), "begin", task.index)
@@ -165,7 +165,7 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
             predictions.append(method.predict(clips, task.classes.stop))
             progress = (task.index + part.start / len(videos)) / tasks
             context.report(progress**2, f"after task {task.index + 1}/{tasks}")
-        predicted = torch.cat([it.scores for it in predictions]).argmax(dim=1).cpu().numpy()
+        predicted = highest(torch.cat([it.scores for it in predictions]))
         labels = sequence.labels[members]
         columns = {
             "after_task": task.index,

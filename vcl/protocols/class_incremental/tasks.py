@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
 
 from vcl.config.section import DefinesTest, Section
+from vcl.config.sizes import Size, SizeOrZero
 from vcl.data.catalog import Dataset
 from vcl.errors import InputError
 from vcl.seeds import derive_seed
@@ -17,9 +17,9 @@ TCD_SEEDS = (1000, 1993, 2021)
 
 
 class TaskSettings(Section):
-    base_classes: Annotated[NonNegativeInt, DefinesTest()] = 0
+    base_classes: Annotated[SizeOrZero, DefinesTest()] = 0
     """Classes in the base task. With none, the first task takes the remainder."""
-    count: Annotated[PositiveInt, DefinesTest()] = 10
+    count: Annotated[Size, DefinesTest()] = 10
     """Tasks after the base task."""
     order: Annotated[Literal["seeded", "dataset", "tcd"], DefinesTest()] = "seeded"
     """Class order: shuffled by the seed, the data set's own lists, or TCD's for seeds 0 to 2."""

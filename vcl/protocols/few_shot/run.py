@@ -1,5 +1,6 @@
 """Episodic training, and evaluation that computes each clip and each support set once."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from vcl.config.section import EvaluationOnly, marks
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.data.video import Video
 from vcl.methods.interface import Batch, Episodes, FewShotMethod, Task
-from vcl.protocols.context import EvaluationOutput, StepContext, features_table
+from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
 from vcl.protocols.few_shot.episodes import sample_episodes
 from vcl.protocols.few_shot.spec import SPEC, FewShotSettings
 from vcl.training.loop import PendingBatch, TaskData
@@ -22,13 +23,14 @@ FewShotStep = StepContext[FewShotSettings]
 
 SMOKE_EPISODES = 2
 _EPISODES_AT_ONCE = 500
+_CLIPS_AT_ONCE = 100_000
 _SETS_AT_ONCE = 256
 
 
 def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[TaskData]]:
     pool = few_shot_pool(context.dataset, "train")
     method = context.build(pool.texts)
-    if context.parent_weights:
+    if context.parent:
         context.load_parent(method)
 
     def batches() -> Iterator[Batch]:
@@ -87,7 +89,7 @@ class EpisodeSampler:
 
 def restore(context: FewShotStep) -> FewShotMethod[Any]:
     method = context.build()
-    if context.parent_weights:
+    if context.parent:
         context.load_parent(method)
     return method
 
@@ -101,7 +103,7 @@ def infer(method: FewShotMethod[Any], clips: Any) -> None:
 
 
 def evaluate(context: FewShotStep) -> EvaluationOutput:
-    return _score(context, restore(context), next(reversed(context.parent_weights), None))
+    return _score(context, restore(context), context.parent.weights[-1] if context.parent else None)
 
 
 def validate(context: FewShotStep, method: FewShotMethod[Any]) -> EvaluationOutput:
@@ -113,76 +115,91 @@ def _score(
     context: FewShotStep, method: FewShotMethod[Any], weights: str | None
 ) -> EvaluationOutput:
     settings, pool = context.settings.eval, scored_pool(context)
-    classes, members = sample_episodes(
-        pool,
-        ways=settings.ways,
-        shots=settings.shots,
-        queries=settings.queries,
-        seed=context.step.seed,
-        purpose="evaluate",
-        indices=range(SMOKE_EPISODES if context.smoke else settings.episodes),
-    )
-    needed, places = np.unique(members, return_inverse=True)
-    places = places.reshape(members.shape)
-    videos = [pool.videos[index] for index in needed]
+    used = np.zeros(len(pool.videos), bool)
+    for members in _test_episodes(context, pool):
+        used[members] = True
+    place_of, labels = np.cumsum(used) - 1, pool.labels[used]
+    videos = list(itertools.compress(pool.videos, used))
     features = _encode(context, method, videos, weights)
-    names = [pool.texts[label] for label in pool.labels[needed]]
-    correct = score_episodes(method, features, names, places, settings.shots)
+    scorer = EpisodeScorer(method, features, [pool.texts[it] for it in labels], settings.shots)
 
-    asked = places[:, :, settings.shots :].reshape(correct.shape)
+    right, asked, by_part = np.zeros(len(videos), int), np.zeros(len(videos), int), []
+    for members in _test_episodes(context, pool):
+        places = place_of[members]
+        correct = scorer.correct(places)
+        queries = places[:, :, settings.shots :].reshape(correct.shape)
+        right += np.bincount(queries[correct], minlength=len(videos))
+        asked += np.bincount(queries.ravel(), minlength=len(videos))
+        by_part.append(correct.sum(axis=1))
+        context.report(0.9 + 0.1 * len(by_part) * len(by_part[0]) / settings.episodes, "scoring")
+
+    counts, total = np.concatenate(by_part), settings.ways * settings.queries
+    by_episode = pl.DataFrame({"episode": range(len(counts)), "correct": counts, "total": total})
     by_video = pl.DataFrame(
         {
             "video": [video.content_hash for video in videos],
-            "class": [pool.classes[label] for label in pool.labels[needed]],
-            "correct": np.bincount(asked[correct], minlength=len(videos)),
-            "total": np.bincount(asked.ravel(), minlength=len(videos)),
+            "class": [pool.classes[label] for label in labels],
+            "correct": right,
+            "total": asked,
         }
     )
-    by_episode = pl.DataFrame(
-        {"episode": range(len(classes)), "correct": correct.sum(axis=1), "total": correct.shape[1]}
-    )
-    accuracies = 100 * correct.mean(axis=1)
-    scores = EvaluationOutput(
-        SPEC.measure(100 * float(correct.mean())),
+    accuracies = 100 * (counts / total)
+    output = EvaluationOutput(
+        SPEC.measure(100 * float(right.sum() / asked.sum())),
         {"episodes": by_episode, "videos": by_video},
         float(accuracies.std(ddof=1)) / len(accuracies) ** 0.5 if len(accuracies) > 1 else None,
     )
     if settings.save_features:
         pooled = features.reshape(len(videos), -1, features.shape[-1]).mean(dim=1)
-        scores.tables["features"] = features_table(by_video, pooled)
-    return scores
+        output.tables["features"] = features_table(by_video, pooled)
+    return output
 
 
-def score_episodes(
-    method: FewShotMethod[Any],
-    features: Tensor,
-    names: Sequence[str],
-    places: np.ndarray,
-    shots: int,
-) -> np.ndarray:
-    """Whether each query is right: (episodes, ways × queries).
+def _test_episodes(context: FewShotStep, pool: Pool) -> Iterator[np.ndarray]:
+    """In parts, so that their number costs time and no memory."""
+    settings = context.settings.eval
+    episodes = range(SMOKE_EPISODES if context.smoke else settings.episodes)
+    clips = settings.ways * (settings.shots + settings.queries)
+    size = max(1, min(_EPISODES_AT_ONCE, _CLIPS_AT_ONCE // clips))
+    for start in episodes[::size]:
+        yield sample_episodes(
+            pool,
+            ways=settings.ways,
+            shots=settings.shots,
+            queries=settings.queries,
+            seed=context.step.seed,
+            purpose="evaluate",
+            indices=episodes[start : start + size],
+        )[1]
 
-    `places` (episodes, ways, shots + queries) points into `features` and their class `names`.
-    """
-    ways, asked = places.shape[1], places.shape[2] - shots
-    queries = torch.cat([method.queries(part) for part in features.split(_SETS_AT_ONCE)])
 
-    def prototypes_of(sets: np.ndarray) -> Tensor:
+class EpisodeScorer:
+    def __init__(
+        self, method: FewShotMethod[Any], features: Tensor, names: Sequence[str], shots: int
+    ) -> None:
+        """`names` has the class of each of the `features`."""
+        self._method, self._features, self._names, self._shots = method, features, names, shots
+        self._queries = torch.cat([method.queries(it) for it in features.split(_SETS_AT_ONCE)])
+        # With one shot there are no more support sets than clips. With more, they hardly recur.
+        self._singles = self._prototypes(np.arange(len(features))[:, None]) if shots == 1 else None
+
+    def correct(self, places: np.ndarray) -> np.ndarray:
+        """(episodes, ways × queries), given (episodes, ways, shots + queries) of the features."""
+        (episodes, ways, videos), shots = places.shape, self._shots
+        sets = places[:, :, :shots].reshape(-1, shots)
+        prototypes = self._prototypes(sets) if self._singles is None else self._singles[sets[:, 0]]
+        queries = self._queries[places[:, :, shots:].reshape(episodes, -1)]
+        scores = self._method.score(queries, prototypes.unflatten(0, (episodes, ways)))
+        return highest(scores) == np.arange(ways).repeat(videos - shots)
+
+    def _prototypes(self, sets: np.ndarray) -> Tensor:
         parts = np.split(sets, range(_SETS_AT_ONCE, len(sets), _SETS_AT_ONCE))
         return torch.cat(
-            [method.prototypes(features[part], [names[i] for i in part[:, 0]]) for part in parts]
+            [
+                self._method.prototypes(self._features[it], [self._names[i] for i in it[:, 0]])
+                for it in parts
+            ]
         )
-
-    # With one shot there are no more support sets than clips. With more, they hardly ever recur.
-    singles = prototypes_of(np.arange(len(features))[:, None]) if shots == 1 else None
-    predictions = []
-    for episodes in np.split(places, range(_EPISODES_AT_ONCE, len(places), _EPISODES_AT_ONCE)):
-        sets = episodes[:, :, :shots].reshape(-1, shots)
-        prototypes = prototypes_of(sets) if singles is None else singles[sets[:, 0]]
-        chosen = queries[episodes[:, :, shots:].reshape(len(episodes), -1)]
-        scores = method.score(chosen, prototypes.unflatten(0, (len(episodes), ways)))
-        predictions.append(scores.argmax(dim=-1).cpu().numpy())
-    return np.concatenate(predictions) == np.arange(ways).repeat(asked)
 
 
 def _encode(

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from vcl.config.section import DefaultsTo, DefinesTest, marked_keys
 from vcl.config.settings import EvalSettings, Settings, TrainSettings
+from vcl.config.sizes import Episodes, Size
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.errors import InputError
@@ -16,24 +17,24 @@ from vcl.protocols.spec import SPLIT_WORDS, FinishedRun, Outcomes, ProtocolSpec,
 
 
 class EpisodicTraining(TrainSettings):
-    episodes: PositiveInt = 2000
+    episodes: Episodes = 2000
     """Episodes in an epoch."""
-    ways: Annotated[int, Field(ge=2)] = 5
+    ways: Annotated[int, Field(ge=2, le=10_000)] = 5
     """Classes in an episode."""
-    shots: PositiveInt = 1
+    shots: Size = 1
     """Support videos of each class."""
-    queries: PositiveInt = 5
+    queries: Size = 5
     """Query videos of each class."""
 
 
 class EpisodicEvaluation(EvalSettings):
-    episodes: Annotated[PositiveInt, DefinesTest()] = 10_000
+    episodes: Annotated[Episodes, DefinesTest()] = 10_000
     """Episodes to score."""
-    ways: Annotated[int, Field(ge=2), DefinesTest(), DefaultsTo("train.ways")] = 5
+    ways: Annotated[int, Field(ge=2, le=10_000), DefinesTest(), DefaultsTo("train.ways")] = 5
     """Classes in an episode."""
-    shots: Annotated[PositiveInt, DefinesTest(), DefaultsTo("train.shots")] = 1
+    shots: Annotated[Size, DefinesTest(), DefaultsTo("train.shots")] = 1
     """Support videos of each class."""
-    queries: Annotated[PositiveInt, DefinesTest()] = 1
+    queries: Annotated[Size, DefinesTest()] = 1
     """Query videos of each class."""
 
 

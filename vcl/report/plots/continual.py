@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from vcl.protocols.registry import PROTOCOLS
 from vcl.protocols.spec import AccuracyMatrix
 from vcl.report.plots import style
-from vcl.report.results.runs import SweepResults, which_test_set
+from vcl.report.results.runs import SweepResults
 from vcl.report.results.statistics import estimate_mean
 
 
@@ -20,7 +20,7 @@ def draw_tasks(sweep: SweepResults) -> Figure:
     axes, matrices = sweep.axes, _read_matrices(sweep)
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for cell in matrices:
-        groups[which_test_set(sweep.plan.cells[cell])].append(cell)
+        groups[sweep.plan.cells[cell].test_set].append(cell)
     figure, plots = style.panels(len(groups))
     styles = style.Styles()
     for panel, cells in zip(plots, groups.values(), strict=True):
@@ -75,9 +75,11 @@ def _read_matrices(sweep: SweepResults) -> dict[int, list[AccuracyMatrix]]:
     matrices = defaultdict(list)
     for index, cell in enumerate(sweep.plan.cells):
         for result in sweep.counted(index) if cell.protocol.continual else []:
-            if tables := sweep.outcome_tables(result):
-                run = sweep.finished_run(result.run, result.markers)
-                matrices[index].append(cell.protocol.accuracy_matrix(run, tables))
+            run, tables = (
+                sweep.finished_run(result.run, result.markers),
+                sweep.outcome_tables(result),
+            )
+            matrices[index].append(cell.protocol.accuracy_matrix(run, tables))
     if not matrices:
         names = " or ".join(name for name, protocol in PROTOCOLS.items() if protocol.continual)
         raise style.NothingToDraw(

@@ -90,5 +90,5 @@ def _read_step(sweep: SweepResults, step_id: str) -> pl.DataFrame | None:
     state = sweep.states[step_id]
     if state.marker and state.status in ("done", "outdated"):
         return sweep.attempt(state.marker).read_table("curves")
-    tables = (each.read_table("curves") for each in reversed(attempts_at(sweep.store, step_id)))
-    return next((table for table in tables if table is not None), None)
+    begun = (it for it in reversed(attempts_at(sweep.store, step_id)) if it.has_table("curves"))
+    return next((attempt.read_table("curves") for attempt in begun), None)

@@ -54,8 +54,6 @@ def draw_tsne(sweep: SweepResults) -> Figure:
 def _sample(sweep: SweepResults, result: RunResult) -> pl.DataFrame | None:
     """Chosen by class name and content hash, so that all cells show the same videos."""
     features = sweep.attempt(result.markers[-1]).read_table("features")
-    if features is None:
-        return None
     rows = features.sort("class", "video").filter(
         pl.col("class").rank("dense") <= _MAX_CLASSES,
         pl.int_range(pl.len()).over("class") < _MAX_PER_CLASS,

@@ -6,7 +6,7 @@ from vcl.errors import InputError, did_you_mean
 from vcl.planning.overrides import named_among, parse_assignment
 from vcl.planning.plan import Plan
 from vcl.report.results.axes import ABSENT, Axes, value_label
-from vcl.report.results.runs import SweepResults, which_test_set
+from vcl.report.results.runs import SweepResults
 
 Pair = tuple[int, int]
 """A cell and its baseline."""
@@ -51,7 +51,7 @@ def pairs_with_first(plan: Plan) -> list[Pair]:
     if plan.search:
         return []
     first: dict[Hashable, int] = {}
-    pairs = [(at, first.setdefault(which_test_set(cell), at)) for at, cell in enumerate(plan.cells)]
+    pairs = [(at, first.setdefault(cell.test_set, at)) for at, cell in enumerate(plan.cells)]
     return [(cell, base) for cell, base in pairs if cell != base]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from vcl.planning.confounds import find_confounds
 from vcl.protocols.metric import TIMINGS, Metric
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.store.records import Marker
@@ -16,6 +17,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
         if (marker := sweep.states[step_id].marker)
     }
     return [
+        *find_confounds(sweep.plan),
         *_outdated(shown),
         *_changed_sources(sweep, markers),
         *_mixed_commits(list(markers.values())),

@@ -6,7 +6,7 @@ from typing import Any
 from vcl.errors import InputError
 from vcl.store.attempt import Attempt, attempts_at, find_step
 from vcl.store.ledger import Ledger, StepState, read_failures
-from vcl.store.records import Failure, Provenance
+from vcl.store.records import Failure
 from vcl.store.store import Store
 
 
@@ -16,10 +16,10 @@ def explain_step(store: Store, prefix: str) -> dict[str, Any]:
     state = Ledger(store).states([step_id])[step_id]
     marker = state.marker if state.marker and state.marker.step_id == step_id else None
     attempts, failures = attempts_at(store, step_id), read_failures(store, step_id)
-    known = {each.name: found for each in attempts if (found := _provenance(each))}
-    if not known:
+    begun = [it for it in attempts if store.files.exists(it.path("provenance.json"))]
+    if not (marker or begun):
         raise InputError(f"Step {step_id} ended before it recorded anything. Run its sweep again.")
-    provenance = (marker and known.get(marker.attempt)) or list(known.values())[-1]
+    provenance = (Attempt.of(store, marker) if marker else begun[-1]).read_provenance()
     step = provenance.step
     result = marker and {
         "metrics": marker.metrics,
@@ -36,6 +36,11 @@ def explain_step(store: Store, prefix: str) -> dict[str, Any]:
         "started": _timestamp(provenance.started),
         **(result or {"restarts": len(attempts) - 1}),
         **provenance.model_dump(include={"commit", "dirty", "source_hash"}),
+        **(
+            {"sources": [f"{store.url}/{it}" for it in provenance.sources]}
+            if provenance.sources
+            else {}
+        ),
         **step.model_dump(include={"dataset", "data_hash", "weights"}),
         **provenance.model_dump(include={"hardware", "host", "workers", "gpus", "cpus"}),
         "versions": provenance.versions,
@@ -49,20 +54,17 @@ def step_log(store: Store, prefix: str) -> str:
     step_id = find_step(store, prefix)
     failures, parts = read_failures(store, step_id), []
     for attempt in attempts_at(store, step_id):
-        log = attempt.read_log().rstrip()
-        parts += [f"== {step_id}, attempt {attempt.name} ==", log or "(nothing logged)"]
+        logs = attempt.read_logs()
+        log = "\n".join(
+            it if name == "log.txt" else f"-- {name} --\n{it}" for name, it in logs.items()
+        )
+        nothing = f"(nothing in {store.url}/{attempt.path('log.txt')})"
+        parts += [f"== {step_id}, attempt {attempt.name} ==", log.rstrip() or nothing]
         if failure := failures.get(attempt.name):
             if failure.traceback.strip() not in log:
                 parts.append(failure.traceback.rstrip())
             parts.append(f"{failure.status.capitalize()}: {failure.cause}")
     return "\n".join(parts)
-
-
-def _provenance(attempt: Attempt) -> Provenance | None:
-    try:
-        return attempt.read_provenance()
-    except FileNotFoundError:
-        return None
 
 
 def _outcome(attempt: Attempt, state: StepState, failures: dict[str, Failure]) -> str:

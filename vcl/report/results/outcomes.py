@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from vcl.errors import InputError
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.report.results.statistics import Estimate, estimate_sum_of_means
 
@@ -38,7 +37,7 @@ class MetricSample:
 def read_sample(sweep: SweepResults, result: RunResult) -> dict[str, MetricSample]:
     """By metric. Each one's own formula, applied to one episode or video at a time."""
     protocol, tables = sweep.plan.cells[result.run.cell].protocol, sweep.outcome_tables(result)
-    outcomes = tables and protocol.outcomes(sweep.finished_run(result.run, result.markers), tables)
+    outcomes = protocol.outcomes(sweep.finished_run(result.run, result.markers), tables)
     if not outcomes:
         return {}
     strata = [protocol.measure(stratum) for stratum in outcomes.strata]
@@ -51,9 +50,8 @@ def read_sample(sweep: SweepResults, result: RunResult) -> dict[str, MetricSampl
             mean := samples[name].estimate().mean, result.metrics[name], abs_tol=1e-3
         ):
             path = sweep.attempt(result.markers[-1]).path(f"{protocol.outcome_table}.parquet")
-            raise InputError(
-                f"{sweep.store.url}/{path} gives {name} {mean:g}, "
-                f"but its marker has {result.metrics[name]:g}."
+            raise sweep.store.damaged(
+                path, f"gives {name} {mean:g}, but its marker has {result.metrics[name]:g}"
             )
     return samples
 

@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from vcl.planning.plan import Cell, Plan, Run
+from vcl.planning.plan import Plan, Run
 from vcl.protocols.registry import in_order
 from vcl.protocols.spec import FinishedRun
-from vcl.report.results.axes import Axes, value_key
+from vcl.report.results.axes import Axes
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, Status, StepState
 from vcl.store.records import Marker
@@ -58,18 +58,16 @@ class SweepResults:
         return in_order([*expected, *(name for result in self.runs for name in result.metrics)])
 
     def attempt(self, marker: Marker) -> Attempt:
-        return Attempt(self.store, marker.step_id, marker.attempt)
+        return Attempt.of(self.store, marker)
 
     def finished_run(self, run: Run, markers: Sequence[Marker]) -> FinishedRun:
         steps = [self.plan.steps[evaluation.id] for evaluation in run.evaluations]
         return FinishedRun(self.plan.cells[run.cell].settings, run.evaluations, steps, markers)
 
-    def outcome_tables(self, result: RunResult) -> list[pl.DataFrame] | None:
+    def outcome_tables(self, result: RunResult) -> list[pl.DataFrame]:
         """One for each evaluation."""
         name = self.plan.cells[result.run.cell].protocol.outcome_table
-        tables = [self.attempt(marker).read_table(name) for marker in result.markers]
-        found = [table for table in tables if table is not None]
-        return found if len(found) == len(tables) else None
+        return [self.attempt(marker).read_table(name) for marker in result.markers]
 
     def _read(self, run: Run) -> RunResult:
         evaluations = [self.states[evaluation.id] for evaluation in run.evaluations]
@@ -80,11 +78,6 @@ class SweepResults:
         metrics = self.plan.cells[run.cell].protocol.run_metrics(self.finished_run(run, markers))
         finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
         return RunResult(run, status, finite, markers)
-
-
-def which_test_set(cell: Cell) -> Hashable:
-    """Equal for cells with the same test set."""
-    return tuple(value_key(cell.settings.get(key)) for key in cell.protocol.test_keys)
 
 
 def count_statuses(statuses: Iterable[Status]) -> dict[Status, int]:

@@ -77,10 +77,15 @@ def _running(sweep: SweepResults) -> TextTable:
     beats = {step_id: state.heartbeat for step_id, state in sweep.states.items() if state.heartbeat}
     names = _describe_steps(sweep, list(beats))
     rows = [
-        [step_id, names[step_id], f"{beat.progress:.0%} {beat.detail}".strip()]
+        [
+            step_id,
+            names[step_id],
+            f"{beat.progress:.0%} {beat.detail}".strip(),
+            f"{describe_seconds(time.time() - beat.advanced)} ago" if beat.advanced else "",
+        ]
         for step_id, beat in beats.items()
     ]
-    return _text_table("Running", ["Step", "For", "Progress"], rows)
+    return _text_table("Running", ["Step", "For", "Progress", "Last progress"], rows)
 
 
 def _interrupted(sweep: SweepResults) -> TextTable:

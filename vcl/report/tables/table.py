@@ -15,7 +15,7 @@ from vcl.protocols.registry import METRICS, describe_metric
 from vcl.report.results.axes import with_axes
 from vcl.report.results.caveats import find_caveats
 from vcl.report.results.published import published_figures
-from vcl.report.results.runs import SweepResults, which_test_set
+from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
 from vcl.report.tables.layout import Layout, arrange, choose_axes
 from vcl.store.store import Store
@@ -102,7 +102,7 @@ def _best(plan: Plan, summaries: dict[tuple[int, str], Summary]) -> set[tuple[in
     for (cell, name), summary in summaries.items():
         if summary.mean is not None and not summary.outdated:
             merit = describe_metric(name).direction * round(summary.mean, 9)
-            contests[which_test_set(plan.cells[cell]), name][cell, name] = merit
+            contests[plan.cells[cell].test_set, name][cell, name] = merit
     best = set()
     for merits in contests.values():
         highest = max(merits.values())

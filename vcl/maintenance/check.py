@@ -1,0 +1,178 @@
+"""Reads all of a store that results rest on, and says what is damaged."""
+
+import gzip
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+import safetensors
+
+from vcl.data.manifests import Manifest, versions
+from vcl.errors import DamagedFile
+from vcl.planning.plan import Plan
+from vcl.planning.stored import plan_paths
+from vcl.protocols.registry import protocol_named
+from vcl.search.trials import RECORD_NAME, Rung, Trial
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import FLAG_NAME, MARKER_NAME, newest_markers
+from vcl.store.records import Failure, Marker, Provenance
+from vcl.store.store import Store
+
+_ADD_AGAIN = "Restore it, or add the data set again with --replace."
+
+
+@dataclass(frozen=True)
+class Damage:
+    path: str
+    problem: str
+    consequence: str
+    to_set_aside: Sequence[str]
+    """Without these files the store is whole again. Empty if vcl cannot repair it."""
+
+
+class StoreCheck:
+    def __init__(self, store: Store) -> None:
+        store.check_exists()
+        self.store, self._files = store, store.files
+        self._problems: dict[str, str] = {}
+        self._read_count = self._without_checksum = 0
+        self._datasets: set[str] = set()
+        """The versions that steps and sweeps name."""
+        self.damage = [
+            *self._steps(),
+            *self._sweeps(),
+            *self._searches(),
+            *self._others(),
+            *self._data_sets(),
+        ]
+
+    @property
+    def summary(self) -> str:
+        counts = f"Checked {self._read_count:,} files: {len(self.damage) or 'none'} damaged."
+        if not self._without_checksum:
+            return counts
+        return f"{counts} {self._without_checksum:,} steps have no checksums, so were only opened."
+
+    def _read(self, path: str, parse: Callable[[bytes], Any], checksum: str | None = None) -> Any:
+        """None if it is damaged."""
+        self._read_count += 1
+        try:
+            return self.store.read(path, parse, checksum)
+        except DamagedFile as error:
+            missing = isinstance(error.__cause__, FileNotFoundError)
+            self._problems[path] = "is missing" if missing else "is damaged"
+            return None
+
+    def _damage(self, path: str, consequence: str, to_set_aside: Sequence[str]) -> Damage:
+        return Damage(path, self._problems.get(path, "is missing"), consequence, to_set_aside)
+
+    def _steps(self) -> Iterator[Damage]:
+        names = self._files.names("done", pattern=MARKER_NAME)
+        newest = {step_id: f"done/{name}" for step_id, name in newest_markers(names).items()}
+        # Weights can be large, so only a few are held at once.
+        with ThreadPoolExecutor(4) as pool:
+            checked = dict(zip(newest, pool.map(self._step, newest.values()), strict=True))
+        generations, children = defaultdict(list), defaultdict(list)
+        for name in names:
+            generations[name.partition(".")[0]].append(f"done/{name}")
+        for step_id, (marker, _) in checked.items():
+            if marker and marker.parent:
+                children[marker.parent].append(step_id)
+
+        def markers_from(step_id: str) -> list[str]:
+            # Every generation goes, or an older one would count again.
+            return [
+                *generations[step_id],
+                *(it for c in children[step_id] for it in markers_from(c)),
+            ]
+
+        damaged = {step_id: paths for step_id, (_, paths) in checked.items()}
+        damaged |= {parent: [f"done/{parent}.0.json"] for parent in children.keys() - newest.keys()}
+        for step_id, paths in damaged.items():
+            for path in paths:
+                yield self._damage(path, f"It affects the step {step_id}.", markers_from(step_id))
+
+    def _step(self, marker_path: str) -> tuple[Marker | None, list[str]]:
+        marker = self._read(marker_path, Marker.from_bytes)
+        if marker is None:
+            return None, [marker_path]
+        attempt = Attempt.of(self.store, marker)
+        provenance = self._read(attempt.path("provenance.json"), Provenance.from_bytes)
+        outputs = {*marker.weights, *marker.checksums}
+        if provenance:
+            self._datasets.add(provenance.step.dataset)
+            outputs |= {attempt.path(f"{table}.parquet") for table in _tables_of(provenance)}
+        self._without_checksum += not marker.checksums
+        for path in outputs:
+            parse = pl.read_parquet if path.endswith(".parquet") else safetensors.deserialize
+            self._read(path, parse, marker.checksums.get(path))
+        paths = [attempt.path("provenance.json"), *sorted(outputs)]
+        return marker, [path for path in paths if path in self._problems]
+
+    def _sweeps(self) -> Iterator[Damage]:
+        for path in plan_paths(self.store):
+            if plan := self._read(path, lambda it: Plan.from_bytes(gzip.decompress(it))):
+                self._datasets |= {step.dataset for step in plan.steps.values()}
+            else:
+                yield self._damage(path, "Running the sweep's file stores it again.", [path])
+
+    def _searches(self) -> Iterator[Damage]:
+        for search_id in self._files.names("searches"):
+            folder = f"searches/{search_id}"
+            paths = [f"{folder}/{it}" for it in self._files.names(folder, pattern=RECORD_NAME)]
+            trials = [_trial_of(path) for path in paths if "/trial-" in path]
+            for number in range(max(trials, default=-1) + 1):
+                path = f"{folder}/trial-{number:05}.json"
+                if not self._read(path, Trial.from_bytes):
+                    later = [it for it in paths if _trial_of(it) >= number]
+                    yield self._damage(path, "It affects the search from that trial on.", later)
+            for path in paths:
+                if "/rung-" in path and not self._read(path, Rung.from_bytes):
+                    yield self._damage(path, "It held one validation score.", [path])
+
+    def _others(self) -> Iterator[Damage]:
+        def under(folder: str, pattern: str = ".*") -> list[str]:
+            return [f"{folder}/{name}" for name in self._files.names(folder, pattern=pattern)]
+
+        checks = [
+            *(partial(self._read, it, Failure.from_bytes) for it in under("failures", FLAG_NAME)),
+            *(partial(self._read, it, gzip.decompress) for it in under("index", r"\w+\.json\.gz")),
+            *(
+                partial(self._read, path, len, folder.removeprefix("uploads/"))
+                for folder in under("uploads", "[0-9a-f]{64}")
+                for path in under(folder, r"(?!\.|Thumbs\.db$).*(?<!~)")
+            ),
+        ]
+        for check in checks:
+            if check() is None:
+                yield self._damage(check.args[0], "No result depends on it.", check.args[:1])
+
+    def _data_sets(self) -> Iterator[Damage]:
+        for name in self._files.names("datasets"):
+            named = {
+                int(it.partition("@")[2]) for it in self._datasets if it.startswith(f"{name}@")
+            }
+            for version in sorted(named | set(versions(self.store, name))):
+                path = f"datasets/{name}/{version}.json"
+                if manifest := self._read(path, Manifest.from_bytes):
+                    path = f"datasets/{name}/{manifest.rows}"
+                    self._read(path, len, manifest.rows.removesuffix(".parquet"))
+                if path in self._problems:
+                    yield self._damage(path, _ADD_AGAIN, [])
+
+
+def _tables_of(provenance: Provenance) -> list[str]:
+    """Those that a step must have written, though its marker may list no checksums."""
+    settings = provenance.step.settings
+    if provenance.step.kind == "train":
+        return ["curves"]
+    outcomes = protocol_named(settings["protocol"]).outcome_table
+    return [outcomes, *(["features"] if settings["eval.save_features"] else [])]
+
+
+def _trial_of(path: str) -> int:
+    return int(path.rpartition("/")[2].removesuffix(".json").split("-")[1])

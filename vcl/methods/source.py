@@ -1,0 +1,90 @@
+"""The source that a method's numbers depend on, found without importing it."""
+
+import ast
+import importlib.util
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+_METHODS = Path(__file__).parent
+# What every method stands on. A change here is vcl's own, and its commit is recorded.
+_INTERFACE = {_METHODS / f"{name}.py" for name in ("__init__", "interface", "spec", "registry")}
+
+
+@cache
+def installed_sources(module: str) -> dict[Path, str]:
+    """The files of the module's folder, then all that they import of their package or of methods.
+
+    A process reads them once, as it imports them once.
+    """
+    path = _locate(module)
+    if path is None:
+        return {}
+    files = sorted(path.parent.glob("*.py")) if "." in module else [path]
+    package = module.rpartition(".")[0]
+    top_package = path.parents[module.count(".") - 1] if package else None
+    return _with_imports({file: (_read(file), package) for file in files}, top_package)
+
+
+@cache
+def loose_sources(path: Path, source: str) -> dict[Path, str]:
+    """A `--code` file, then all that it imports from its own folder or of other methods."""
+    return _with_imports({path: (source, "")}, path.parent)
+
+
+def is_built_in(path: Path) -> bool:
+    return path.is_relative_to(_METHODS)
+
+
+def _with_imports(first: dict[Path, tuple[str, str]], folder: Path | None) -> dict[Path, str]:
+    """`first` has each file's text and package."""
+    imported: dict[Path, str] = {}
+    waiting = list(first.values())
+    while waiting:
+        for module in _imports(*waiting.pop()):
+            path = _locate(module)
+            if path is None or path in first or path in imported or path in _INTERFACE:
+                continue
+            if is_built_in(path) or (folder and _is_under(path, folder)):
+                imported[path] = _read(path)
+                package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+                waiting.append((imported[path], package))
+    # In the order of their texts, since their paths differ from machine to machine.
+    return {path: text for path, (text, _) in first.items()} | dict(
+        sorted(imported.items(), key=lambda it: it[1])
+    )
+
+
+def _is_under(path: Path, folder: Path) -> bool:
+    """A virtual environment or a checkout of vcl beside the user's code is not their code."""
+    if not path.is_relative_to(folder) or path.is_relative_to(_METHODS.parent):
+        return False
+    return not {"site-packages", "dist-packages", "lib"} & set(path.relative_to(folder).parts)
+
+
+def _imports(source: str, package: str) -> Iterator[str]:
+    """Every name that may be a module."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+
+
+@cache
+def _locate(module: str) -> Path | None:
+    top, *below = module.split(".")
+    # Asked for a submodule, `find_spec` would import its package.
+    found = importlib.util.find_spec(top) if top != "__main__" else None
+    if found is None:
+        return None
+    if not below:
+        return Path(found.origin) if found.origin and found.origin.endswith(".py") else None
+    places = [Path(folder, *below) for folder in found.submodule_search_locations or []]
+    candidates = (it for at in places for it in (at / "__init__.py", at.with_suffix(".py")))
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def _read(path: Path) -> str:
+    return importlib.util.decode_source(path.read_bytes())
