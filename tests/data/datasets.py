@@ -6,7 +6,6 @@ from functools import partial
 
 import av
 import numpy as np
-import polars as pl
 
 from vcl.data import manifests
 from vcl.data.catalog import open_dataset
@@ -14,6 +13,7 @@ from vcl.data.class_names import readable
 from vcl.data.importers.pipeline import import_dataset
 from vcl.data.importers.plan import plan_import
 from vcl.data.probe import probe_videos
+from vcl.data.video import Video
 from vcl.seeds import derive_seed
 from vcl.store.files import Files
 
@@ -50,8 +50,8 @@ def stored(store, name, videos, **manifest):
     rows = []
     for path, label, subset, group, *content in videos:
         content_hash = hashlib.sha256((content or [path])[0].encode()).hexdigest()
-        rows.append((path, label, subset, group, content_hash, 8, 1000, "pyav"))
-    frame = pl.DataFrame(rows, schema=manifests.COLUMNS, orient="row")
+        rows.append((Video(path, content_hash, 8, 1000, "pyav"), label, subset, group))
+    frame = manifests.to_rows(rows)
     texts = {label: readable(label) for label in frame["class"].unique()}
     manifest = manifests.Manifest(**{"root": "/videos", "format": "csv", "texts": texts} | manifest)
     manifests.write_version(store, name, len(manifests.versions(store, name)) + 1, manifest, frame)

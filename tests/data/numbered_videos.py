@@ -15,18 +15,26 @@ CODECS = {
     "mpeg4.avi": ("mpeg4", {"bf": "2", "g": "12"}),
     "mpeg1.mpg": ("mpeg1video", {"bf": "2", "g": "12"}),
 }
+# After some of their keyframes, decord gives wrong frames.
+OPEN_GOP = {
+    "open-gop.mp4": (
+        "libx264",
+        {"x264-params": "open-gop=1:keyint=30:bframes=3:scenecut=0:b-adapt=0"},
+    ),
+    "hevc.mp4": ("libx265", {"preset": "ultrafast", "x265-params": "log-level=none:pools=none"}),
+}
 
 
 def write_video(path, frames, kind="h264.mp4", *, times=None, turn=None, muxer=None):
-    """`times` are in frames, and `turn` is (degrees anticlockwise, mirrored) for the header."""
-    codec, options = CODECS[kind]
+    """`times` are in frames, and `turn` is (degrees anticlockwise, hflip, vflip) for the header."""
+    codec, options = (CODECS | OPEN_GOP)[kind]
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, rate=25, options=options)
         stream.height, stream.width, _ = frames[0].shape
         stream.thread_count = 1
         if turn:
-            stream.set_display_rotation(turn[0], hflip=turn[1])
+            stream.set_display_rotation(turn[0], hflip=turn[1], vflip=turn[2])
         for time, pixels in zip(times or range(len(frames)), frames, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts = time

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import product
 
 import numpy as np
 import psutil
@@ -80,36 +81,36 @@ def test_each_codec_gives_the_right_frame_numbers(tmp_path, kind, length):
     assert frame_numbers(read_frames(str(path), 8)) == centres(length, 8)
 
 
-@pytest.mark.parametrize("turn", [(90, False), (180, False), (270, False), (0, True), (90, True)])
+@pytest.mark.parametrize("turn", list(product([0, 90, 180, 270], [False, True], [False, True])))
 def test_frames_stand_as_the_header_says(tmp_path, turn):
     frames = np.zeros((2, 32, 48, 3), np.uint8)
     frames[:, :16, :16] = 255
     path = write_video(tmp_path / "turned.mp4", frames, turn=turn)
-    expected = np.rot90(frames, turn[0] // 90, axes=(1, 2))[:, :, :: -1 if turn[1] else 1]
+    expected = np.rot90(frames, turn[0] // 90, axes=(1, 2))
+    expected = expected[:, :: -1 if turn[2] else 1, :: -1 if turn[1] else 1]
     assert np.array_equal(read_frames(str(path), 2) > 128, expected > 128)
 
 
 def test_both_decoders_give_the_same_clips(long_video):
     pytest.importorskip("decord")
     content = long_video.read_bytes()
-    assert examine(content, 60) == (700, None, "decord")
+    checksums = examine(content, 60).checksums
+    assert len(checksums) == 700 * 4
     clips = [Clip((0, 0, 23, 24, 25, 350, 699)), Clip((5, 350), 40), Clip((5, 601), 40, True)]
-    by_decord = ask_decoder(
-        "cut_clips", 60, content=content, clips=clips, length=700, use_decord=True
-    )
-    by_pyav = decode_clips(content, clips, 700, "pyav")
+    by_decord = ask_decoder("cut_clips", 60, content=content, clips=clips, checksums=checksums)
+    by_pyav = decode_clips(content, clips, None)
     assert [array.shape[1:3] for array in by_pyav] == [(80, 96), (40, 48), (40, 40)]
     for clip, ours, theirs in zip(clips, by_pyav, by_decord, strict=True):
         assert frame_numbers(ours) == list(clip.indices)
-        assert np.abs(ours.astype(int) - theirs).max() <= 3
+        assert np.array_equal(ours, theirs)
 
 
 def test_decord_is_refused_where_its_frames_differ(tmp_path):
     # decord turns a video, but does not mirror it.
     frames = numbered_frames(700)
     frames[:, :, :16] = 128
-    path = write_video(tmp_path / "mirrored.mp4", frames, turn=(0, True))
-    assert examine(path.read_bytes(), 60) == (700, None, "pyav")
+    path = write_video(tmp_path / "mirrored.mp4", frames, turn=(0, True, False))
+    assert examine(path.read_bytes(), 60) == (700, None, None)
 
 
 @pytest.mark.parametrize(
@@ -120,8 +121,8 @@ def test_pyav_stands_in_for_decord(long_video, tmp_path, monkeypatch, source):
     (tmp_path / "decord.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     content = long_video.read_bytes()
-    assert examine(content, 60) == (700, None, "pyav")
-    assert frame_numbers(decode_clips(content, [Clip((7, 650))], 700, "decord")[0]) == [7, 650]
+    assert examine(content, 60) == (700, None, None)
+    assert frame_numbers(decode_clips(content, [Clip((7, 650))], bytes(2800))[0]) == [7, 650]
 
 
 @pytest.mark.usefixtures("fresh_decoders")

@@ -89,6 +89,13 @@ def open_dataset(store: Store, reference: str) -> Dataset:
     return Dataset(name, version, manifest, lambda: manifests.read_rows(store, name, manifest))
 
 
+def count_unchecked_reads(store: Store, name: str) -> int:
+    """How many videos the first release read with decord, whose frames it did not check."""
+    unchecked = pl.col("decoder").eq("decord") & pl.col("checksums").is_null()
+    stored = (open_dataset(store, f"{name}@{it}") for it in manifests.versions(store, name))
+    return max((dataset.videos.filter(unchecked).height for dataset in stored), default=0)
+
+
 @cache
 def _benchmark(name: str) -> Dataset:
     benchmark = BENCHMARKS[name]
@@ -106,11 +113,7 @@ def _benchmark(name: str) -> Dataset:
 @cache
 def _shapes(name: str) -> Dataset:
     def load_videos() -> pl.DataFrame:
-        rows = [
-            (v.path, label, subset, None, v.content_hash, v.frames, v.size, v.decoder)
-            for v, label, subset in actions.listing(name)
-        ]
-        return pl.DataFrame(rows, schema=COLUMNS, orient="row")
+        return manifests.to_rows((*listed, None) for listed in actions.listing(name))
 
     manifest = Manifest(
         root=f"shapes://{name}",

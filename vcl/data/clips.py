@@ -8,6 +8,9 @@ from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
 from vcl.seeds import derive_seed
 
+PIXELS_VERSION = 2
+"""In the key of every cached clip and feature. Raise it when a video gives other pixels."""
+
 
 class Clip(NamedTuple):
     """Frames that are resized but not cropped, which is how they are cached."""
@@ -17,8 +20,9 @@ class Clip(NamedTuple):
     squash: bool = False
 
     def key(self, video: Video) -> str:
-        # The number rises whenever decoding or resizing gives other pixels.
-        return f"clip-1/{video.content_hash}/{self.size}/{self.squash}/{self.indices}"
+        return (
+            f"clip-{PIXELS_VERSION}/{video.content_hash}/{self.size}/{self.squash}/{self.indices}"
+        )
 
 
 def segment_centres(length: int, count: int) -> tuple[int, ...]:

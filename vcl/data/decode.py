@@ -10,7 +10,7 @@ import numpy as np
 
 from vcl.data.clips import Clip, segment_centres
 from vcl.data.decoder_pool import DecoderLost, ask_decoder
-from vcl.data.video import BadVideo, Decoder, DecodeReport
+from vcl.data.video import BadVideo, DecodeReport
 from vcl.errors import InputError
 from vcl.store.files import Files
 
@@ -50,23 +50,23 @@ def examine(content: bytes, time_limit: float) -> DecodeReport:
 
 
 def decode_clips(
-    content: bytes, clips: Sequence[Clip], length: int, decoder: Decoder
+    content: bytes, clips: Sequence[Clip], checksums: bytes | None
 ) -> list[np.ndarray]:
-    """Several clips of a video of `length` frames, from one decode."""
-    cut = partial(ask_decoder, "cut_clips", content=content, clips=clips, length=length)
-    if decoder == "decord":
+    """Several clips of a video from one decode: decord's if its frames fit the checksums."""
+    cut = partial(ask_decoder, "cut_clips", content=content, clips=clips)
+    if checksums:
         with contextlib.suppress(BadVideo, DecoderLost):  # It may also be absent from this node.
-            return cut(_DECORD_TIME_LIMIT, use_decord=True)
-    return cut(TIME_LIMIT, use_decord=False)
+            return cut(_DECORD_TIME_LIMIT, checksums=checksums)
+    return cut(TIME_LIMIT, checksums=None)
 
 
 def read_frames(url: str, frames: int) -> np.ndarray:
     """The frames (T, H, W, 3) that a model would get from a file: upright, but not resized."""
     try:
         content = fetch_unchecked(Files(url), "")
-        length, damage, decoder = examine(content, TIME_LIMIT)
+        length, damage, checksums = examine(content, TIME_LIMIT)
         if damage:
             log.warning("%s would be excluded from a data set (%s).", url, damage)
-        return decode_clips(content, [Clip(segment_centres(length, frames))], length, decoder)[0]
+        return decode_clips(content, [Clip(segment_centres(length, frames))], checksums)[0]
     except (BadVideo, DecoderLost, PermissionError) as error:
         raise InputError(f"Cannot read the video {url} ({error}).") from None

@@ -7,10 +7,13 @@ video. Neither ever changes.
 import hashlib
 import io
 import re
+from collections.abc import Iterable
+from dataclasses import fields
+from operator import attrgetter
 
 import polars as pl
 
-from vcl.data.video import Excluded
+from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
 from vcl.store.records import Record
 from vcl.store.store import Store, is_valid_name
@@ -27,6 +30,7 @@ COLUMNS = pl.Schema(
         "frames": pl.Int64(),
         "size": pl.Int64(),
         "decoder": pl.String(),
+        "checksums": pl.Binary(),
     }
 )
 
@@ -75,14 +79,31 @@ def read_rows(store: Store, name: str, manifest: Manifest) -> pl.DataFrame:
         raise damaged(store, path) from error
     if _file_name(content) != manifest.rows:
         raise damaged(store, path)
-    return pl.read_parquet(content)
+    return with_all_columns(pl.read_parquet(content))
+
+
+def with_all_columns(rows: pl.DataFrame) -> pl.DataFrame:
+    """Columns that came after the first release are null in its manifests."""
+    return rows.select(
+        (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in COLUMNS.items()
+    )
+
+
+def to_rows(videos: Iterable[tuple[Video, str, str, str | None]]) -> pl.DataFrame:
+    """From each video with its class, subset and group."""
+    names = [column.name for column in fields(Video)]
+    values = attrgetter(*names)
+    rows = [(*values(video), *listed) for video, *listed in videos]
+    schema = {name: COLUMNS[name] for name in (*names, "class", "subset", "group")}
+    return pl.DataFrame(rows, schema=schema, orient="row").select(COLUMNS.names())
 
 
 def write_version(
     store: Store, name: str, version: int, manifest: Manifest, videos: pl.DataFrame
 ) -> None:
     buffer = io.BytesIO()
-    videos.select(COLUMNS.names()).cast(COLUMNS).write_parquet(buffer)
+    with_all_columns(videos).write_parquet(buffer)
     rows = buffer.getvalue()
     manifest = manifest.model_copy(update={"rows": _file_name(rows)})
     store.initialise()

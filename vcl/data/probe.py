@@ -42,12 +42,15 @@ def _probe(
         return Excluded(path, str(error))
     try:
         with decoders:
-            frames, damage, decoder = examine(content, time_limit)
+            frames, damage, checksums = examine(content, time_limit)
     except (BadVideo, DecoderLost) as error:
         return Excluded(path, str(error))
     if damage:
         return Excluded(path, damage)
-    return Video(path, hashlib.sha256(content).hexdigest(), frames, len(content), decoder)
+    content_hash = hashlib.sha256(content).hexdigest()
+    return Video(
+        path, content_hash, frames, len(content), "decord" if checksums else "pyav", checksums
+    )
 
 
 def _check_root(files: Files) -> None:

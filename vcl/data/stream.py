@@ -206,7 +206,7 @@ class ClipStream:
 
     def _decode(self, video: Video, content: bytes, clips: list[Clip]) -> list[np.ndarray]:
         try:
-            arrays = decode_clips(content, clips, video.frames, video.decoder)
+            arrays = decode_clips(content, clips, video.checksums)
         except BadVideo as error:
             raise StepError(
                 f"{self.root}/{video.path} decoded at import, but does not here ({error}). "

@@ -1,9 +1,11 @@
 """What an import finds out about a video."""
 
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Decoder = Literal["decord", "pyav"]
+CHECKSUM_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +19,9 @@ class Video:
     size: int
     """In bytes."""
     decoder: Decoder
-    """`decord` only where it was seen to agree with PyAV."""
+    """`decord` is tried first, if there are checksums to check its frames against."""
+    checksums: bytes | None = field(default=None, repr=False, compare=False)
+    """The `checksum` of each frame in turn. The first release recorded none."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,17 @@ class Excluded:
 class DecodeReport(NamedTuple):
     frames: int
     damage: str | None
-    decoder: Decoder
+    checksums: bytes | None
+    """Of every frame's RGB pixels, where decord is worth trying."""
 
 
 class BadVideo(Exception):
     """The bytes are at fault. The message is the reason, as in "undecodable: no video stream"."""
+
+
+def checksum(content: bytes | memoryview, seed: int = 0) -> bytes:
+    return zlib.crc32(content, seed).to_bytes(CHECKSUM_BYTES)
+
+
+def checksum_at(checksums: bytes, index: int) -> bytes:
+    return checksums[index * CHECKSUM_BYTES : (index + 1) * CHECKSUM_BYTES]

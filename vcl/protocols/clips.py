@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from vcl.data.cache import NodeCache
+from vcl.data.clips import PIXELS_VERSION
 from vcl.data.stream import ClipStream
 from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
@@ -49,7 +50,9 @@ class ClipSource:
         # Rounding depends on the device and the thread count, and must not depend on the cache.
         rounding = f"{self.device.type}/{torch.get_num_threads()}/{torch.__version__}"
         maker = f"{self.backbone.identity}/{backbone_code()}/{rounding}"
-        keys = [f"features/{maker}/{name}/{video.content_hash}" for video in videos]
+        keys = [
+            f"features-{PIXELS_VERSION}/{maker}/{name}/{video.content_hash}" for video in videos
+        ]
         rows = [self.cache.get(key) for key in keys]
         missing = [index for index, row in enumerate(rows) if row is None]
         if missing:

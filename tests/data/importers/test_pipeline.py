@@ -40,7 +40,6 @@ def root(tmp_path):
 def test_a_row_says_what_the_file_is(store, root):
     row = add(store, "mine", root).videos.row(0, named=True)
     content = (root / "test/a/1.avi").read_bytes()
-    assert row.pop("decoder") in ("decord", "pyav")
     assert row == {
         "path": "test/a/1.avi",
         "class": "a",
@@ -49,6 +48,8 @@ def test_a_row_says_what_the_file_is(store, root):
         "content_hash": hashlib.sha256(content).hexdigest(),
         "frames": FRAMES,
         "size": len(content),
+        "decoder": "pyav",
+        "checksums": None,
     }
 
 

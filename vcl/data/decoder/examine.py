@@ -1,18 +1,17 @@
-"""A full decode, which finds a video's true length, any damage, and whether decord may read it."""
+"""A full decode, which finds a video's true length, any damage, and whether decord suits it."""
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from vcl.data.decoder.frames import Upright, decord_frames, open_video
+from vcl.data.decoder.frames import Upright, decord_frames, open_video, pixel_checksum
 from vcl.data.video import BadVideo, DecodeReport
 
 MAX_SIDE = 8192
 MAX_ASPECT = 32
 # decord seeks, but is slow to open. PyAV gets through a shorter video sooner by decoding it all.
 DECORD_MIN_FRAMES = 600
-_COMPARED_FRAMES = 12
-_ROUNDING = 3
+_TRIED_FRAMES = 12
 _SLACK_FRAMES = 3
 
 
@@ -20,9 +19,8 @@ def examine(content: bytes, try_decord: bool) -> DecodeReport:
     container, stream = open_video(content)
     with container:
         _check_size(stream.width, stream.height)
-        declared = stream.frames
-        spread = _spread(declared) if try_decord and declared >= DECORD_MIN_FRAMES else set()
-        extent, samples, count = _Extent(container, stream), {}, 0
+        try_decord = try_decord and stream.frames >= DECORD_MIN_FRAMES
+        extent, checksums, count = _Extent(container, stream), bytearray(), 0
         try:
             for packet in container.demux():
                 extent.add(packet)
@@ -33,18 +31,17 @@ def examine(content: bytes, try_decord: bool) -> DecodeReport:
                     if count == 0:
                         upright = Upright(frame)
                     # The first is always converted, to prove that its pixel format can be.
-                    if count == 0 or count in spread:
-                        samples[count] = upright(frame)
+                    if count == 0 or try_decord:
+                        checksums += pixel_checksum(upright(frame))
                     count += 1
             damage = extent.shortfall(count)
         except av.FFmpegError as error:
             damage = extent.shortfall(count) if extent.ends_mid_frame else None
             damage = damage or f"damaged: decoding fails after {count} frames ({error.strerror})"
-    if not samples:
+    if not count:
         raise BadVideo("undecodable: no frame decodes")
-    agrees = bool(spread) and not damage and count == declared
-    agrees = agrees and _decord_agrees(content, samples, count)
-    return DecodeReport(count, damage, "decord" if agrees else "pyav")
+    suits = try_decord and not damage and _suits_decord(content, bytes(checksums), count)
+    return DecodeReport(count, damage, bytes(checksums) if suits else None)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -56,19 +53,14 @@ def _check_size(width: int, height: int) -> None:
         )
 
 
-def _spread(length: int) -> set[int]:
-    return set(np.linspace(0, length - 1, _COMPARED_FRAMES, dtype=int).tolist())
-
-
-def _decord_agrees(content: bytes, samples: dict[int, np.ndarray], length: int) -> bool:
+def _suits_decord(content: bytes, checksums: bytes, length: int) -> bool:
+    """This only spares reads a vain attempt. Each read checks its own frames."""
+    spread = np.linspace(0, length - 1, _TRIED_FRAMES, dtype=int).tolist()
     try:
-        return all(
-            pixels.shape == samples[index].shape
-            and np.abs(pixels.astype(np.int16) - samples[index]).max() <= _ROUNDING
-            for index, pixels in decord_frames(content, samples, length)
-        )
+        list(decord_frames(content, spread, checksums))
     except Exception:  # Absent, or failing in one of its many ways.
         return False
+    return True
 
 
 class _Extent:

@@ -11,7 +11,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from vcl.data.clips import Clip
-from vcl.data.video import BadVideo
+from vcl.data.video import BadVideo, checksum, checksum_at
 
 
 def open_video(content: bytes) -> tuple[InputContainer, av.VideoStream]:
@@ -34,8 +34,8 @@ class Upright:
         self._reformatter = VideoReformatter()
         self._width, self._height = first.width, first.height
         self._matrix = (1, 0, 0, 1)
-        if first.rotation:
-            a, b, _, c, d, *_ = struct.unpack("9i", bytes(first.side_data["DISPLAYMATRIX"]))
+        if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
+            a, b, _, c, d, *_ = struct.unpack("9i", bytes(matrix))
             self._matrix = (a, b, c, d)
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
@@ -64,16 +64,26 @@ def pyav_frames(content: bytes, wanted: Collection[int]) -> Iterator[tuple[int, 
 
 
 def decord_frames(
-    content: bytes, wanted: Collection[int], length: int
+    content: bytes, wanted: Collection[int], checksums: bytes
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Seek to each frame. This raises whatever decord does, or `ImportError` without it."""
+    """Seek to each frame, and check that it is the one that PyAV decoded in order.
+
+    decord gives wrong frames without an error, after some keyframes of open-GOP H.264 and HEVC
+    for instance. This also raises whatever decord does, or `ImportError` without it.
+    """
     import decord
 
     reader = decord.VideoReader(io.BytesIO(content), num_threads=1)
-    if len(reader) != length:
-        raise ValueError(f"decord finds {len(reader)} frames of {length}")
     for index in sorted(wanted):
-        yield index, reader.get_batch([index]).asnumpy()[0]
+        pixels = reader.get_batch([index]).asnumpy()[0]
+        if pixel_checksum(pixels) != checksum_at(checksums, index):
+            raise BadVideo(f"decord's frame {index} is not PyAV's")
+        yield index, pixels
+
+
+def pixel_checksum(pixels: np.ndarray) -> bytes:
+    # Frames of one colour have the same bytes whichever way they are turned.
+    return checksum(np.ascontiguousarray(pixels).data, len(pixels))
 
 
 def resize(pixels: np.ndarray, size: int | None, squash: bool) -> np.ndarray:
@@ -88,12 +98,12 @@ def resize(pixels: np.ndarray, size: int | None, squash: bool) -> np.ndarray:
     return np.asarray(Image.fromarray(pixels).resize(target, Image.Resampling.BILINEAR))
 
 
-def cut_clips(
-    content: bytes, clips: Sequence[Clip], length: int, use_decord: bool
-) -> list[np.ndarray]:
-    """Each clip as an array (T, H, W, 3), all from one pass over the video."""
+def cut_clips(content: bytes, clips: Sequence[Clip], checksums: bytes | None) -> list[np.ndarray]:
+    """Each clip as an array (T, H, W, 3), from one pass: decord's with checksums, else PyAV's."""
     wanted = {index for indices, _, _ in clips for index in indices}
-    frames = decord_frames(content, wanted, length) if use_decord else pyav_frames(content, wanted)
+    frames = (
+        decord_frames(content, wanted, checksums) if checksums else pyav_frames(content, wanted)
+    )
     resized = {}
     for index, pixels in frames:
         for scaling in {(size, squash) for indices, size, squash in clips if index in indices}:

@@ -1,17 +1,25 @@
 """An import's checkpoint: the videos that it has decoded so far."""
 
 import contextlib
-import json
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict
+
+from pydantic import BaseModel, ConfigDict
 
 from vcl.data.manifests import FOLDER
 from vcl.data.video import Video
 from vcl.store.store import Store
 
 _SECONDS_BETWEEN_WRITES = 10.0
+
+
+class _Page(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    root: str
+    videos: list[tuple[str, Video]]
+    """Each after its file's stamp."""
 
 
 class Checkpoint:
@@ -30,11 +38,11 @@ class Checkpoint:
         videos = {}
         for content in self._files.read_many(self._pages()):
             # A damaged page only costs the time to decode its videos again.
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                page = json.loads(content)
-                for stamp, fields in page["videos"] if page["root"] == self._root else []:
-                    if self._stamps.get(fields["path"]) == stamp:
-                        videos[fields["path"]] = Video(**fields)
+            with contextlib.suppress(ValueError):
+                page = _Page.model_validate_json(content)
+                for stamp, video in page.videos if page.root == self._root else []:
+                    if self._stamps.get(video.path) == stamp:
+                        videos[video.path] = video
         return videos
 
     def add(self, video: Video) -> None:
@@ -44,8 +52,8 @@ class Checkpoint:
 
     def flush(self) -> None:
         if self._pending:
-            videos = [(self._stamps[video.path], asdict(video)) for video in self._pending]
-            page = json.dumps({"root": self._root, "videos": videos}).encode()
+            videos = [(self._stamps[video.path], video) for video in self._pending]
+            page = _Page(root=self._root, videos=videos).model_dump_json().encode()
             self._files.write(f"{self._folder}/{uuid.uuid4().hex}.json", page)
         self._pending, self._written = [], time.monotonic()
 

@@ -11,7 +11,7 @@ from vcl.data.class_names import readable, spelling_key
 from vcl.data.importers import reserved
 from vcl.data.importers.checkpoint import Checkpoint
 from vcl.data.importers.plan import ImportPlan
-from vcl.data.manifests import COLUMNS, Manifest
+from vcl.data.manifests import Manifest
 from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
 from vcl.store.store import Store
@@ -67,12 +67,8 @@ def _check_videos(
 
 
 def _rows(plan: ImportPlan, videos: list[Video]) -> pl.DataFrame:
-    rows = []
-    for video in videos:
-        entry = plan.matches.found[video.path]
-        listed = video.path, entry.label, entry.subset, entry.group
-        rows.append((*listed, video.content_hash, video.frames, video.size, video.decoder))
-    return pl.DataFrame(rows, schema=COLUMNS, orient="row").sort("path")
+    listed = ((video, plan.matches.found[video.path]) for video in videos)
+    return manifests.to_rows((v, it.label, it.subset, it.group) for v, it in listed).sort("path")
 
 
 def _manifest(plan: ImportPlan, classes: set[str], excluded: list[Excluded]) -> Manifest:

@@ -1,7 +1,10 @@
 """Warnings for results that may not belong side by side."""
 
+import contextlib
 from collections.abc import Sequence
 
+from vcl.data.catalog import count_unchecked_reads
+from vcl.errors import InputError
 from vcl.planning.confounds import find_confounds
 from vcl.protocols.metric import TIMINGS, Metric
 from vcl.report.results.runs import RunResult, SweepResults
@@ -20,6 +23,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
         *find_confounds(sweep.plan),
         *_outdated(shown),
         *_changed_sources(sweep, markers),
+        *_unchecked_frames(sweep, markers),
         *_mixed_commits(list(markers.values())),
         *(_mixed_hardware(shown) if any(metric in TIMINGS for metric in metrics) else []),
     ]
@@ -46,6 +50,22 @@ def _changed_sources(sweep: SweepResults, markers: dict[str, Marker]) -> list[st
         "alters its numbers, raise its revision, or run again with --redo train."
         for method in sorted(changed)
     ]
+
+
+def _unchecked_frames(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:
+    """Only the first release wrote markers without checksums."""
+    old = [sweep.plan.steps[step_id] for step_id, it in markers.items() if not it.checksums]
+    redo = "train" if any(step.kind == "train" for step in old) else "evaluate"
+    caveats = []
+    for name in sorted({step.dataset.partition("@")[0] for step in old}):
+        with contextlib.suppress(InputError):  # A table can do without a damaged manifest.
+            if count := count_unchecked_reads(sweep.store, name):
+                caveats.append(
+                    f"Some results come from a release that could take wrong frames from {count:,} "
+                    f"of the videos of {name}, if those are HEVC or open-GOP H.264. "
+                    f"Run again with --redo {redo}."
+                )
+    return caveats
 
 
 def _mixed_commits(markers: Sequence[Marker]) -> list[str]:
