@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from vcl.backbones.loading import load_backbone
 from vcl.data.catalog import open_dataset
 from vcl.data.clips import segment_centres
 from vcl.data.pools import few_shot_pool, incremental_pool
 from vcl.methods.interface import Batch, Context, Episodes, Task
 from vcl.methods.registry import Registry
-from vcl.nn.loading import load_backbone
 from vcl.planning.schema import Schemas
 from vcl.protocols.class_incremental.tasks import split_tasks
 from vcl.protocols.few_shot.episodes import sample_episodes

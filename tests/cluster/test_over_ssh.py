@@ -11,9 +11,9 @@ import safetensors.numpy
 import yaml
 
 from tests.cluster.ssh_site import JOB_SERVER, Site
+from vcl.backbones.catalog import TINY_WEIGHTS
 from vcl.data.catalog import open_dataset
 from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
-from vcl.nn.catalog import TINY_WEIGHTS
 from vcl.store.store import Store
 
 STORE = "s3://vcl/store"

@@ -117,7 +117,7 @@ def test_code_is_stored_once_and_checked_as_it_is_unpacked(
     assert not [it for it in members if "__pycache__" in it.filename]
     folder = script["unpack"](store.url, archive)
     assert [it.read_text() for it in sorted(folder.glob("code/*/mine.py"))] == ["first", "second"]
-    assert (folder / "vcl/nn/tiny/weights.safetensors").exists()
+    assert (folder / "vcl/backbones/tiny/weights.safetensors").exists()
 
     store.files.write(archive, b"other code")
     with pytest.raises(SystemExit):

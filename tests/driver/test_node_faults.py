@@ -6,8 +6,8 @@ import vcl
 from tests.cells import P2A
 from tests.command import vcl_command, write_sweep
 from tests.ray_cluster import RayCluster
+from vcl.backbones.loading import load_backbone
 from vcl.config.settings import BackboneSettings
-from vcl.nn.loading import load_backbone
 
 SEEDS = list(range(6))
 

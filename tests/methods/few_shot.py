@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 
 from tests.methods.harness import resolve
+from vcl.backbones.loading import load_backbone
 from vcl.methods.interface import Context, Episodes
 from vcl.methods.matching.otam import otam
 from vcl.methods.registry import Registry
-from vcl.nn.loading import load_backbone
 
 CLASSES = ["waving", "opening a door", "sitting down", "pouring tea"]
 LEVELS = ["easy", "medium", "hard"]

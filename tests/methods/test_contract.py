@@ -8,9 +8,9 @@ import torch
 
 from tests.cells import COSTEP, FEW_SHOT, INCREMENTAL, weights_of
 from tests.methods.harness import plan_of, run_here, train_and_evaluate
+from vcl.backbones.loading import load_backbone
 from vcl.config.settings import BackboneSettings
 from vcl.methods.registry import Registry
-from vcl.nn.loading import load_backbone
 from vcl.training.engine import Engine
 
 SPECS = Registry().specs

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from tests.methods.harness import resolve, train_and_evaluate
+from vcl.backbones.loading import load_backbone
 from vcl.data.cache import NodeCache
 from vcl.data.catalog import open_dataset
 from vcl.data.pools import few_shot_pool
@@ -15,7 +16,6 @@ from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
 from vcl.data.views import View
 from vcl.methods.matching.otam import two_way_otam
-from vcl.nn.loading import load_backbone
 
 VALIDATION = {"data.resize": "squash", "eval.split": "val", "eval.episodes": 1000}
 TRAINING = {"train.episodes": 10, "train.queries": 2, "train.batch_size": 1}

@@ -12,9 +12,9 @@ from typing import Any, Generic, Protocol, TypeVar
 import torch
 from torch import Tensor, nn
 
+from vcl.backbones.backbone import Backbone
 from vcl.config.settings import MethodSettings, Settings
 from vcl.data.views import View
-from vcl.nn.backbone import Backbone
 
 M = TypeVar("M", bound=MethodSettings)
 

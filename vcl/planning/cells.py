@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from vcl.backbones.catalog import BackboneInfo, describe_backbone
 from vcl.config.settings import BackboneSettings, Settings
 from vcl.errors import InputError
 from vcl.methods.spec import MethodSpec
-from vcl.nn.catalog import BackboneInfo, describe_backbone
 from vcl.planning.overrides import named_among
 from vcl.planning.schema import Schema, Schemas
 from vcl.planning.sweep import KeyValue, KeyValues, Rule, Sweep

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from vcl.backbones.catalog import BackboneInfo
 from vcl.config.settings import Settings
-from vcl.nn.catalog import BackboneInfo
 from vcl.planning.schema import Schema
 from vcl.store.records import step_key
 

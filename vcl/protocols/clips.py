@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vcl.backbones.backbone import Backbone
 from vcl.data.cache import NodeCache
 from vcl.data.clips import PIXELS_VERSION
 from vcl.data.stream import ClipStream
 from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
-from vcl.nn.backbone import Backbone
 from vcl.protocols.fingerprint import backbone_code, fingerprint
 
 

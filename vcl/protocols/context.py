@@ -9,13 +9,13 @@ import polars as pl
 import safetensors.torch
 import torch
 
+from vcl.backbones.backbone import Backbone
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool
 from vcl.data.video import Video
 from vcl.data.views import Augmentation
 from vcl.errors import StepError
 from vcl.methods.interface import Clips, Context, Method
-from vcl.nn.backbone import Backbone
 from vcl.protocols.clips import ClipSource, StreamedClips
 from vcl.protocols.registry import PROTOCOLS
 from vcl.protocols.spec import S

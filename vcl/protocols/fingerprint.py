@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from vcl.nn.backbone import Backbone
+from vcl.backbones.backbone import Backbone
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, Enum, PurePath)
 _TORCH_PLAIN = (torch.dtype, torch.device, np.generic, np.dtype)

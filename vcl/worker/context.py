@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
+from vcl.backbones.catalog import describe_backbone
+from vcl.backbones.loading import load_backbone
 from vcl.data.cache import NodeCache
 from vcl.data.catalog import open_dataset
 from vcl.data.stream import ClipStream
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
-from vcl.nn.catalog import describe_backbone
-from vcl.nn.loading import load_backbone
 from vcl.planning.schema import Schemas
 from vcl.protocols.clips import ClipSource
 from vcl.protocols.context import StepContext

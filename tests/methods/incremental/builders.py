@@ -6,12 +6,12 @@ from functools import cache
 import torch
 
 from tests.methods.harness import resolve
+from vcl.backbones.loading import load_backbone
 from vcl.data.cache import NodeCache
 from vcl.data.shapes.actions import listing
 from vcl.data.stream import ClipStream
 from vcl.methods.interface import Batch, Context, Task
 from vcl.methods.registry import Registry
-from vcl.nn.loading import load_backbone
 
 # These differ in looks, so that a frozen backbone can tell them apart.
 CLASSES = (

@@ -14,11 +14,11 @@ from tests.methods.few_shot import (
     noise_episodes,
 )
 from tests.methods.harness import resolve, train_and_evaluate
+from vcl.backbones.backbone import Backbone, ImageTower, TextTower
 from vcl.errors import InputError
 from vcl.methods.interface import Context
 from vcl.methods.p2a.model import P2A
 from vcl.methods.p2a.settings import SPEC, P2ASettings
-from vcl.nn.backbone import Backbone, ImageTower, TextTower
 
 
 def p2a(**settings):

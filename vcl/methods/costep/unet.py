@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.backbones.linear import through
 from vcl.methods.incremental.temporal import sinusoids
-from vcl.nn.linear import through
 
 LEVELS = 3
 CHANNELS_PER_GROUP = 8

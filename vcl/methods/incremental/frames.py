@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vcl.backbones.backbone import Backbone
 from vcl.data.views import View
 from vcl.methods.incremental.options import PromptInit
 from vcl.methods.interface import Clips, Method, Task
-from vcl.nn.backbone import Backbone
 
 PATCH_SOURCE_VIDEOS = 32
 

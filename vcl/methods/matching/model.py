@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.backbones.backbone import Adapters
 from vcl.methods.interface import Context, Episodes, FewShotMethod
 from vcl.methods.matching.head import MatchingHead
 from vcl.methods.matching.options import MatchingSettings
 from vcl.methods.matching.otam import two_way_otam
-from vcl.nn.backbone import Adapters
 
 M = TypeVar("M", bound=MatchingSettings)
 

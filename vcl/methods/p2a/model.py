@@ -5,12 +5,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.backbones.backbone import Adapters, ImageTower, SentenceTower, TextTower
 from vcl.errors import InputError
 from vcl.methods.interface import Clips, Context, Episodes, Optimization, Stage, Task
 from vcl.methods.matching.model import MatchingMethod
 from vcl.methods.p2a.adapter import SubspaceAdapter, principal_basis
 from vcl.methods.p2a.settings import P2ASettings
-from vcl.nn.backbone import Adapters, ImageTower, SentenceTower, TextTower
 
 
 def contrastive_loss(

@@ -1,8 +1,8 @@
+from vcl.backbones.catalog import describe_backbone
 from vcl.config.settings import Settings
 from vcl.errors import InputError
 from vcl.methods.matching.options import TemplateSettings
 from vcl.methods.spec import MethodSpec
-from vcl.nn.catalog import describe_backbone
 
 
 def _check(settings: Settings[TemplateSettings]) -> None:

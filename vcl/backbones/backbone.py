@@ -1,9 +1,9 @@
 """A frozen pair of towers, as methods see it."""
 
-from vcl.nn.blocks import Adapters, AlwaysEval, Prefixes
-from vcl.nn.image_tower import ImageTower
-from vcl.nn.sentence_tower import SentenceTower
-from vcl.nn.text_tower import TextTower
+from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes
+from vcl.backbones.image_tower import ImageTower
+from vcl.backbones.sentence_tower import SentenceTower
+from vcl.backbones.text_tower import TextTower
 
 __all__ = ["Adapters", "Backbone", "ImageTower", "Prefixes", "SentenceTower", "TextTower"]
 

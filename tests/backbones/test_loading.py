@@ -10,12 +10,12 @@ import torch.nn.functional as F
 import transformers
 from safetensors.torch import load_file, save_file
 
+from vcl.backbones import sentence_tower
+from vcl.backbones.catalog import TINY_CONFIG, TINY_WEIGHTS
+from vcl.backbones.loading import load_backbone
+from vcl.backbones.tiny.vocabulary import with_whole_vocabulary
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError
-from vcl.nn import sentence_tower
-from vcl.nn.catalog import TINY_CONFIG, TINY_WEIGHTS
-from vcl.nn.loading import load_backbone
-from vcl.nn.tiny.vocabulary import with_whole_vocabulary
 
 TEXTS = ["a photo of brush hair", "pushing something so that it slightly moves", "run"]
 OPENAI = open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD

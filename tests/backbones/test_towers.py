@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch import nn
 
-from vcl.nn import text_tower
-from vcl.nn.backbone import Backbone, ImageTower, TextTower
+from vcl.backbones import text_tower
+from vcl.backbones.backbone import Backbone, ImageTower, TextTower
 
 MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.3, 0.25)
 WIDTH, DEPTH = 32, 3

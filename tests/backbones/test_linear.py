@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from vcl.nn.linear import linear
+from vcl.backbones.linear import linear
 
 
 @pytest.mark.parametrize("trained", [True, False])

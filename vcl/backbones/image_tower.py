@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vcl.nn.blocks import Adapters, Prefixes, Tower
+from vcl.backbones.blocks import Adapters, Prefixes, Tower
 
 
 class ImageTower(Tower):

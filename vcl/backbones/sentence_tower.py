@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vcl.backbones.blocks import Adapters, AlwaysEval
+from vcl.backbones.text_tower import MEMO_SIZE, fp32_no_grad
 from vcl.errors import DownloadError, import_extra
-from vcl.nn.blocks import Adapters, AlwaysEval
-from vcl.nn.text_tower import MEMO_SIZE, fp32_no_grad
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vcl.backbones.architectures import Config, is_plain_vit, open_clip_configs, pretrained_tags
+from vcl.backbones.weight_files import content_hash
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError, did_you_mean, import_extra
-from vcl.nn.architectures import Config, is_plain_vit, open_clip_configs, pretrained_tags
-from vcl.nn.weight_files import content_hash
 
 _TINY_FOLDER = Path(__file__).with_name("tiny")
 TINY_CONFIG: Config = json.loads((_TINY_FOLDER / "config.json").read_bytes())

@@ -5,13 +5,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from vcl.backbones.catalog import TINY_WEIGHTS
+from vcl.backbones.loading import load_backbone
+from vcl.backbones.tiny.pretrain import CAPTIONS, pretrain
+from vcl.backbones.tiny.stills import NO_ANSWER, Stills, shrink
 from vcl.config.settings import BackboneSettings
 from vcl.data.shapes.actions import ACTIONS, CLASS_SPLIT
 from vcl.data.shapes.generate import film
-from vcl.nn.catalog import TINY_WEIGHTS
-from vcl.nn.loading import load_backbone
-from vcl.nn.tiny.pretrain import CAPTIONS, pretrain
-from vcl.nn.tiny.stills import NO_ANSWER, Stills, shrink
 
 UNSEEN_SEED = 1
 TAKES = 6

@@ -15,14 +15,14 @@ from open_clip.constants import IMAGENET_MEAN, IMAGENET_STD
 from open_clip.factory import load_state_dict
 from open_clip.model import resize_pos_embed
 
+from vcl.backbones.architectures import Config, open_clip_configs
+from vcl.backbones.backbone import Backbone, ImageTower, SentenceTower, TextTower
+from vcl.backbones.catalog import DINOV2_REPOSITORY, TINY_CONFIG, BackboneInfo, describe_backbone
+from vcl.backbones.dinov2 import build_dinov2
+from vcl.backbones.tiny.vocabulary import with_whole_vocabulary
+from vcl.backbones.weight_files import local_copy
 from vcl.config.settings import BackboneSettings
 from vcl.errors import DownloadError, InputError
-from vcl.nn.architectures import Config, open_clip_configs
-from vcl.nn.backbone import Backbone, ImageTower, SentenceTower, TextTower
-from vcl.nn.catalog import DINOV2_REPOSITORY, TINY_CONFIG, BackboneInfo, describe_backbone
-from vcl.nn.dinov2 import build_dinov2
-from vcl.nn.tiny.vocabulary import with_whole_vocabulary
-from vcl.nn.weight_files import local_copy
 
 # CLIP's own starting value, for towers that were never trained together.
 _UNALIGNED_LOGIT_SCALE = 1 / 0.07

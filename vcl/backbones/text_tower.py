@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from vcl.nn.blocks import Adapters, Tower
+from vcl.backbones.blocks import Adapters, Tower
 
 MEMO_SIZE = 4096
 """Texts remembered. All class names and negatives of the largest benchmark come to about 1,750."""

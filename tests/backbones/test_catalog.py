@@ -5,10 +5,10 @@ import sys
 import open_clip
 import pytest
 
+from vcl.backbones.architectures import is_plain_vit, open_clip_configs, pretrained_tags
+from vcl.backbones.catalog import describe_backbone
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError, StorageError
-from vcl.nn.architectures import is_plain_vit, open_clip_configs, pretrained_tags
-from vcl.nn.catalog import describe_backbone
 
 
 def describe(name, weights=None):
@@ -33,7 +33,7 @@ def test_describing_loads_no_heavy_library():
     script = """
 import sys
 from vcl.config.settings import BackboneSettings
-from vcl.nn.catalog import describe_backbone
+from vcl.backbones.catalog import describe_backbone
 for name in ("clip-vit-b16", "dinov2-small", "tiny"):
     describe_backbone(BackboneSettings(name=name))
 print(sorted({"torch", "open_clip", "transformers"} & sys.modules.keys()))

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from vcl.nn.linear import linear, through
+from vcl.backbones.linear import linear, through
 
 Adapter = Callable[[Tensor], Tensor]
 """Maps a block's normalised input (N, L, width) to an addition to q, k and v (N, L, 3·width)."""

@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vcl.backbones.catalog import TINY_CONFIG
 from vcl.data.shapes.drawing import COLOURS, FIGURES, background, draw, shade
 from vcl.data.shapes.motions import Pose
-from vcl.nn.catalog import TINY_CONFIG
 
 SIZE = TINY_CONFIG["vision_cfg"]["image_size"]
 STILLS_PER_SCENE = 9
