@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from tests.cells import add_four_shapes
 from tests.command import vcl_command, write_sweep
 from vcl import credentials
-from vcl.backbones.catalog import TINY_WEIGHTS
+from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.data.cache import NodeCache
 
 SECRET = "hunter2"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vcl.api import load, plan, results, run, table
+    from vcl.backbones.own.spec import BackboneSpec
     from vcl.config.section import EvaluationOnly
     from vcl.config.settings import MethodSettings
     from vcl.data.views import View
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from vcl.methods.spec import MethodSpec
 
 __all__ = [
+    "BackboneSpec",
     "EvaluationOnly",
     "FewShotMethod",
     "IncrementalMethod",
@@ -40,7 +42,10 @@ __all__ = [
 ]
 
 # Names are imported on first use, so that a sweep file's plug-in plans without torch.
-_LIGHT_MODULES = ("errors", "config.section", "config.settings", "data.views", "methods.spec")
+_LIGHT_MODULES = (
+    *("errors", "config.section", "config.settings"),
+    *("data.views", "methods.spec", "backbones.own.spec"),
+)
 
 
 def __getattr__(name: str) -> Any:

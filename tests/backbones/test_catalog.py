@@ -1,55 +1,62 @@
 import hashlib
+import json
 import subprocess
 import sys
 
-import open_clip
 import pytest
 
-from vcl.backbones.architectures import is_plain_vit, open_clip_configs, pretrained_tags
-from vcl.backbones.catalog import describe_backbone
+from vcl.backbones.catalog import Catalog
+from vcl.backbones.open_clip.spec import TAGS_FILE
+from vcl.backbones.tables import open_clip_tags, timm_vits
+from vcl.backbones.timm.spec import VITS_FILE
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError, StorageError
 
 
 def describe(name, weights=None):
-    return describe_backbone(BackboneSettings(name=name, weights=weights and str(weights)))
+    return Catalog().describe(BackboneSettings(name=name, weights=weights and str(weights)))
 
 
 @pytest.mark.parametrize(
     ("name", "weights", "expected"),
     [
-        ("clip-vit-b16", None, (224, 16, 12, True, "ViT-B-16-quickgelu/openai")),
-        ("clip-vit-b32", "OpenAI", (224, 32, 12, True, "ViT-B-32-quickgelu/openai")),
-        ("ViT-L-14", "laion2b-s32b-b82k", (224, 14, 24, True, "ViT-L-14/laion2b_s32b_b82k")),
-        ("dinov2-small", None, (224, 14, 12, False, "facebook/dinov2-small")),
+        ("clip-vit-b16", None, (224, 16, True, "ViT-B-16-quickgelu/openai")),
+        ("clip-vit-b32", "OpenAI", (224, 32, True, "ViT-B-32-quickgelu/openai")),
+        ("ViT-L-14", "laion2b-s32b-b82k", (224, 14, True, "ViT-L-14/laion2b_s32b_b82k")),
+        ("dinov2-small", None, (224, 14, False, "facebook/dinov2-small")),
     ],
 )
 def test_backbones_are_described(name, weights, expected):
     info = describe(name, weights)
-    assert (info.size, info.patch, info.depth, info.aligned, info.weights_id) == expected
+    assert (info.size, info.patch, info.aligned, info.weights_id) == expected
 
 
 def test_describing_loads_no_heavy_library():
     script = """
 import sys
 from vcl.config.settings import BackboneSettings
-from vcl.backbones.catalog import describe_backbone
-for name in ("clip-vit-b16", "dinov2-small", "tiny"):
-    describe_backbone(BackboneSettings(name=name))
-print(sorted({"torch", "open_clip", "transformers"} & sys.modules.keys()))
+from vcl.backbones.catalog import Catalog
+for name in ("clip-vit-b16", "dinov2-small", "tiny", *sys.argv[1:]):
+    Catalog().describe(BackboneSettings(name=name))
+print(sorted({"torch", "open_clip", "transformers", "timm"} & sys.modules.keys()))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "google/siglip-base-patch16-224",
+        "timm/resnet18.a1_in1k",
+    ]
+    assert subprocess.check_output(command, text=True).strip() == "[]"
 
 
-def test_tags_read_from_source_equal_open_clips_own():
-    names = [name for name, config in open_clip_configs().items() if is_plain_vit(config)]
-    assert len(names) >= 30
-    for name in names:
-        base = name.removesuffix("-quickgelu")
-        assert pretrained_tags(name) == {
-            tag: open_clip.get_pretrained_cfg(base, tag).get("quick_gelu", False)
-            for tag in open_clip.list_pretrained_tags_by_model(base)
-        }
+def test_the_table_of_tags_equals_open_clips():
+    assert json.loads(TAGS_FILE.read_bytes()) == open_clip_tags()
+
+
+@pytest.mark.slow
+def test_the_table_of_vits_equals_timms():
+    assert json.loads(VITS_FILE.read_bytes()) == timm_vits()
 
 
 @pytest.mark.parametrize(
@@ -68,6 +75,9 @@ def test_tags_read_from_source_equal_open_clips_own():
         ("clip-vit-b16", "absent.pt", "weights", "absent.pt, which does not exist"),
         ("tiny", "openai", "weights", "openai, which does not exist"),
         ("dinov2-small", ".", "weights", "which is a folder"),
+        ("my_model", None, "name", r"a local folder as \./NAME"),
+        ("/no/such/model", None, "name", "there is no such folder"),
+        ("dinov2-base", "w.pt", "weights", "takes no backbone.weights"),
     ],
 )
 def test_mistakes_are_explained(name, weights, key, message):
@@ -78,7 +88,7 @@ def test_mistakes_are_explained(name, weights, key, message):
 
 def test_a_missing_extra_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"needs transformers.*\[dinov2\]") as raised:
+    with pytest.raises(InputError, match=r"needs transformers.*\[transformers\]") as raised:
         describe("dinov2-small")
     assert raised.value.key == "backbone.name"
 

@@ -10,9 +10,11 @@ import torch.nn.functional as F
 import transformers
 from safetensors.torch import load_file, save_file
 
+from tests.backbones.small_models import random_pixels
 from vcl.backbones import sentence_tower
-from vcl.backbones.catalog import TINY_CONFIG, TINY_WEIGHTS
+from vcl.backbones.hub import SENTENCE_ENCODER
 from vcl.backbones.loading import load_backbone
+from vcl.backbones.tiny.spec import TINY_CONFIG, TINY_WEIGHTS
 from vcl.backbones.tiny.vocabulary import with_whole_vocabulary
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError
@@ -23,11 +25,6 @@ OPENAI = open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD
 
 def load(name, size, weights=None):
     return load_backbone(BackboneSettings(name=name, weights=weights and str(weights)), size)
-
-
-def random_pixels(count, size):
-    generator = torch.Generator().manual_seed(0)
-    return torch.randint(256, (count, size, size, 3), dtype=torch.uint8, generator=generator)
 
 
 def normalise(pixels, mean, std):
@@ -81,8 +78,8 @@ def test_dinov2_equals_transformers(size):
 
 @torch.no_grad()
 def test_dinov2s_text_is_minilms_mean_token():
-    tokenizer = transformers.AutoTokenizer.from_pretrained(sentence_tower.REPOSITORY)
-    model = transformers.AutoModel.from_pretrained(sentence_tower.REPOSITORY)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SENTENCE_ENCODER)
+    model = transformers.AutoModel.from_pretrained(SENTENCE_ENCODER)
     batch = tokenizer(TEXTS, padding=True, return_tensors="pt")
     sums = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
 

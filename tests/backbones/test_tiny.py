@@ -5,9 +5,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from vcl.backbones.catalog import TINY_WEIGHTS
 from vcl.backbones.loading import load_backbone
 from vcl.backbones.tiny.pretrain import CAPTIONS, pretrain
+from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.backbones.tiny.stills import NO_ANSWER, Stills, shrink
 from vcl.config.settings import BackboneSettings
 from vcl.data.shapes.actions import ACTIONS, CLASS_SPLIT

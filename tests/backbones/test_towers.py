@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from vcl.backbones import text_tower
-from vcl.backbones.backbone import Backbone, ImageTower, TextTower
+from vcl.backbones.backbone import Backbone
+from vcl.backbones.open_clip.model import towers_of
 
 MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.3, 0.25)
 WIDTH, DEPTH = 32, 3
@@ -32,7 +33,7 @@ def clip():
 
 @pytest.fixture
 def backbone(clip):
-    return Backbone(ImageTower(clip.visual, MEAN, STD), TextTower(clip), 1.0, "test")
+    return Backbone(towers_of(clip, MEAN, STD), "test")
 
 
 @pytest.fixture

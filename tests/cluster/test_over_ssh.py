@@ -11,7 +11,7 @@ import safetensors.numpy
 import yaml
 
 from tests.cluster.ssh_site import JOB_SERVER, Site
-from vcl.backbones.catalog import TINY_WEIGHTS
+from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.data.catalog import open_dataset
 from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
 from vcl.store.store import Store

@@ -1,5 +1,7 @@
 """A node that cannot run a step is named, and the other nodes take its steps."""
 
+import os
+
 import pytest
 
 import vcl
@@ -21,7 +23,10 @@ def test_a_node_without_the_hub_gives_its_steps_to_the_other(store, tmp_path):
     with RayCluster() as cluster:
         cluster.add_node(1)
         cluster.add_node(1, HF_HOME=str(tmp_path / "empty"), HF_HUB_OFFLINE="1")
-        ran = vcl_command("run", sweep, "--store", store.url, "--address", cluster.address)
+        # A driver with the model would copy it into the store, for both nodes.
+        no_hub = os.environ | {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+        options = ("--store", store.url, "--address", cluster.address)
+        ran = vcl_command("run", sweep, *options, env=no_hub)
     assert ran.returncode == 0, ran.stderr
     assert ran.stderr.count("lacks the model. Cannot download") == 1
     assert "Its steps go to the other nodes." in ran.stderr

@@ -1,23 +1,44 @@
 """A frozen pair of towers, as methods see it."""
 
+from typing import NamedTuple
+
+from torch import Tensor
+
 from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes
-from vcl.backbones.image_tower import ImageTower
+from vcl.backbones.image_tower import FeatureTower, ImageTower
 from vcl.backbones.sentence_tower import SentenceTower
 from vcl.backbones.text_tower import TextTower
 
-__all__ = ["Adapters", "Backbone", "ImageTower", "Prefixes", "SentenceTower", "TextTower"]
+__all__ = [
+    "Adapters",
+    "Backbone",
+    "FeatureTower",
+    "ImageTower",
+    "Prefixes",
+    "SentenceTower",
+    "TextTower",
+    "Towers",
+]
+
+
+class Towers(NamedTuple):
+    """What a source builds. An image-only model has no text tower."""
+
+    image: ImageTower | FeatureTower
+    text: TextTower | None = None
+    # CLIP's own starting value, for towers that were never trained together.
+    logit_scale: Tensor | float = 1 / 0.07
 
 
 class Backbone(AlwaysEval):
     """Shared by all steps in a process, so never change it: train a deep copy of a tower."""
 
-    def __init__(
-        self, image: ImageTower, text: TextTower | SentenceTower, logit_scale: float, identity: str
-    ) -> None:
+    def __init__(self, towers: Towers, identity: str, store_url: str | None = None) -> None:
+        """The store may hold a copy of the sentence encoder."""
         super().__init__()
-        self.image = image
-        self.text = text
-        self.logit_scale = logit_scale
+        self.image = towers.image
+        self.text = towers.text or SentenceTower(store_url)
+        self.logit_scale = float(towers.logit_scale)
         """The factor from the cosine of an image and a text to a logit."""
         self.identity = identity
         """Name, weights and input size: all that frozen features depend on besides their input."""

@@ -1,10 +1,10 @@
-"""Our forward pass over open_clip's transformer blocks.
+"""Our forward pass over transformer blocks, in open_clip's layout.
 
 Adapters and prefixes are arguments, so one frozen backbone serves every step that a process runs.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, overload
 
 import torch
 import torch.nn.functional as F
@@ -29,16 +29,64 @@ class AlwaysEval(nn.Module):
         return super().train(False)
 
 
-class Tower(AlwaysEval):
-    """A stack of open_clip's blocks, of whose output one token is read."""
+@overload
+def parameter(value: Tensor) -> nn.Parameter: ...
+@overload
+def parameter(value: Tensor | None) -> nn.Parameter | None: ...
+def parameter(value: Tensor | None) -> nn.Parameter | None:
+    if value is None or isinstance(value, nn.Parameter):
+        return value
+    return nn.Parameter(value.detach().clone(memory_format=torch.contiguous_format))
 
-    def __init__(self, transformer: Any, feature_width: int, *, causal: bool) -> None:
+
+class Block(nn.Module):
+    """Another library's pre-norm block, with its parts where open_clip's has them."""
+
+    def __init__(
+        self,
+        *,
+        norms: tuple[nn.Module, nn.Module],
+        qkv: Sequence[Any],
+        out: nn.Module,
+        heads: int,
+        mlp: nn.Module,
+        scales: tuple[nn.Module, nn.Module] | None = None,
+    ) -> None:
+        """`qkv` is three linear layers, or one for all three."""
         super().__init__()
-        self.blocks = transformer.resblocks
-        self.width: int = transformer.width
-        self.depth: int = transformer.layers
+        attention: Any = nn.Module()
+        attention.num_heads, attention.out_proj = heads, out
+        attention.in_proj_weight = parameter(torch.cat([layer.weight for layer in qkv]))
+        biases = [layer.bias for layer in qkv if layer.bias is not None]
+        attention.in_proj_bias = parameter(torch.cat(biases)) if biases else None
+        self.attn, self.mlp = attention, mlp
+        self.ln_1, self.ln_2 = norms
+        self.ls_1, self.ls_2 = scales or (nn.Identity(), nn.Identity())
+
+
+class Scale(nn.Module):
+    """LayerScale: a learned factor for each channel."""
+
+    def __init__(self, gamma: nn.Parameter) -> None:
+        super().__init__()
+        self.gamma = gamma
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens * self.gamma
+
+
+class Tower(AlwaysEval):
+    """A stack of blocks."""
+
+    def __init__(
+        self, blocks: Iterable[nn.Module], projection: Tensor | None, *, causal: bool
+    ) -> None:
+        super().__init__()
+        self.blocks: Any = nn.ModuleList(blocks)
+        self.width: int = self.qkv_weight(0).shape[1]
+        self.depth = len(self.blocks)
         self.heads: int = self.blocks[0].attn.num_heads
-        self.feature_width = feature_width
+        self.feature_width = self.width if projection is None else projection.shape[1]
         self.causal = causal
         self.checkpointing = False
         """Whether to compute each block again in the backward pass, and so save its memory."""
@@ -57,11 +105,11 @@ class Tower(AlwaysEval):
         self,
         tokens: Tensor,
         start: int,
-        read: Tensor,
+        read: Tensor | None,
         adapters: Adapters | None = None,
         prefixes: Prefixes | None = None,
     ) -> Tensor:
-        """The token at position `read[n]` of each sequence after blocks [start, depth)."""
+        """The tokens after blocks [start, depth), or only that at `read[n]` of each sequence."""
         adapters, prefixes = adapters or {}, prefixes or {}
         running = range(start, self.depth)
         if unused := sorted({*adapters, *prefixes} - {*running}):
@@ -70,7 +118,7 @@ class Tower(AlwaysEval):
                 f"but only blocks {start} to {self.depth - 1} run."
             )
         if not running:
-            return _pick(tokens, read)[:, 0]
+            return tokens if read is None else _pick(tokens, read)[:, 0]
         for index in running:
             tokens = self._run(
                 index,
@@ -79,7 +127,7 @@ class Tower(AlwaysEval):
                 prefix=prefixes.get(index),
                 read=read if index == running[-1] else None,
             )
-        return tokens[:, 0]
+        return tokens if read is None else tokens[:, 0]
 
     def _run(self, index: int, tokens: Tensor, **options: Any) -> Tensor:
         def run(tokens: Tensor) -> Tensor:

@@ -1,142 +1,168 @@
-"""Which backbones exist, and what planning must know about each. Loads no torch."""
+"""From `backbone.name` to what planning must know. Loads no torch."""
 
-import importlib.util
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from vcl.backbones.architectures import Config, is_plain_vit, open_clip_configs, pretrained_tags
-from vcl.backbones.weight_files import content_hash
+from pydantic import TypeAdapter
+
+from vcl.backbones import hub
+from vcl.backbones.copies import copy_in
+from vcl.backbones.info import BackboneInfo
+from vcl.backbones.open_clip import spec as open_clip
+from vcl.backbones.own.spec import OwnBackbone
+from vcl.backbones.timm import spec as timm
+from vcl.backbones.tiny import spec as tiny
+from vcl.backbones.transformers import spec as transformers
+from vcl.backbones.weight_files import MissingWeights, check_folder, folder_hash
 from vcl.config.settings import BackboneSettings
-from vcl.errors import InputError, did_you_mean, import_extra
+from vcl.errors import InputError, did_you_mean
+from vcl.store.records import Step
+from vcl.store.store import Store, checksum_of
 
-_TINY_FOLDER = Path(__file__).with_name("tiny")
-TINY_CONFIG: Config = json.loads((_TINY_FOLDER / "config.json").read_bytes())
-TINY_WEIGHTS = _TINY_FOLDER / "weights.safetensors"
-DINOV2_REPOSITORY = "facebook/dinov2-small"
-
-_OPENAI_MODELS = {"clip-vit-b16": "ViT-B-16-quickgelu", "clip-vit-b32": "ViT-B-32-quickgelu"}
-_OWN_NAMES = [*_OPENAI_MODELS, "dinov2-small", "tiny"]
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?")
+_HUB_ALIASES = {f"dinov2-{it}": f"facebook/dinov2-{it}" for it in ("base", "large", "giant")}
+_SHORT_NAMES = [*open_clip.OPENAI_MODELS, "dinov2-small", *_HUB_ALIASES, "tiny"]
+RECORDS = "backbones/names"
+RECORD = TypeAdapter(BackboneInfo)
 
 
-@dataclass(frozen=True)
-class BackboneInfo:
-    name: str
-    size: int
-    """The default side of an input, in pixels."""
-    patch: int
-    depth: int
-    """Blocks in the image tower."""
-    aligned: bool
-    """Whether image and text features share a space."""
-    weights_id: str
-    """A hub name, or the hash of a file's content."""
-    architecture: str
-    """open_clip's name for the model, where it has one."""
-    tag: str | None = None
-    file: str | None = field(default=None, compare=False)
+def is_built_in_name(name: str) -> bool:
+    return name in _SHORT_NAMES or name in open_clip.open_clip_configs()
 
-    def check_size(self, size: int) -> None:
-        if size % self.patch:
-            nearest = max(round(size / self.patch), 1) * self.patch
+
+class Catalog:
+    """A store records what each name meant when it ran there.
+
+    That holds a hub model at its commit, and keeps results readable when a file has moved.
+    """
+
+    def __init__(
+        self, store: Store | None = None, own: Mapping[str, OwnBackbone] | None = None
+    ) -> None:
+        self.store, self.own = store, own or {}
+        self._described: dict[BackboneSettings, BackboneInfo] = {}
+        self._missing: dict[str, MissingWeights] = {}
+
+    def describe(self, settings: BackboneSettings) -> BackboneInfo:
+        if _HUB_ID.fullmatch(_HUB_ALIASES.get(settings.name, settings.name)):
+            info = self._described.get(settings) or self._recorded(settings) or _on_hub(settings)
+        else:
+            try:
+                info = self._describe_by_content(settings)
+            except MissingWeights as error:
+                if (recorded := self._recorded(settings)) is None:
+                    raise
+                info, self._missing[recorded.weights_id] = recorded, error
+        self._described[settings] = info
+        return info
+
+    def of_step(self, step: Step) -> BackboneInfo:
+        """The backbone that the step was planned with, if it is still to be had."""
+        name, weights = (step.settings[f"backbone.{key}"] for key in ("name", "weights"))
+        info = self.describe(BackboneSettings(name=name, weights=weights))
+        if info.weights_id != step.weights:
             raise InputError(
-                f"data.size is {size}, but {self.name} cuts frames into patches of {self.patch} "
-                f"pixels. Use a multiple of {self.patch}, such as {nearest}.",
-                key="data.size",
+                f"The weights {weights or f'of {name}'} have changed since the sweep was planned. "
+                "Restore them, or run the sweep's file again."
             )
+        self.check_present([step])
+        return info
 
+    def check_present(self, steps: Iterable[Step]) -> None:
+        """Steps cannot run on weights that only the store's record describes."""
+        for weights_id in self._missing.keys() & {step.weights for step in steps}:
+            error = self._missing[weights_id]
+            if error.key == "backbone.weights" or not copy_in(self.store, weights_id):
+                raise error
 
-def describe_backbone(settings: BackboneSettings) -> BackboneInfo:
-    name, weights = settings.name, settings.weights
-    if name == "dinov2-small":
-        return _describe_dinov2(weights)
-    if name == "tiny":
-        return _describe_clip(name, name, TINY_CONFIG, file=weights or str(TINY_WEIGHTS))
-    architecture = _OPENAI_MODELS.get(name, name)
-    config = _find_config(architecture)
-    if weights and _names_a_file(weights):
-        return _describe_clip(name, architecture, config, file=weights)
-    tag = _find_tag(name, architecture, weights or ("openai" if name in _OPENAI_MODELS else None))
-    return _describe_clip(name, architecture, config, tag=tag)
+    def knows_folder(self, path: str) -> bool:
+        return os.path.isdir(path) or self._recorded(BackboneSettings(name=path)) is not None
 
+    def record(self) -> None:
+        """Write down the backbones described so far, where their names do not say it all."""
+        store = self.store
+        for settings, info in self._described.items():
+            can_move = info.commit or info.folder or (info.file and settings.weights)
+            if store and can_move and self._recorded(settings) != info:
+                store.initialise()
+                # The first commit stays, but a path holds whatever was put there last.
+                write = store.files.create if info.commit else store.files.write
+                write(_record_path(settings), RECORD.dump_json(info))
 
-def _describe_clip(
-    name: str, architecture: str, config: Config, *, tag: str | None = None, file: str | None = None
-) -> BackboneInfo:
-    vision = config["vision_cfg"]
-    return BackboneInfo(
-        name,
-        size=vision["image_size"],
-        patch=vision["patch_size"],
-        depth=vision["layers"],
-        aligned=True,
-        weights_id=content_hash(file) if file else f"{architecture}/{tag}",
-        architecture=architecture,
-        tag=tag,
-        file=file,
-    )
+    def _recorded(self, settings: BackboneSettings) -> BackboneInfo | None:
+        store, path = self.store, _record_path(settings)
+        if store and store.exists and store.files.exists(path):
+            return store.read(path, RECORD.validate_json)
+        return None
 
-
-def _describe_dinov2(file: str | None) -> BackboneInfo:
-    # Importing transformers takes seconds, so it is tried only to word the error.
-    if importlib.util.find_spec("transformers") is None:
-        try:
-            import_extra("transformers", "dinov2", purpose="dinov2-small")
-        except InputError as error:
-            raise InputError(str(error), key="backbone.name") from error
-    return BackboneInfo(
-        "dinov2-small",
-        size=224,
-        patch=14,
-        depth=12,
-        aligned=False,
-        weights_id=content_hash(file) if file else DINOV2_REPOSITORY,
-        architecture="dinov2-small",
-        file=file,
-    )
-
-
-def _find_config(architecture: str) -> Config:
-    configs = open_clip_configs()
-    if architecture in configs and is_plain_vit(configs[architecture]):
-        return configs[architecture]
-    if architecture in configs:
-        problem = "which is not a ViT with a class token and CLIP's own text tower."
-    else:
-        known = [*_OWN_NAMES, *(name for name, config in configs.items() if is_plain_vit(config))]
-        problem = f"which is not a known backbone.{did_you_mean(architecture, known)}"
-    raise InputError(
-        f"backbone.name is {architecture}, {problem} "
-        f"Use {', '.join(_OWN_NAMES)}, or an open_clip ViT such as ViT-L-14.",
-        key="backbone.name",
-    )
-
-
-def _names_a_file(weights: str) -> bool:
-    return not re.fullmatch(r"[\w-]+", weights) or os.path.isfile(weights)
-
-
-def _find_tag(name: str, architecture: str, wanted: str | None) -> str:
-    tags = pretrained_tags(architecture)
-    quick_gelu = open_clip_configs()[architecture].get("quick_gelu", False)
-    tag = (wanted or "").lower().replace("-", "_")
-    if tag not in tags:
-        fitting = [known for known, needs in tags.items() if needs == quick_gelu]
-        problem = f"has no weights tagged {wanted}" if wanted else "needs backbone.weights"
-        choices = f", or one of the tags {', '.join(fitting)}" if fitting else ""
+    def _describe_by_content(self, settings: BackboneSettings) -> BackboneInfo:
+        name, weights = settings.name, settings.weights
+        if name in self.own:
+            return self.own[name].describe(weights)
+        if name == "tiny":
+            return tiny.describe(weights)
+        if name == "dinov2-small":
+            return transformers.describe_dinov2_small(weights)
+        if is_built_in_name(name):
+            return open_clip.describe(name, weights)
+        if os.path.isabs(name):
+            return _in_folder(settings)
+        hint = did_you_mean(name, [*self.own, *_SHORT_NAMES, *open_clip.plain_vits()])
         raise InputError(
-            f"{name} {problem}.{did_you_mean(tag, fitting)} "
-            f"Give the path or URL of a checkpoint{choices}.",
+            f"backbone.name is {name}, which is not a known backbone.{hint} Use a Hugging Face id "
+            "such as google/siglip-base-patch16-224, timm/NAME, a local folder as ./NAME, an "
+            f"open_clip ViT such as ViT-L-14, or one of {', '.join([*_SHORT_NAMES, *self.own])}. "
+            "--code FILE adds your own.",
+            key="backbone.name",
+        )
+
+
+def _on_hub(settings: BackboneSettings) -> BackboneInfo:
+    _refuse_weights(settings)
+    repository, _, revision = _HUB_ALIASES.get(settings.name, settings.name).partition("@")
+    config = hub.download_config(repository, revision or None)
+    commit = config.parent.name
+    return _by_config(repository, config, weights_id=f"{repository}@{commit}", commit=commit)
+
+
+def _in_folder(settings: BackboneSettings) -> BackboneInfo:
+    _refuse_weights(settings)
+    folder = Path(settings.name)
+    weights_id = folder_hash(folder)
+    info = _by_config(
+        settings.name, folder / "config.json", weights_id=weights_id, folder=str(folder)
+    )
+    if info.source == "transformers":
+        check_folder(folder, with_tokenizer=info.aligned)
+    return info
+
+
+def _by_config(name: str, file: Path, **weights: Any) -> BackboneInfo:
+    try:
+        config = json.loads(file.read_bytes())
+        source = timm if "architecture" in config else transformers
+        return source.describe(name, config, **weights)
+    except InputError:
+        raise
+    except (AttributeError, OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{file} is not a model's config: {error}.", key="backbone.name"
+        ) from error
+
+
+def _refuse_weights(settings: BackboneSettings) -> None:
+    if settings.weights:
+        raise InputError(
+            f"{settings.name} comes with its weights, so it takes no backbone.weights. "
+            "For other weights, save the model to a folder and give that as backbone.name.",
             key="backbone.weights",
         )
-    if tags[tag] != quick_gelu:
-        # open_clip only warns of this, and the features are then quietly worse.
-        right = architecture.removesuffix("-quickgelu") + ("-quickgelu" if tags[tag] else "")
-        raise InputError(
-            f"The {tag} weights were trained {'with' if tags[tag] else 'without'} QuickGELU, "
-            f"unlike {name}. Set backbone.name to {right}.",
-            key="backbone.weights",
-        )
-    return tag
+
+
+def _record_path(settings: BackboneSettings) -> str:
+    key = json.dumps([_HUB_ALIASES.get(settings.name, settings.name), settings.weights])
+    return f"{RECORDS}/{checksum_of(key.encode())[:16]}.json"

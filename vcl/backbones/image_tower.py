@@ -1,47 +1,87 @@
-"""A vision transformer that takes prompts, prefixes and adapters."""
+"""Image towers: a ViT that takes prompts, prefixes and adapters, or any model's features alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from vcl.backbones.blocks import Adapters, Prefixes, Tower
+from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes, Tower, parameter
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+_NOT_A_VIT = (
+    "This backbone gives only features, so it has no {}. "
+    'A method that needs a ViT says so with needs=["vit"] in its spec.'
+)
 
 
-class ImageTower(Tower):
-    """Runs the modules of an open_clip `VisionTransformer`."""
+class PixelNorm(nn.Module):
+    """From pixels (N, size, size, 3) of 0 to 255 to a model's input (N, 3, size, size)."""
 
-    pixel_mean: Tensor
-    pixel_std: Tensor
+    mean: Tensor
+    std: Tensor
 
-    def __init__(self, visual: Any, mean: Sequence[float], std: Sequence[float]) -> None:
-        super().__init__(visual.transformer, visual.output_dim, causal=False)
-        self.size: int = visual.image_size[0]
-        self.patches = visual.conv1
-        self.class_token = visual.class_embedding
-        self.positions = visual.positional_embedding
-        self.first_norm = visual.ln_pre
-        self.last_norm = visual.ln_post
-        self.projection = visual.proj
-        self.register_buffer("pixel_mean", 255 * torch.tensor(mean), persistent=False)
-        self.register_buffer("pixel_std", 255 * torch.tensor(std), persistent=False)
+    def __init__(self, size: int, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.size = size
+        self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std), persistent=False)
 
-    def forward(self, pixels: Tensor, **options: Any) -> Tensor:
-        return self.features(self.embed(pixels), **options)
-
-    def embed(self, pixels: Tensor) -> Tensor:
-        """Tokens (N, L, width), class token first, of pixels (N, size, size, 3) from 0 to 255."""
+    def forward(self, pixels: Tensor) -> Tensor:
         if pixels.shape[1:] != (self.size, self.size, 3):
             raise ValueError(
                 f"Expected pixels of shape (N, {self.size}, {self.size}, 3), "
                 f"not {tuple(pixels.shape)}."
             )
-        pixels = pixels.to(self.pixel_mean.device, non_blocking=True)
-        images = ((pixels - self.pixel_mean) / self.pixel_std).permute(0, 3, 1, 2)
-        patches = self.patches(images).flatten(2).transpose(1, 2)
-        tokens = torch.cat([self.class_token.expand(len(pixels), 1, -1), patches], dim=1)
-        return self.first_norm(tokens + self.positions)
+        pixels = pixels.to(self.mean.device, non_blocking=True)
+        return ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+
+
+class ImageTower(Tower):
+    """Its tokens are the class token, the registers and the patches. The first two may be absent.
+
+    A stored fine-tuning names these attributes, so they keep their names.
+    """
+
+    def __init__(
+        self,
+        blocks: Iterable[nn.Module],
+        *,
+        normalise: PixelNorm,
+        patches: nn.Module,
+        class_token: Tensor | None = None,
+        registers: Tensor | None = None,
+        positions: Tensor,
+        first_norm: nn.Module | None = None,
+        last_norm: nn.Module,
+        pool: nn.Module | None = None,
+        projection: Tensor | None = None,
+    ) -> None:
+        """Registers have no `positions`. Without a `pool`, the class token is read."""
+        super().__init__(blocks, projection, causal=False)
+        self.size, self.normalise, self.patches = normalise.size, normalise, patches
+        self.class_token, self.positions = parameter(class_token), parameter(positions)
+        self.registers = parameter(registers)
+        self.leading_tokens = (class_token is not None) + len(
+            () if registers is None else registers
+        )
+        """How many tokens come before the patches."""
+        self.first_norm, self.last_norm = first_norm or nn.Identity(), last_norm
+        self.pool, self.projection = pool, parameter(projection)
+
+    def forward(self, pixels: Tensor, **options: Any) -> Tensor:
+        return self.features(self.embed(pixels), **options)
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        """Tokens (N, L, width) of pixels (N, size, size, 3) from 0 to 255."""
+        tokens = self.patches(self.normalise(pixels)).flatten(2).transpose(1, 2)
+        if self.class_token is not None:
+            tokens = torch.cat([self.class_token.expand(len(pixels), 1, -1), tokens], dim=1)
+        tokens = tokens + self.positions
+        if self.registers is not None:
+            tokens = _insert(self.registers, tokens, at=int(self.class_token is not None))
+        return self.first_norm(tokens)
 
     def features(
         self,
@@ -54,11 +94,46 @@ class ImageTower(Tower):
     ) -> Tensor:
         """Features (N, feature_width) of tokens that have passed the blocks before `start`.
 
-        Prompts (N, P, width) go between the class token and the patches, and get no position.
+        Prompts (N, P, width) go before the patches. They get no position, and are not pooled.
         """
+        leading = self.leading_tokens
         if prompts is not None:
-            prompts = prompts.to(tokens.dtype).expand(len(tokens), -1, -1)
-            tokens = torch.cat([tokens[:, :1], prompts, tokens[:, 1:]], dim=1)
-        first = tokens.new_zeros(len(tokens), dtype=torch.long)
-        features = self.last_norm(self.upper(tokens, start, first, adapters, prefixes))
+            tokens = _insert(prompts, tokens, at=leading)
+        if self.pool is None:
+            first = tokens.new_zeros(len(tokens), dtype=torch.long)
+            features = self.last_norm(self.upper(tokens, start, first, adapters, prefixes))
+        else:
+            tokens = self.upper(tokens, start, None, adapters, prefixes)
+            if prompts is not None:
+                patches = tokens[:, leading + prompts.shape[-2] :]
+                tokens = torch.cat([tokens[:, :leading], patches], dim=1)
+            features = self.pool(self.last_norm(tokens))
         return features if self.projection is None else features @ self.projection
+
+
+def _insert(extra: Tensor, tokens: Tensor, at: int) -> Tensor:
+    extra = extra.to(tokens.dtype).expand(len(tokens), -1, -1)
+    return torch.cat([tokens[:, :at], extra, tokens[:, at:]], dim=1)
+
+
+class FeatureTower(AlwaysEval):
+    """A model that runs its own forward pass, such as a ResNet."""
+
+    def __init__(self, model: nn.Module, normalise: PixelNorm) -> None:
+        super().__init__()
+        self.size, self.normalise, self.model = normalise.size, normalise, model.eval()
+        features = self(torch.zeros(2, self.size, self.size, 3))
+        if not isinstance(features, Tensor) or features.ndim != 2:
+            found = getattr(features, "shape", type(features).__name__)
+            raise ValueError(f"the model should return features (N, width), but returns {found}")
+        self.feature_width = features.shape[1]
+
+    def forward(self, pixels: Tensor, **options: Any) -> Tensor:
+        if given := [name for name, value in options.items() if value is not None]:
+            raise ValueError(_NOT_A_VIT.format(given[0]))
+        return self.model(self.normalise(pixels))
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("width", "depth", "heads", "embed", "lower", "features", "qkv_weight"):
+            raise AttributeError(_NOT_A_VIT.format(f"`{name}`"))
+        return super().__getattr__(name)

@@ -1,7 +1,7 @@
 """A frozen sentence encoder, the text side of an image model that has none of its own."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -9,10 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vcl.backbones.blocks import Adapters, AlwaysEval
+from vcl.backbones.copies import sentence_encoder_folder
 from vcl.backbones.text_tower import MEMO_SIZE, fp32_no_grad
-from vcl.errors import DownloadError, import_extra
+from vcl.errors import import_extra
+from vcl.store.store import Store
 
-REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256
 _NOT_ADAPTABLE = "The sentence encoder is frozen and takes no adapters. Check `text.adaptable`."
 
@@ -29,8 +30,9 @@ class SentenceTower(AlwaysEval):
     depth = 6
     no_features: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, store_url: str | None = None) -> None:
         super().__init__()
+        self._store_url = store_url
         self.register_buffer("no_features", torch.zeros(0, self.feature_width), persistent=False)
 
     def qkv_weight(self, block: int) -> Tensor:
@@ -41,30 +43,25 @@ class SentenceTower(AlwaysEval):
             raise ValueError(_NOT_ADAPTABLE)
         if not texts:
             return self.no_features
-        threads = torch.get_num_threads()
-        return torch.stack([_encode(text, threads) for text in texts]).to(self.no_features.device)
+        features = [_encode(text, torch.get_num_threads(), self._store_url) for text in texts]
+        return torch.stack(features).to(self.no_features.device)
 
 
 @lru_cache(maxsize=MEMO_SIZE)
-def _encode(text: str, threads: int) -> Tensor:
+def _encode(text: str, threads: int, store_url: str | None) -> Tensor:
     """One text alone. Rounding depends on the thread count, so that is part of the key."""
     with fp32_no_grad(torch.device("cpu")):
-        tokenizer, model = _load()
+        tokenizer, model = _load(store_url)
         tokens = tokenizer(text, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
         return F.normalize(model(**tokens).last_hidden_state[0].mean(dim=0), dim=0)
 
 
-@cache
-def _load() -> tuple[Any, Any]:
-    transformers = import_extra("transformers", "dinov2", purpose="dinov2-small")
+@lru_cache(maxsize=1)
+def _load(store_url: str | None) -> tuple[Any, Any]:
+    transformers = import_extra("transformers", "transformers", purpose="The sentence encoder")
     transformers.logging.disable_progress_bar()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(REPOSITORY)
-            model = transformers.AutoModel.from_pretrained(REPOSITORY, use_safetensors=True)
-    except OSError as error:
-        raise DownloadError(
-            f"Cannot load {REPOSITORY}, the text encoder of dinov2-small: {error}",
-            key="backbone.name",
-        ) from error
+    folder = sentence_encoder_folder(Store(store_url) if store_url else None)
+    with torch.random.fork_rng(devices=[]):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True)
     return tokenizer, model.eval()

@@ -1,16 +1,14 @@
-"""CLIP's text transformer, which takes adapters and remembers what they cannot change."""
+"""A text transformer, which takes adapters and remembers what they cannot change."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-import open_clip
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from vcl.backbones.blocks import Adapters, Tower
+from vcl.backbones.blocks import Adapters, Tower, parameter
 
 MEMO_SIZE = 4096
 """Texts remembered. All class names and negatives of the largest benchmark come to about 1,750."""
@@ -24,16 +22,27 @@ def fp32_no_grad(device: torch.device) -> Iterator[None]:
 
 
 class TextTower(Tower):
-    """Runs the text modules of an open_clip `CLIP`."""
+    """It is read at the last token that `tokenize` gives."""
 
     adaptable = True
 
-    def __init__(self, clip: Any) -> None:
-        super().__init__(clip.transformer, clip.text_projection.shape[1], causal=True)
-        self.words = clip.token_embedding
-        self.positions = clip.positional_embedding
-        self.last_norm = clip.ln_final
-        self.projection = clip.text_projection
+    def __init__(
+        self,
+        blocks: Iterable[nn.Module],
+        *,
+        tokenize: Callable[[str], Tensor],
+        causal: bool,
+        words: nn.Module,
+        positions: Tensor,
+        last_norm: nn.Module,
+        projection: Tensor,
+        projection_bias: Tensor | None = None,
+    ) -> None:
+        """Unless the tower is causal, `tokenize` pads every text to the same length."""
+        super().__init__(blocks, projection, causal=causal)
+        self.tokenize, self.words, self.positions = tokenize, words, parameter(positions)
+        self.last_norm, self.projection = last_norm, parameter(projection)
+        self.projection_bias = parameter(projection_bias)
         self._memo: OrderedDict[tuple[object, ...], Tensor] = OrderedDict()
 
     def forward(self, texts: Sequence[str], adapters: Adapters | None = None) -> Tensor:
@@ -57,17 +66,17 @@ class TextTower(Tower):
         self, tokens: Tensor, ends: Tensor, start: int = 0, adapters: Adapters | None = None
     ) -> Tensor:
         """Features of texts (N, L, width) that end at `ends`, from block `start` on."""
-        return self.last_norm(self.upper(tokens, start, ends, adapters)) @ self.projection
+        features = self.last_norm(self.upper(tokens, start, ends, adapters)) @ self.projection
+        return features if self.projection_bias is None else features + self.projection_bias
 
     def _finish(self, texts: list[Tensor], start: int, adapters: Adapters | None = None) -> Tensor:
-        # No token attends to later ones, so padding changes nothing.
+        # Only the texts of a causal tower differ in length, and there padding changes nothing.
         tokens = pad_sequence(texts, batch_first=True)
         ends = torch.tensor([len(text) - 1 for text in texts], device=tokens.device)
         return self.features(tokens, ends, start, adapters)
 
     def _embed(self, text: str) -> Tensor:
-        ids = open_clip.tokenize(text, context_length=len(self.positions))[0]
-        ids = ids[: ids.argmax() + 1]  # The end-of-text token has the highest id.
+        ids = self.tokenize(text)
         return self.words(ids.to(self.positions.device)) + self.positions[: len(ids)]
 
     def _recall(self, text: str, stop: int | None) -> Tensor:

@@ -38,7 +38,9 @@ RedoOption = Annotated[
 ]
 CodeOption = Annotated[
     list[Path] | None,
-    typer.Option("--code", help="A Python file that defines a method of your own. Repeatable."),
+    typer.Option(
+        "--code", help="A Python file that defines your own method or backbone. Repeatable."
+    ),
 ]
 
 

@@ -58,7 +58,11 @@ def submit(
     for note in planner.notes(plans):
         notify(note)
 
+    planner.backbones.check_present(steps)
     store.initialise()
+    planner.backbones.record()
+    # The head has the faster link to the hub.
+    sharing.share_models(steps, planner.backbones, store, from_hub=False)
     names = [store_plan(store, _with_files_in(store, plan), options.name) for plan in plans]
     stored = f"{shlex.join(names)} --store {shlex.quote(store.url)}"
     tables = {

@@ -34,7 +34,7 @@ class DataSettings(Section):
 
 class BackboneSettings(Section):
     name: str = "clip-vit-b16"
-    """`clip-vit-b16`, `clip-vit-b32`, `dinov2-small`, `tiny`, or any open_clip ViT."""
+    """A Hugging Face id, `timm/NAME`, a folder, an open_clip ViT, or a short name like `tiny`."""
     weights: Annotated[str | None, MayBeFile(), NotInId()] = None
     """An open_clip tag, a path or a URL. A file counts by its content."""
 

@@ -24,6 +24,7 @@ from vcl.store.ledger import Ledger
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
 from vcl.tune.connection import check_temp_folder, connect
+from vcl.tune.visibility import share_models
 from vcl.worker.job import RunContext, StepResult
 from vcl.worker.provenance import current_commit
 
@@ -65,9 +66,13 @@ def run_sweeps(
         searches = [search for search in searches if search.has_work]
         todo = missing_steps([it for it in plans if not it.search], Ledger(target), options.redo)
         _check_methods(todo, planner.registry)
+        planner.backbones.check_present(item.step for item in todo)
         if todo or searches:
             check_temp_folder()
             target.check_writable()
+            # A cluster's nodes may have neither the hub nor this machine's folders.
+            if options.leaves_results or options.address:
+                planner.backbones.record()
         if options.leaves_results:
             for plan in plans:
                 _store_if_allowed(store, plan, options.name)
@@ -130,6 +135,8 @@ def _run_on_ray(
     try:
         with contextlib.ExitStack() as after_workers, connect(address):
             backend = OnRay(run, planner.schemas, steps, width, remote=address is not None)
+            if address is not None:
+                share_models(steps, planner.backbones, planner.store, from_hub=True)
             dispatcher = Dispatcher(run, backend, todo, searches)
             # Only once the workers are gone, or one might beat again.
             after_workers.callback(dispatcher.abandon)

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 import safetensors
 
+from vcl.backbones.catalog import RECORD, RECORDS
 from vcl.data.manifests import Manifest, versions
 from vcl.errors import DamagedFile
 from vcl.planning.plan import Plan
@@ -150,6 +151,9 @@ class StoreCheck:
         for check in checks:
             if check() is None:
                 yield self._damage(check.args[0], "No result depends on it.", check.args[:1])
+        for path in under(RECORDS, r"\w+\.json"):
+            if not self._read(path, RECORD.validate_json):
+                yield self._damage(path, "It said which weights a backbone's name meant.", [path])
 
     def _data_sets(self) -> Iterator[Damage]:
         for name in self._files.names("datasets"):

@@ -1,4 +1,4 @@
-"""Finds methods: the built-in ones, those of other packages, and those in `--code` files."""
+"""Finds methods, built in or not, and the backbones that packages and `--code` files add."""
 
 import hashlib
 import importlib
@@ -13,8 +13,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from vcl.backbones.catalog import is_built_in_name
+from vcl.backbones.own.spec import BackboneSpec, OwnBackbone
 from vcl.config.text import decode_text
 from vcl.errors import InputError, did_you_mean
 from vcl.methods.source import installed_sources, loose_sources
@@ -23,7 +25,8 @@ from vcl.methods.spec import MethodSpec
 if TYPE_CHECKING:
     from vcl.methods.interface import Method
 
-ENTRY_POINT_GROUP = "vcl.methods"
+S = TypeVar("S", MethodSpec, BackboneSpec)
+
 _LOOSE = "vcl_code_"
 
 
@@ -47,14 +50,19 @@ class Registry:
         self.code = tuple(code)
         self._specs: dict[str, MethodSpec] = {}
         self._files: dict[str, CodeFile] = {}
-        for spec in (*_built_in(), *_from_entry_points()):
+        self.backbones: dict[str, OwnBackbone] = {}
+        for spec in (*_built_in(), *_from_entry_points("method", MethodSpec)):
             self._add(spec)
+        for backbone in _from_entry_points("backbone", BackboneSpec):
+            self._add_backbone(backbone, None)
         for file in self.code:
-            for spec in _from_code(file):
+            for found in _from_code(file):
+                if isinstance(found, BackboneSpec):
+                    self._add_backbone(found, file)
                 # A file may import another method's spec, to build its own on it.
-                if self._specs.get(spec.name) != spec:
-                    self._add(spec)
-                    self._files[spec.name] = file
+                elif self._specs.get(found.name) != found:
+                    self._add(found)
+                    self._files[found.name] = file
 
     @property
     def specs(self) -> list[MethodSpec]:
@@ -75,14 +83,7 @@ class Registry:
 
     def sources(self, name: str) -> dict[Path, str]:
         """The method's own files, and those of other methods that it builds on."""
-        file, model = self._files.get(name), self.spec(name).model
-        # A `--code` file may give an installed model a new spec.
-        sources = installed_sources(model.partition(":")[0]) if not model.startswith(_LOOSE) else {}
-        if file:
-            sources = loose_sources(Path(file.path), file.source) | sources
-        if not sources:
-            raise InputError(f"The model {model} is in no module that can be imported.")
-        return sources
+        return _sources(self.spec(name).model, self._files.get(name))
 
     def source_hash(self, name: str) -> str:
         """To notice a fix that left `revision` alone."""
@@ -92,6 +93,22 @@ class Registry:
         if spec.name in self._specs:
             raise InputError(f"Two methods are named {spec.name}. Give yours another name.")
         self._specs[spec.name] = spec
+
+    def _add_backbone(self, spec: BackboneSpec, file: CodeFile | None) -> None:
+        known = self.backbones.get(spec.name)
+        if is_built_in_name(spec.name) or (known and known.spec != spec):
+            raise InputError(f"Two backbones are named {spec.name}. Give yours another name.")
+        self.backbones[spec.name] = known or OwnBackbone(spec, _sources(spec.model, file))
+
+
+def _sources(model: str, file: CodeFile | None) -> dict[Path, str]:
+    # A `--code` file may give an installed model a new spec.
+    sources = installed_sources(model.partition(":")[0]) if not model.startswith(_LOOSE) else {}
+    if file:
+        sources = loose_sources(Path(file.path), file.source) | sources
+    if not sources:
+        raise InputError(f"The model {model} is in no module that can be imported.")
+    return sources
 
 
 def _hash(text: str) -> str:
@@ -108,21 +125,23 @@ def _built_in() -> list[MethodSpec]:
 
 
 @cache
-def _from_entry_points() -> list[MethodSpec]:
+def _from_entry_points(kind: str, spec_class: type[S]) -> list[S]:
     specs = []
-    for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+    for entry in importlib.metadata.entry_points(group=f"vcl.{kind}s"):
         try:
             spec = entry.load()
         except Exception as error:
-            raise InputError(f"The method plug-in {entry.value} does not load: {error}") from error
-        if not isinstance(spec, MethodSpec):
-            raise InputError(f"The method plug-in {entry.value} is not a vcl.MethodSpec.")
+            raise InputError(f"The {kind} plug-in {entry.value} does not load: {error}") from error
+        if not isinstance(spec, spec_class):
+            raise InputError(
+                f"The {kind} plug-in {entry.value} is not a vcl.{spec_class.__name__}."
+            )
         specs.append(spec)
     return specs
 
 
 @cache
-def _from_code(file: CodeFile) -> list[MethodSpec]:
+def _from_code(file: CodeFile) -> list[MethodSpec | BackboneSpec]:
     module = ModuleType(f"{_LOOSE}{_hash(file.source)}")
     module.__file__ = file.path
     sys.modules[module.__name__] = module
@@ -136,12 +155,16 @@ def _from_code(file: CodeFile) -> list[MethodSpec]:
         line = lines[-1] if lines else getattr(error, "lineno", 1)
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{file.path}:{line}: {cause}") from error
-    specs = [value for value in vars(module).values() if isinstance(value, MethodSpec)]
+    specs = [it for it in vars(module).values() if isinstance(it, MethodSpec | BackboneSpec)]
     if not specs:
-        raise InputError(f"{file.path} defines no method. Assign a vcl.MethodSpec to a name in it.")
+        raise InputError(
+            f"{file.path} defines no method or backbone. "
+            "Assign a vcl.MethodSpec or a vcl.BackboneSpec to a name in it."
+        )
     for spec in specs:
         if ":" not in spec.model and not hasattr(module, spec.model):
-            raise InputError(f"{file.path} has no class {spec.model}, which {spec.name} names.")
+            kind = "class" if isinstance(spec, MethodSpec) else "function"
+            raise InputError(f"{file.path} has no {kind} {spec.model}, which {spec.name} names.")
     return [
         spec if ":" in spec.model else replace(spec, model=f"{module.__name__}:{spec.model}")
         for spec in specs

@@ -20,6 +20,8 @@ class MethodSpec:
     """Raise it with every fix that changes the method's numbers."""
     trained: bool = True
     """An untrained method has no train step."""
+    needs: Sequence[Literal["vit", "aligned"]] = ()
+    """What it asks of a backbone besides features: a ViT's blocks, or text in the images' space."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The method's defaults for other sections, such as `train.lr` or `eval.scoring`."""
     smoke: Mapping[str, Any] = field(default_factory=dict)
@@ -38,6 +40,8 @@ class MethodSpec:
             raise InputError(
                 f"protocol is {self.protocol}, but should be few_shot or class_incremental."
             )
+        if not set(self.needs) <= {"vit", "aligned"}:
+            raise InputError(f"needs is {self.needs!r}, but should be a list of vit and aligned.")
         if not isinstance(self.model, str):
             raise InputError("model should be the name of the class, in quotes.")
         if type(self.revision) is not int or self.revision < 1:

@@ -6,13 +6,13 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from vcl.backbones.catalog import BackboneInfo, describe_backbone
+from vcl.backbones.catalog import Catalog
 from vcl.config.settings import BackboneSettings, Settings
 from vcl.errors import InputError
-from vcl.methods.spec import MethodSpec
+from vcl.planning.checks import check_cell
 from vcl.planning.overrides import named_among
 from vcl.planning.schema import Schema, Schemas
 from vcl.planning.sweep import KeyValue, KeyValues, Rule, Sweep
@@ -51,9 +51,11 @@ def located(entries: KeyValues, sweep: str) -> Iterator[None]:
 
 
 class Grid:
-    def __init__(self, sweep: Sweep, schemas: Schemas) -> None:
+    def __init__(self, sweep: Sweep, schemas: Schemas, backbones: Catalog | None = None) -> None:
         self.sweep, self._schemas = sweep, schemas
-        self.backbone = cache(describe_backbone)
+        backbones = backbones or Catalog()
+        self.backbone = cache(backbones.describe)
+        self._backbone_name = cache(partial(_folder_or_name, backbones))
         self._file = cache(_file_named_by)
         self._conditions = {key for rule in sweep.rules or [] for key in rule.when}
 
@@ -125,6 +127,8 @@ class Grid:
         values = schema.defaults | {key: given[key] for key in given if key in schema.defaults}
         for key in schema.file_keys & given.keys():
             values[key] = self._file(entries[key])
+        if "backbone.name" in given.keys() - changes.keys():
+            values["backbone.name"] = self._backbone_name(entries["backbone.name"])
         values |= {key: values[it] for key, it in schema.default_from.items() if key not in given}
         if "data.size" not in given and "data.size" not in spec.defaults:
             backbone = BackboneSettings(name=str(values["backbone.name"]))
@@ -138,7 +142,7 @@ class Grid:
     ) -> Settings[Any]:
         with located(entries, self.sweep.name):
             settings = schema.validate(values)
-            _check_cell(settings, schema.spec, self.backbone(settings.backbone))
+            check_cell(settings, schema.spec, self.backbone(settings.backbone))
         return settings
 
     def _check_axes(self) -> None:
@@ -159,20 +163,6 @@ class Grid:
                 )
 
 
-def _check_cell(settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo) -> None:
-    """Settings that are each valid but do not fit together."""
-    backbone.check_size(settings.data.size)
-    resources = settings.resources
-    if resources.gpus and (resources.gpus > 1 or (resources.gpus < 1 and resources.workers > 1)):
-        raise InputError(
-            f"resources.gpus is {resources.gpus:g}, but a worker uses one GPU, or a share of one "
-            "if it works alone. For several GPUs, set resources.workers.",
-            key="resources.gpus",
-        )
-    if spec.check:
-        spec.check(settings)
-
-
 def _matches(rule: Rule, values: dict[str, Any]) -> bool:
     for key, entry in rule.when.items():
         value, wanted = values.get(key), entry.value
@@ -182,6 +172,17 @@ def _matches(rule: Rule, values: dict[str, Any]) -> bool:
         if not any(named_among(option, forms) for option in options):
             return False
     return True
+
+
+def _folder_or_name(backbones: Catalog, entry: KeyValue) -> Any:
+    """`runs/best` is a folder if there is one, and otherwise a model on the hub."""
+    name = entry.value
+    if not isinstance(name, str) or not is_local(name) or not ("/" in name or name in (".", "..")):
+        return name
+    path = absolute_url(name, entry.folder)
+    return (
+        path if name.startswith((".", "/", "~", "file:")) or backbones.knows_folder(path) else name
+    )
 
 
 def _file_named_by(entry: KeyValue) -> Any:

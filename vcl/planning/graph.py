@@ -109,6 +109,8 @@ class RunSteps:
         digests = {name: it if isinstance(it, str) else digest(it) for name, it in reads.items()}
         identity = StepIdentity(schema, settings, backbone, self.seed, digests, parent)
         step_id = identity.of_training() if kind == "train" else identity.of_evaluation()
+        if warning := backbone.size_warning(settings.data.size):
+            self.note(warning)
         if step_id not in graph.steps:
             graph.steps[step_id] = Step(
                 id=step_id,

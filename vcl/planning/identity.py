@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from vcl.backbones.catalog import BackboneInfo
+from vcl.backbones.info import BackboneInfo
 from vcl.config.settings import Settings
 from vcl.planning.schema import Schema
 from vcl.store.records import step_key
@@ -58,7 +58,7 @@ class StepIdentity:
 
     def _model(self, method: dict[str, Any]) -> dict[str, Any]:
         backbone = self.backbone
-        return {"method": method, "backbone": backbone.name, "weights": backbone.weights_id}
+        return {"method": method, "backbone": backbone.name_in_ids, "weights": backbone.weights_id}
 
     def _timed_on(self) -> list[Any]:
         """The device as the sweep asks for it, since a laptop must find a cluster's results."""

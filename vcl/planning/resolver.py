@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vcl.backbones.catalog import Catalog
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
@@ -19,9 +20,10 @@ MAX_RUNS = 300_000
 class Resolver:
     def __init__(self, store: Store, registry: Registry) -> None:
         self.store, self.registry, self.schemas = store, registry, Schemas(registry)
+        self.backbones = Catalog(store, registry.backbones)
 
     def resolve(self, sweep: Sweep) -> Plan:
-        seeds, grid = seeds_of(sweep), Grid(sweep, self.schemas)
+        seeds, grid = seeds_of(sweep), Grid(sweep, self.schemas, self.backbones)
         cells = grid.cells()
         if len(cells) * len(seeds) > MAX_RUNS:
             raise InputError(

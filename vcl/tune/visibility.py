@@ -6,8 +6,10 @@ from pathlib import Path
 
 import psutil
 
+from vcl.backbones.catalog import Catalog
+from vcl.backbones.copies import share, share_sentence_encoder
 from vcl.data.catalog import Dataset, open_dataset
-from vcl.errors import InputError
+from vcl.errors import DownloadError, InputError, notify
 from vcl.store.files import is_local
 from vcl.store.records import Step
 from vcl.store.store import Store
@@ -57,6 +59,19 @@ def share_weights(step: Step, store: Store) -> Step:
     """The step with a weights file of this machine replaced by a copy in the store."""
     weights = uploaded(store, step.settings["backbone.weights"])
     return step.model_copy(update={"settings": step.settings | {"backbone.weights": weights}})
+
+
+def share_models(steps: Iterable[Step], backbones: Catalog, store: Store, from_hub: bool) -> None:
+    """Copy model folders into the store, and with `from_hub` the hub's models too."""
+    for step in {step.weights: step for step in steps}.values():
+        try:
+            info = backbones.of_step(step)
+            if from_hub or info.folder:
+                share(info, store)
+            if from_hub and not info.aligned:
+                share_sentence_encoder(store)
+        except DownloadError as error:
+            notify(f"{error} Each node will try for itself.")
 
 
 def unseen_store(url: str, who: str) -> InputError:

@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 
-from vcl.backbones.catalog import describe_backbone
+from vcl.backbones.catalog import Catalog
 from vcl.backbones.loading import load_backbone
 from vcl.data.cache import NodeCache
 from vcl.data.catalog import open_dataset
 from vcl.data.stream import ClipStream
-from vcl.errors import InputError
 from vcl.methods.registry import Registry
 from vcl.planning.schema import Schemas
 from vcl.protocols.clips import ClipSource
@@ -33,13 +32,8 @@ def open_context(
 ) -> Iterator[StepContext[Any]]:
     """`fields` are the context's others. The process shares one backbone, unless `own_backbone`."""
     settings = Schemas(registry).settings_of(step)
-    if describe_backbone(settings.backbone).weights_id != step.weights:
-        weights = settings.backbone.weights or f"of {settings.backbone.name}"
-        raise InputError(
-            f"The weights {weights} have changed since the sweep was planned. "
-            "Restore them, or run the sweep's file again."
-        )
-    backbone = load_backbone(settings.backbone, settings.data.size)
+    backbones = Catalog(data_store, registry.backbones)
+    backbone = load_backbone(backbones.of_step(step), settings.data.size, backbones)
     backbone = (copy.deepcopy(backbone) if own_backbone else backbone).to(device)
     backbone.image.checkpointing = settings.resources.activation_checkpointing
     dataset, cache = open_dataset(data_store, step.dataset), NodeCache.default()

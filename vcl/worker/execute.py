@@ -200,6 +200,8 @@ class Execution:
 
     def _provenance(self, parent: Marker | None, registry: Registry) -> Provenance:
         job, device, sources = self.job, self.workers.device, registry.sources(self.step.method)
+        if own := registry.backbones.get(self.step.settings["backbone.name"]):
+            sources = sources | own.sources
         return Provenance(
             step=job.step,
             attempt=job.attempt,

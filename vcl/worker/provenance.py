@@ -11,7 +11,10 @@ from pathlib import Path
 
 from vcl.worker.job import Commit
 
-LIBRARIES = ("vcl", "torch", "open_clip_torch", "deepspeed", "ray", "av", "decord", "numpy")
+LIBRARIES = (
+    *("vcl", "torch", "open_clip_torch", "transformers", "timm"),
+    *("deepspeed", "ray", "av", "decord", "numpy"),
+)
 
 
 def current_commit() -> Commit:

@@ -14,7 +14,8 @@ from tests.methods.few_shot import (
     noise_episodes,
 )
 from tests.methods.harness import resolve, train_and_evaluate
-from vcl.backbones.backbone import Backbone, ImageTower, TextTower
+from vcl.backbones.backbone import Backbone, Towers
+from vcl.backbones.open_clip.model import image_tower, text_tower
 from vcl.errors import InputError
 from vcl.methods.interface import Context
 from vcl.methods.p2a.model import P2A
@@ -129,7 +130,7 @@ def test_a_subspace_as_wide_as_the_tower_is_refused():
 def test_parameter_counts_at_the_shape_of_vit_b16():
     with torch.device("meta"):
         clip = open_clip.CLIP(**open_clip.get_model_config("ViT-B-16-quickgelu"))
-    backbone = Backbone(ImageTower(clip.visual, [0] * 3, [1] * 3), TextTower(clip), 100, "shape")
+    backbone = Backbone(Towers(image_tower(clip, [0] * 3, [1] * 3), text_tower(clip)), "shape")
     # Weights without values have no SVD. Its bases are buffers, so the counts are the same.
     method = P2A(Context(resolve({"method.name": "p2a", "method.subspace": "none"}), backbone))
     counts = {name: value.numel() for name, value in method.state().items()}

@@ -19,7 +19,8 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from vcl.backbones.backbone import ImageTower, TextTower
-from vcl.backbones.catalog import TINY_CONFIG
+from vcl.backbones.open_clip.model import image_tower, text_tower
+from vcl.backbones.tiny.spec import TINY_CONFIG
 from vcl.backbones.tiny.stills import NO_ANSWER, OF_SCENE, Stills, captions_for
 from vcl.backbones.tiny.vocabulary import KNOWN_IDS, UNKNOWN_STD
 
@@ -46,9 +47,9 @@ def pretrain(out: Path, updates: int = 5000, scenes: int = 10000, seed: int = 0)
     clip = open_clip.CLIP(
         **TINY_CONFIG | {"text_cfg": text_config}, init_logit_scale=math.log(LOGIT_SCALE)
     )
-    image = ImageTower(clip.visual, open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD)
+    image = image_tower(clip, open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD)
     targets = train_image_tower(image, Stills(scenes, seed), updates)
-    train_text_tower(TextTower(clip), known_ids.tolist(), targets, max(updates // 10, 1))
+    train_text_tower(text_tower(clip), known_ids.tolist(), targets, max(updates // 10, 1))
     weights = {name: weight.contiguous() for name, weight in clip.state_dict().items()}
     out.write_bytes(save(weights | {KNOWN_IDS: known_ids}))
 

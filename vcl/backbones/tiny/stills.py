@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vcl.backbones.catalog import TINY_CONFIG
+from vcl.backbones.tiny.spec import TINY_CONFIG
 from vcl.data.shapes.drawing import COLOURS, FIGURES, background, draw, shade
 from vcl.data.shapes.motions import Pose
 

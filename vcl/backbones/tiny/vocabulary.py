@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vcl.backbones.catalog import TINY_CONFIG
+from vcl.backbones.tiny.spec import TINY_CONFIG
 
 KNOWN_IDS = "token_embedding.known_ids"
 TABLE = "token_embedding.weight"

@@ -24,5 +24,6 @@ SPEC = MethodSpec(
     protocol="few_shot",
     model="vcl.methods.clip_fsar.model:ClipFsar",
     settings=ClipFsarSettings,
+    needs=["vit"],
     defaults={"train.lr": 1e-5, "eval.scoring": "visual"},
 )

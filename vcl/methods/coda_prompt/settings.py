@@ -39,6 +39,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.coda_prompt.model:CodaPrompt",
     settings=CodaPromptSettings,
+    needs=["vit"],
     defaults={**TRAINING_DEFAULTS, "train.lr": 1e-3},
     check=check,
 )

@@ -48,7 +48,8 @@ def patch_tokens(method: Method[Any], task: Task) -> Tensor:
         if wanted.any():
             frame = int(torch.randint(method.view.frames, ()))
             frames.append(batch.clips.pixels(method.view)[wanted, frame])
-    return method.backbone.image.embed(torch.cat(frames))[:, 1:].flatten(0, 1).float()
+    tower = method.backbone.image
+    return tower.embed(torch.cat(frames))[:, tower.leading_tokens :].flatten(0, 1).float()
 
 
 def start_prompt(prompt: Tensor, patches: Tensor, how: PromptInit) -> None:

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vcl.backbones.backbone import Adapters, ImageTower, SentenceTower, TextTower
+from vcl.backbones.backbone import Adapters, FeatureTower, ImageTower, SentenceTower, TextTower
 from vcl.errors import InputError
 from vcl.methods.interface import Clips, Context, Episodes, Optimization, Stage, Task
 from vcl.methods.matching.model import MatchingMethod
@@ -85,7 +85,7 @@ class P2A(MatchingMethod[P2ASettings]):
         level = self.settings.level(epoch, self.context.settings.train.epochs)
         return self.context.inputs["negatives"][name][level]
 
-    def _adapt(self, tower: ImageTower | TextTower | SentenceTower) -> nn.ModuleDict:
+    def _adapt(self, tower: ImageTower | FeatureTower | TextTower | SentenceTower) -> nn.ModuleDict:
         settings = self.settings
         count = max(1, round(settings.adapted_fraction * tower.depth))
         adapters = nn.ModuleDict()

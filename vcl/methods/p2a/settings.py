@@ -90,6 +90,7 @@ SPEC = MethodSpec(
     protocol="few_shot",
     model="vcl.methods.p2a.model:P2A",
     settings=P2ASettings,
+    needs=["vit"],
     defaults={"train.lr": 1e-4, "eval.scoring": "visual"},
     check=_check,
     inputs=_read_negatives,

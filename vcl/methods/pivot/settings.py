@@ -26,6 +26,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.pivot.model:Pivot",
     settings=PivotSettings,
+    needs=["vit"],
     # At 1e-3 the transformer's loss spikes, and it does not fit even its training videos.
     defaults={**TRAINING_DEFAULTS, "train.epochs": 30, "train.lr": 1e-4},
 )

@@ -1,0 +1,58 @@
+"""What planning knows of a backbone, and what a worker needs to find it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vcl.errors import InputError
+
+OtherSizes = Literal["tolerated", "untested", "impossible"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneInfo:
+    name: str
+    source: Literal["open_clip", "transformers", "timm", "tiny", "own"]
+    architecture: str
+    """The source's name for the model, or for its family."""
+    weights_id: str
+    """A hub name, with its commit if it has one here, or a hash of content."""
+    size: int
+    """The side of the images that it was trained on, and the default `data.size`."""
+    other_sizes: OtherSizes = "untested"
+    patch: int | None
+    """None unless it is a ViT whose blocks vcl can run."""
+    aligned: bool
+    """Whether image and text features share a space."""
+    tag: str | None = None
+    """open_clip's name for the weights."""
+    commit: str | None = None
+    """That of the hub repository `name`."""
+    file: str | None = field(default=None, compare=False)
+    folder: str | None = field(default=None, compare=False)
+
+    @property
+    def name_in_ids(self) -> str:
+        """A folder counts by its content, so moving it keeps the results."""
+        return self.architecture if self.folder else self.name
+
+    def check_size(self, size: int) -> None:
+        if self.other_sizes == "impossible" and size != self.size:
+            raise InputError(
+                f"data.size is {size}, but {self.name} takes only {self.size} pixels.",
+                key="data.size",
+            )
+        if self.patch and size % self.patch:
+            nearest = max(round(size / self.patch), 1) * self.patch
+            raise InputError(
+                f"data.size is {size}, but {self.name} cuts frames into patches of {self.patch} "
+                f"pixels. Use a multiple of {self.patch}, such as {nearest}.",
+                key="data.size",
+            )
+
+    def size_warning(self, size: int) -> str | None:
+        if size == self.size or self.other_sizes == "tolerated":
+            return None
+        return (
+            f"data.size is {size}, but {self.name} was trained at {self.size} pixels. "
+            "Its features can be far worse at another size."
+        )

@@ -1,0 +1,1 @@
+"""open_clip's plain ViTs, among them the papers' CLIP."""

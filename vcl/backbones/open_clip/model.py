@@ -1,0 +1,70 @@
+"""The towers of an open_clip `CLIP`, which already has the layout that our forward pass runs."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import open_clip
+import torch
+from torch import Tensor
+
+from vcl.backbones.backbone import Towers
+from vcl.backbones.image_tower import ImageTower, PixelNorm
+from vcl.backbones.info import BackboneInfo
+from vcl.backbones.open_clip.spec import Config, open_clip_configs
+from vcl.backbones.text_tower import TextTower
+
+
+def build(info: BackboneInfo, path: str, size: int) -> Towers:
+    clip = empty_clip(open_clip_configs()[info.architecture], size)
+    open_clip.load_checkpoint(clip, path, strict=True, weights_only=True)
+    pretrained = open_clip.get_pretrained_cfg(info.architecture, info.tag or "")
+    return towers_of(clip, **{key: pretrained[key] for key in ("mean", "std") if key in pretrained})
+
+
+def empty_clip(config: Config, size: int) -> Any:
+    # Skipping the random initialisation saves seconds.
+    with torch.device("meta"):
+        clip = open_clip.CLIP(
+            **config | {"vision_cfg": config["vision_cfg"] | {"image_size": size}}
+        )
+    return clip.to_empty(device="cpu")
+
+
+def towers_of(
+    clip: Any,
+    mean: Sequence[float] = open_clip.OPENAI_DATASET_MEAN,
+    std: Sequence[float] = open_clip.OPENAI_DATASET_STD,
+) -> Towers:
+    return Towers(image_tower(clip, mean, std), text_tower(clip), clip.logit_scale.exp())
+
+
+def image_tower(clip: Any, mean: Sequence[float], std: Sequence[float]) -> ImageTower:
+    visual = clip.visual
+    return ImageTower(
+        visual.transformer.resblocks,
+        normalise=PixelNorm(visual.image_size[0], mean, std),
+        patches=visual.conv1,
+        class_token=visual.class_embedding,
+        positions=visual.positional_embedding,
+        first_norm=visual.ln_pre,
+        last_norm=visual.ln_post,
+        projection=visual.proj,
+    )
+
+
+def text_tower(clip: Any) -> TextTower:
+    return TextTower(
+        clip.transformer.resblocks,
+        tokenize=partial(_tokenize, len(clip.positional_embedding)),
+        causal=True,
+        words=clip.token_embedding,
+        positions=clip.positional_embedding,
+        last_norm=clip.ln_final,
+        projection=clip.text_projection,
+    )
+
+
+def _tokenize(length: int, text: str) -> Tensor:
+    ids = open_clip.tokenize(text, context_length=length)[0]
+    return ids[: ids.argmax() + 1]  # The end-of-text token has the highest id.

@@ -1,0 +1,77 @@
+"""What a transformers config says of a model, read as plain JSON."""
+
+import importlib.util
+import math
+from typing import Any
+
+from vcl.backbones.info import BackboneInfo
+from vcl.backbones.weight_files import content_hash
+from vcl.errors import InputError, import_extra
+
+DINOV2_SMALL = "facebook/dinov2-small"
+
+# A saved config leaves out the values that are its class's defaults.
+VISION_DEFAULTS = {
+    "clip": {"image_size": 224, "patch_size": 32},
+    "siglip": {"image_size": 224, "patch_size": 16},
+    "siglip2": {"num_patches": 256, "patch_size": 16},
+    "dinov2": {"patch_size": 14},
+    "dinov2_with_registers": {"patch_size": 16},
+    "vit": {"image_size": 224, "patch_size": 16},
+}
+_ALIGNED = ("clip", "siglip", "siglip2")
+# It was trained on crops of several sizes. Its config gives the largest, which few use.
+_DINOV2_PATCHES_ACROSS = 16
+
+
+def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
+    """`weights` are the fields that say which weights these are."""
+    family = config.get("model_type")
+    if family not in VISION_DEFAULTS:
+        raise InputError(
+            f"{name} has the model_type {family}, but vcl loads {', '.join(VISION_DEFAULTS)} "
+            "and timm's models. For another, write a vcl.BackboneSpec and pass it with --code.",
+            key="backbone.name",
+        )
+    _check_installed(name, ["transformers", *(["sentencepiece"] if family == "siglip" else [])])
+    vision = VISION_DEFAULTS[family] | (config.get("vision_config") or config)
+    patch, is_dinov2 = vision["patch_size"], family.startswith("dinov2")
+    if is_dinov2:
+        size = patch * _DINOV2_PATCHES_ACROSS
+    elif family == "siglip2":  # NaFlex, which was trained at many sizes.
+        size = patch * math.isqrt(vision["num_patches"])
+    else:
+        size = vision["image_size"]
+    if not isinstance(size, int) or not isinstance(patch, int):
+        raise InputError(
+            f"{name} has the image_size {size} and the patch_size {patch}, but frames are square. "
+            "Each must be one number.",
+            key="backbone.name",
+        )
+    return BackboneInfo(
+        name=name,
+        source="transformers",
+        architecture=family,
+        # Some SigLIPs ignore a margin that is narrower than a patch: 384 pixels in patches of 14.
+        size=size - size % patch,
+        other_sizes="tolerated" if is_dinov2 or family == "siglip2" else "untested",
+        patch=patch,
+        aligned=family in _ALIGNED,
+        **weights,
+    )
+
+
+def describe_dinov2_small(file: str | None) -> BackboneInfo:
+    """Its ids are older than commits in ids, and planning it needs no hub."""
+    weights_id = content_hash(file) if file else DINOV2_SMALL
+    return describe("dinov2-small", {"model_type": "dinov2"}, weights_id=weights_id, file=file)
+
+
+def _check_installed(name: str, modules: list[str]) -> None:
+    for module in modules:
+        # Importing transformers takes seconds, so it is tried only to word the error.
+        if importlib.util.find_spec(module) is None:
+            try:
+                import_extra(module, "transformers", purpose=name)
+            except InputError as error:
+                raise InputError(str(error), key="backbone.name") from error

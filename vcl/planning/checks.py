@@ -1,0 +1,38 @@
+"""Settings that are each valid but do not fit together. A protocol checks them against the data."""
+
+from typing import Any
+
+from vcl.backbones.info import BackboneInfo
+from vcl.config.settings import Settings
+from vcl.errors import InputError
+from vcl.methods.spec import MethodSpec
+
+
+def check_cell(settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo) -> None:
+    backbone.check_size(settings.data.size)
+    _check_needs(spec, backbone)
+    resources = settings.resources
+    if resources.gpus and (resources.gpus > 1 or (resources.gpus < 1 and resources.workers > 1)):
+        raise InputError(
+            f"resources.gpus is {resources.gpus:g}, but a worker uses one GPU, or a share of one "
+            "if it works alone. For several GPUs, set resources.workers.",
+            key="resources.gpus",
+        )
+    if spec.check:
+        spec.check(settings)
+
+
+def _check_needs(spec: MethodSpec, backbone: BackboneInfo) -> None:
+    if "vit" in spec.needs and not backbone.patch:
+        raise InputError(
+            f"{spec.name} adapts the blocks of a ViT, but {backbone.name} gives only features, "
+            "since it is not a ViT with plain attention. Use such a ViT, or a method that needs "
+            "only features: prototype, nearest_mean or finetune.",
+            key="backbone.name",
+        )
+    if "aligned" in spec.needs and not backbone.aligned:
+        raise InputError(
+            f"{spec.name} compares clips with text, but the towers of {backbone.name} do "
+            "not share a space. Use a CLIP or SigLIP backbone, or the method prototype.",
+            key="backbone.name",
+        )
