@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from vcl.errors import InputError, StorageError
@@ -105,7 +105,7 @@ def local_copy(url: str) -> Iterator[str]:
         # The suffix tells open_clip the format.
         copy = Path(folder, "weights" + PurePosixPath(urlsplit(url).path).suffix)
         try:
-            with file.fs.open(file.locate("")) as source, copy.open("wb") as target:
+            with _open(file) as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target, _CHUNK)
         except Exception as error:
             raise StorageError(f"Cannot read the weights at {url}: {error}") from error
@@ -114,6 +114,11 @@ def local_copy(url: str) -> Iterator[str]:
 
 @lru_cache(maxsize=64)
 def _hash(url: str, version: str) -> str:
-    file = Files(url)
-    with file.fs.open(file.locate("")) as source:
+    with _open(Files(url)) as source:
         return hashlib.file_digest(source, "sha256").hexdigest()
+
+
+def _open(file: Files) -> Any:
+    # As one stream, since a web server need not serve ranges.
+    options = {"block_size": 0} if file.url.startswith("http") else {}
+    return file.fs.open(file.locate(""), **options)
