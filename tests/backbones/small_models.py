@@ -79,7 +79,7 @@ def save_small(family, folder, seed=0):
         name, arguments = TIMM[family]
         arguments = arguments | {"img_size": SIZE, "patch_size": PATCH, "depth": DEPTH}
         arguments |= {"embed_dim": WIDTH, "num_heads": 4}
-        model = timm.create_model(name, pretrained_cfg_overlay={"custom_load": False}, **arguments)
+        model = timm.create_model(name, **arguments)
         save_for_hf(_perturbed(model), folder, model_args=arguments, safe_serialization=True)
     else:
         model, *others = TRANSFORMERS[family]()

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from torch import Tensor
-
 from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes
 from vcl.backbones.image_tower import FeatureTower, ImageTower
 from vcl.backbones.sentence_tower import SentenceTower
@@ -27,7 +25,7 @@ class Towers(NamedTuple):
     image: ImageTower | FeatureTower
     text: TextTower | None = None
     # CLIP's own starting value, for towers that were never trained together.
-    logit_scale: Tensor | float = 1 / 0.07
+    logit_scale: float = 1 / 0.07
 
 
 class Backbone(AlwaysEval):
@@ -38,7 +36,7 @@ class Backbone(AlwaysEval):
         super().__init__()
         self.image = towers.image
         self.text = towers.text or SentenceTower(store_url)
-        self.logit_scale = float(towers.logit_scale)
+        self.logit_scale = towers.logit_scale
         """The factor from the cosine of an image and a text to a logit."""
         self.identity = identity
         """Name, weights and input size: all that frozen features depend on besides their input."""

@@ -36,7 +36,7 @@ def towers_of(
     mean: Sequence[float] = open_clip.OPENAI_DATASET_MEAN,
     std: Sequence[float] = open_clip.OPENAI_DATASET_STD,
 ) -> Towers:
-    return Towers(image_tower(clip, mean, std), text_tower(clip), clip.logit_scale.exp())
+    return Towers(image_tower(clip, mean, std), text_tower(clip), clip.logit_scale.exp().item())
 
 
 def image_tower(clip: Any, mean: Sequence[float], std: Sequence[float]) -> ImageTower:

@@ -32,7 +32,7 @@ def build(info: BackboneInfo, path: str, size: int) -> Towers:
     if not info.aligned:
         return Towers(_image_only(model, normalise))
     towers = _clip if info.architecture == "clip" else _siglip
-    return Towers(*towers(model, normalise, _load_tokenizer(path)), model.logit_scale.exp())
+    return Towers(*towers(model, normalise, _load_tokenizer(path)), model.logit_scale.exp().item())
 
 
 def _load(model_class: Any, folder: str | None, **options: Any) -> Any:

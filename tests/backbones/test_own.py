@@ -1,0 +1,119 @@
+"""A user's own backbone, from a `--code` file or an entry point."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+import vcl
+from tests.backbones.small_models import random_pixels
+from tests.cells import P2A
+from tests.command import call_vcl, write_sweep
+from vcl.backbones.catalog import Catalog
+from vcl.backbones.loading import load_backbone
+from vcl.config.settings import BackboneSettings
+from vcl.errors import InputError
+from vcl.methods.registry import CodeFile, Registry
+
+CODE = """import vcl
+
+def build(size, weights):
+    import open_clip, timm, torch
+    model = {model}
+    if weights:
+        model.load_state_dict(torch.load(weights))
+    return model
+
+SPEC = vcl.BackboneSpec(
+    name="mine", model="build", size=32, mean=[0.5] * 3, std=[0.25] * 3, {options}
+)
+"""
+LINEAR = "torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * size**2, 6))"
+VIT = "timm.models.VisionTransformer(size, 8, embed_dim=32, depth=2, num_heads=2)"
+CLIP = """open_clip.CLIP(
+        16,
+        dict(image_size=size, patch_size=8, width=32, head_width=8, layers=2, {}),
+        dict(width=32, heads=2, layers=2),
+    )"""
+CELL = {"backbone.name": "mine", "method.name": "prototype", "data.frames": 1, "eval.episodes": 2}
+
+
+def code(model=LINEAR, options=""):
+    return CODE.format(model=model, options=options)
+
+
+def load(source, weights=None):
+    catalog = Catalog(own=Registry([CodeFile("mine.py", source)]).backbones)
+    return load_backbone(BackboneSettings(name="mine", weights=weights), 32, catalog)
+
+
+def test_its_function_gets_the_weights_and_its_module_the_normalised_pixels(tmp_path):
+    weight, bias, pixels = torch.randn(6, 3 * 32**2) / 50, torch.randn(6), random_pixels(2, 32)
+    torch.save({"1.weight": weight, "1.bias": bias}, tmp_path / "mine.pt")
+    backbone = load(code(), str(tmp_path / "mine.pt"))
+    images = ((pixels / 255 - 0.5) / 0.25).permute(0, 3, 1, 2)
+    expected = images.flatten(1) @ weight.T + bias
+    torch.testing.assert_close(backbone.image(pixels), expected, atol=1e-4, rtol=1e-4)
+    assert backbone.identity != load(code()).identity
+
+
+def test_explain_records_it_and_an_edit_changes_the_ids(store, tmp_path, without_ray):
+    file, sweep = tmp_path / "mine.py", write_sweep(tmp_path / "sweep.yaml", CELL)
+    file.write_text(code())
+    [step_id] = vcl.run(sweep, code=file, store=store.url)["eval_id"]
+    facts = yaml.safe_load(call_vcl("explain", step_id, "--store", store.url).stdout)
+    assert (facts["status"], facts["settings"]["backbone.name"]) == ("done", "mine")
+    assert [Path(it).read_text() for it in facts["sources"]] == [code()]
+    file.write_text(code().replace(", 6)", ", 7)"))
+    assert vcl.results(sweep, code=file, store=store.url)["status"].to_list() == ["missing"]
+
+
+@pytest.mark.parametrize(
+    ("source", "aligned"),
+    [(code(VIT, "patch=8"), False), (code(CLIP.format(""), "patch=8, aligned=True"), True)],
+    ids=["timm", "open_clip"],
+)
+def test_a_vit_of_ones_own_takes_adapters(store, tmp_path, without_ray, source, aligned):
+    (file := tmp_path / "mine.py").write_text(source)
+    cell = P2A | {"backbone.name": "mine", "train.epochs": 1, "eval.episodes": 1}
+    results = vcl.run(write_sweep(tmp_path / "sweep.yaml", cell), code=file, store=store.url)
+    method = vcl.load(results["train_id"][0], code=file, store=store.url)
+    assert method.image_blocks["1"].up.any()
+    assert len(method.text_blocks) == aligned
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (code().replace('"mine"', '"tiny"'), "Two backbones are named tiny"),
+        (code().replace('"mine"', '"lab/mine"'), "mine.py:10: name is 'lab/mine'"),
+        (code().replace('"build"', '"biuld"'), "has no function biuld"),
+        (code().replace("[0.5] * 3", "0.5"), "mean and std should be three numbers each"),
+        (code(options="aligned=True"), "needs its patch"),
+        (code("1 / 0"), "mine does not load: ZeroDivisionError"),
+        (code("None"), "returns a NoneType, not a torch module"),
+        (code("torch.nn.Identity()"), "should return features (N, width), but returns"),
+        (code(options="patch=8"), "not a timm VisionTransformer with plain attention"),
+        (code(VIT, "patch=4"), "patches of 4"),
+        (code(CLIP.format("pool_type='avg'"), "patch=8, aligned=True"), "the plain ViT-* layout"),
+    ],
+    ids=lambda it: it[:30] if "\n" not in it else "",
+)
+def test_a_faulty_backbone_is_explained(source, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load(source)
+
+
+def test_an_installed_package_adds_one_and_planning_loads_no_torch(tmp_path):
+    (tmp_path / "my_backbone.py").write_text(code().replace('"build"', '"my_backbone:build"'))
+    (package := tmp_path / "mine-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[vcl.backbones]\nmine = my_backbone:SPEC\n")
+    write_sweep(tmp_path / "sweep.yaml", CELL)
+    script = "import sys, vcl; print(vcl.plan('sweep.yaml')['cells'], 'torch' in sys.modules)"
+    shown = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert shown == "1 False\n"
