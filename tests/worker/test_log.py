@@ -32,7 +32,8 @@ def test_prints_warnings_loggers_and_a_segfault_are_kept(store, ray_address, tmp
         assert said in crashed
         assert said in finished
     assert "Segmentation fault" in crashed
-    assert f'{code}", line 17 in speak' in crashed
+    line = code.read_text().splitlines().index("        ctypes.string_at(0)") + 1
+    assert f'{code}", line {line} in speak' in crashed
     assert finished.count("Finished.") == 1
 
 

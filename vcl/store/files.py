@@ -189,7 +189,7 @@ class Files:
             partial.unlink(missing_ok=True)
 
     def _retry(self, request: Callable[[], T]) -> T:
-        began, pause = time.monotonic(), 0.1
+        began, pause, announced = time.monotonic(), 0.1, False
         while True:
             try:
                 answer = request()
@@ -206,7 +206,8 @@ class Files:
                 waited, limit = time.monotonic() - began, self._retry_limit(error)
                 if waited + pause > limit:
                     raise StorageError(problem) from error
-                if waited <= FIRST_CONTACT_SECONDS < waited + pause:
+                if not announced and waited + pause > FIRST_CONTACT_SECONDS:
+                    announced = True
                     notify(f"{problem.rstrip('.')}. Trying again for up to {limit:g} s.")
                 log.info("Trying again. %s", problem)
                 time.sleep(pause)
