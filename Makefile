@@ -10,7 +10,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow --timeout 1800
+	$(BIN)/pytest -m slow -n 2 --dist loadfile --timeout 1800
 
 bench: .venv/installed-dev
 	$(BIN)/pytest -m benchmark --timeout 3600 -s tests/benchmarks

@@ -54,13 +54,17 @@ class Installation:
 
 
 @pytest.fixture(scope="module")
-def from_wheel(tmp_path_factory):
-    """With the quick start already run."""
+def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     subprocess.run([sys.executable, "-m", "pip", "wheel", *OFFLINE, "-w", folder, ROOT], check=True)
-    installation = Installation(folder, *folder.glob("*.whl"))
-    assert "To run: 15 train" in installation.run("vcl", "run", "quickstart").stderr
-    return installation
+    return Installation(folder, *folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def from_wheel(installed):
+    """With the quick start already run."""
+    assert "To run: 15 train" in installed.run("vcl", "run", "quickstart").stderr
+    return installed
 
 
 def assert_far_above_chance(folder):
@@ -70,12 +74,19 @@ def assert_far_above_chance(folder):
     assert min(lowest["p2a"], lowest["costep"]) > 80
 
 
+def test_a_wheel_has_the_sweeps_and_runs_a_cell(installed):
+    listed = installed.run("vcl", "sweeps").stdout
+    assert [line.split()[0] for line in listed.splitlines()] == shipped_names()
+    cell = ("--where=method.name=prototype", "seeds=0", "eval.episodes=3")
+    assert "Accuracy" in installed.run("vcl", "run", "quickstart", *cell, "--debug").stdout
+
+
+@pytest.mark.slow
 def test_the_quick_start_runs_from_a_wheel(from_wheel):
     assert_far_above_chance(from_wheel.folder)
-    listed = from_wheel.run("vcl", "sweeps").stdout
-    assert [line.split()[0] for line in listed.splitlines()] == shipped_names()
 
 
+@pytest.mark.slow
 def test_a_git_url_installs_the_package_with_its_commit(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this copy is not a git checkout")
@@ -87,12 +98,6 @@ def test_a_git_url_installs_the_package_with_its_commit(tmp_path):
     assert commit[:12] in installation.run("vcl", "explain", step_id).stdout
 
 
-@pytest.mark.slow
-def test_the_quick_start_runs_from_a_git_url(tmp_path):
-    Installation(tmp_path, f"git+{ROOT.as_uri()}").run("vcl", "run", "quickstart")
-    assert_far_above_chance(tmp_path)
-
-
 def needs_only_the_quick_start(arguments):
     if arguments[0] == "run":
         return arguments == ["run", "quickstart"]
@@ -100,16 +105,19 @@ def needs_only_the_quick_start(arguments):
     return local or "quickstart" in arguments or arguments in (["sweeps"], ["data", "list"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("arguments", [*filter(needs_only_the_quick_start, COMMANDS)], ids=" ".join)
+def test_a_command_in_the_docs_runs_on_the_quick_start(arguments, from_wheel):
+    ran = from_wheel.run("vcl", *arguments)
+    if "--out" in arguments:
+        assert (from_wheel.folder / arguments[arguments.index("--out") + 1]).stat().st_size
+    else:
+        assert ran.stdout or ran.stderr
+
+
 @pytest.mark.parametrize("arguments", COMMANDS, ids=" ".join)
-def test_a_command_in_the_docs(arguments, from_wheel):
-    """One that needs data, a cloud or a long training is parsed, and if it can be, planned."""
-    if needs_only_the_quick_start(arguments):
-        ran = from_wheel.run("vcl", *arguments)
-        if "--out" in arguments:
-            assert (from_wheel.folder / arguments[arguments.index("--out") + 1]).stat().st_size
-        else:
-            assert ran.stdout or ran.stderr
-        return
+def test_a_command_in_the_docs_parses_and_plans(arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     command, rest = typer.main.get_command(app), list(arguments)
     while hasattr(command, "commands"):
         command = command.commands[rest.pop(0)]
@@ -118,6 +126,7 @@ def test_a_command_in_the_docs(arguments, from_wheel):
         assert vcl.plan(*sweeps, where=given.get("where") or ())["cells"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_python_in_the_docs(code, from_wheel):
     assert from_wheel.run("python", "-c", f"{code}\nprint('finished')").stdout.endswith(

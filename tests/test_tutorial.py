@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 import vcl
 from tests.command import vcl_command
 from tests.pages import blocks
@@ -37,6 +39,7 @@ def without_figures(text):
     return re.sub(r"[-+−\d.*─]+", " ", text).split()
 
 
+@pytest.mark.slow
 def test_the_commands_lead_from_a_folder_to_a_table_and_a_figure(tmp_path, ray_address):
     write_videos(tmp_path / "videos")
     [sweep] = blocks(PAGE, "yaml")

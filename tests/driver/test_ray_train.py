@@ -24,8 +24,11 @@ def free_cpus(address):
 
 @pytest.mark.parametrize(
     ("cell", "seeds"),
-    [(P2A, [0, 1]), pytest.param(COSTEP, [0, 1, 2], marks=pytest.mark.slow)],
-    ids=["p2a", "costep"],
+    [
+        pytest.param(P2A, [0], id="one"),
+        pytest.param(P2A, [0, 1], id="p2a", marks=pytest.mark.slow),
+        pytest.param(COSTEP, [0, 1, 2], id="costep", marks=pytest.mark.slow),
+    ],
 )
 def test_trainings_that_each_need_the_whole_cluster_take_turns(
     cell, seeds, new_store, ray_address, tmp_path
@@ -38,6 +41,7 @@ def test_trainings_that_each_need_the_whole_cluster_take_turns(
     assert vcl.plan(sweep, "resources.workers=1", store=store.url)["train"]["todo"] == 0
 
 
+@pytest.mark.slow
 def test_a_stopped_training_frees_its_workers(pausing, ray_address):
     sweep = pausing("p2a", "0 train 11")
     with sweep.start("resources.workers=2", "--address", ray_address) as driver:

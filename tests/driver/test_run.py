@@ -7,7 +7,7 @@ import pytest
 
 import vcl
 from tests.cells import P2A
-from tests.command import Driver, vcl_command, write_sweep
+from tests.command import Driver, call_vcl, vcl_command, write_sweep
 from vcl.planning.shipped import shipped_names
 from vcl.store.attempt import attempts_at
 from vcl.store.ledger import read_marker
@@ -61,6 +61,14 @@ def test_weights_that_do_not_load_are_bad_input(store, ray_address, tmp_path):
     assert "Traceback" not in ran.stderr
 
 
+def test_a_smoke_run_takes_each_protocol_through_and_keeps_nothing(tmp_path, without_ray):
+    toys = ("toy/p2a/cross-dataset", "toy/costep/samples")
+    ran = call_vcl("run", *toys, "--smoke", "--store", tmp_path / "store")
+    assert ran.stdout == f"Smoke run passed: {vcl.plan(*toys)['cells']} cells.\n", ran.stderr
+    assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.slow
 def test_every_toy_sweep_finishes_a_smoke_run_and_leaves_no_results(tmp_path):
     papers = [name for name in shipped_names() if name.startswith(("p2a/", "costep/"))]
     assert len(papers) == 14

@@ -56,6 +56,7 @@ def test_otam_tells_reversed_actions_apart_where_averaged_frames_cannot(store):
     assert 42 < by_mean < 58
 
 
+@pytest.mark.slow
 def test_p2a_beats_prototype_and_its_accuracy_falls_as_ways_grow(store):
     training = TRAINING | {"train.lr": 3e-3}
     by_ways = [accuracy(store, "p2a", training | {"eval.ways": ways}) for ways in (5, 7, 10)]

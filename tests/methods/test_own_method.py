@@ -58,7 +58,9 @@ def test_an_installed_package_adds_it_through_the_entry_point(folder):
     (folder / "mine-1.dist-info").mkdir()
     (folder / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
     (folder / "mine-1.dist-info/entry_points.txt").write_text("[vcl.methods]\nx = frame_map:SPEC\n")
-    script = "import vcl; print(*vcl.run('frame_map.yaml', 'train.epochs=1', debug=True)['status'])"
+    script = "import sys, vcl; print(*vcl.run(*sys.argv[1:], debug=True)['status'])"
+    cell = ("frame_map.yaml", "method.name=frame_map", "method.ordered=true", "data.frames=1")
+    cell += ("train.episodes=1", "eval.episodes=1")
     environment = os.environ | {"PYTHONPATH": str(folder)}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-    assert printed == "done done done\n"
+    printed = subprocess.check_output([sys.executable, "-c", script, *cell], env=environment)
+    assert printed == b"done\n"

@@ -50,6 +50,7 @@ def test_the_untrained_methods_match_results_from_separate_code(options):
     assert incremental["accuracy"].to_list() == pytest.approx([86.0], abs=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sweep", "chance"), [("samples/p2a", 100 / 3), ("samples/costep", 10)])
 def test_a_cut_down_sweep_trains_and_ends_far_above_chance(options, sweep, chance):
     results = vcl.run(sweep, *CUT_DOWN[sweep], **options)
