@@ -10,3 +10,27 @@ rules:
   - {when: {data.name: hmdb51}, set: {tasks.order: tcd, tasks.base_classes: 26, tasks.count: 5}}
   - {when: {data.name: ssv2}, set: {tasks.order: tcd, tasks.base_classes: 84, tasks.count: 9}}
 seeds: [0, 1, 2]
+table:
+  labels:
+    method.name: Method
+    nearest_mean: Nearest mean
+    finetune: Fine-tuning
+    l2p: L2P
+    coda_prompt: CODA-Prompt
+    pivot: PIVOT
+    costep: CoSTEP
+    benchmark: Benchmark
+    method.diffusion_steps: Diffusion steps
+    method.grid_frames: Frames in the grid
+    method.memory_per_class: Stored per class
+    method.prompt_length: Prompt length
+    eval.prompt_samples: Monte Carlo samples
+    method.temporal: Temporal model
+    method.temporal.none: None
+    method.temporal.transformer: Temporal transformer
+    method.temporal.grid: Frame grid
+    tasks.count: Tasks
+    accuracy: Acc. (%)
+    forgetting: BWF (%)
+    train_batch_seconds: Training (s)
+    inference_batch_seconds: Inference (s)

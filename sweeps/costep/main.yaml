@@ -8,7 +8,7 @@ grid:
     SSv2 84 + 9×10: {data.name: ssv2, tasks.count: 9}
     SSv2 84 + 18×5: {data.name: ssv2, tasks.count: 18}
   method.name: [nearest_mean, finetune, l2p, coda_prompt, pivot, costep]
-table: {rows: method.name, columns: benchmark, metric: [accuracy, forgetting]}
+table: {rows: [benchmark, method.name], metric: [accuracy, forgetting]}
 published:
   - source: "CoSTEP, Table 8"
     metric: accuracy

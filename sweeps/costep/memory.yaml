@@ -3,7 +3,12 @@ extends: costep/_base
 grid:
   method.name: [nearest_mean, l2p, coda_prompt, costep]
   method.memory_per_class: [5, 10, 20]
-table: {rows: method.name, columns: method.memory_per_class, metric: accuracy}
+table:
+  rows: method.name
+  columns: method.memory_per_class
+  metric: accuracy
+  labels:
+    method.memory_per_class: {5: 5 / class, 10: 10 / class, 20: 20 / class}
 published:
   - source: "CoSTEP, Table 8"
     metric: accuracy

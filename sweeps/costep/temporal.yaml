@@ -5,7 +5,12 @@ grid:
   method.name: [nearest_mean, costep]
   method.temporal: [none, transformer, grid]
   tasks.count: [9, 18]
-table: {rows: [method.name, method.temporal], columns: tasks.count, metric: accuracy}
+table:
+  rows: [method.name, method.temporal]
+  columns: tasks.count
+  metric: accuracy
+  labels:
+    tasks.count: {9: 10 × 9 stages, 18: 5 × 18 stages}
 published:
   - source: "CoSTEP, Table 9"
     metric: accuracy

@@ -18,3 +18,24 @@ rules:
   - when: {method.name: clip_fsar, data.name: [ssv2-small, ssv2-full]}
     set: {train.lr: 5.0e-5, method.text_weight: 3}
 seeds: [0, 1, 2]
+table:
+  digits: {accuracy: 1, backward_transfer: 1, forward_transfer: 1}
+  labels:
+    method.name: Method
+    zero_shot: Zero-shot
+    prototype: Prototype
+    clip_fsar: CLIP-FSAR
+    p2a: P2A
+    data.name: Dataset
+    hmdb51: HMDB51
+    ucf101: UCF101
+    kinetics100: Kinetics-100
+    ssv2-small: SSv2-Small
+    ssv2-full: SSv2-Full
+    method.alpha: α
+    data.frames: {latex: $T$ (frames), plain: T (frames)}
+    eval.ways: {latex: $N$ (ways), plain: N (ways)}
+    shots: Setting
+    variant: Variant
+    backward_transfer: BWT (%)
+    forward_transfer: FWT (%)

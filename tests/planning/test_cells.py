@@ -139,7 +139,7 @@ FAULTS = {
     "rules: [{when: {v: c}, set: {}}]\ngrid: {v: {a: {}}}": ":2: this rule is about c, which is no",
     "rules: [{when: {data.frames: 8}, set: {data.frames: 4}}]": ":2: this rule undoes its own",
     "table: {rows: method.rank}": ":2: table.rows names method.rank, which is no axis.",
-    "table: {row: a}": ":2: table takes rows, columns and metric, not row.",
+    "table: {row: a}": ":2: table has no part row. Did you mean rows?",
     "table: {metric: acuracy}": "which is no metric. Did you mean accuracy?",
     "table: {metric: forgetting}": "which needs the protocol class_incremental.",
     "table: {metric: train_batch_seconds}": "which needs eval.timing: true.",

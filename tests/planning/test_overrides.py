@@ -114,7 +114,7 @@ def test_timing_can_be_turned_off(planner):
         ("variant=Best", "variant has no Best. It has OSC only, P2A, Frozen."),
         ("train.lr=fast", 'train.lr is "fast", but should be a number.'),
         ("train.lr=[1", "this is not valid YAML"),
-        ("table.row=variant", "table takes rows, columns and metric, not row."),
+        ("table.row=variant", "table has no part row. Did you mean rows?"),
     ],
 )
 def test_a_faulty_override_is_named(override, message, plan):

@@ -8,8 +8,8 @@ from typing import Any
 
 from vcl.credentials import redact, set_aside
 from vcl.errors import InputError
-from vcl.planning.sweep import Axis, KeyValue, Sweep
-from vcl.planning.sweep_file import TABLE_PARTS, list_axis
+from vcl.planning.sweep import Axis, KeyValue, Sweep, merged_table
+from vcl.planning.sweep_file import check_table_part, is_latex_label, list_axis
 from vcl.planning.yaml_reader import Origin, parse_scalar, read_yaml
 
 COMMAND_LINE = Origin("command line")
@@ -56,13 +56,18 @@ def apply_overrides(sweep: Sweep, overrides: Sequence[str]) -> Sweep:
     ):
         # What the file says of the methods or metrics that are now left out is no mistake.
         sweep = sweep.as_inherited()
+    elif any(not key.startswith(("table.", "seeds")) for key, _ in assignments):
+        # Nor is a label or a baseline for a value that is now left out.
+        by_value = [it for it in sweep.table.values() if it.key.startswith(("labels", "baseline"))]
+        excused = {entry.key: replace(entry, inherited=True) for entry in by_value}
+        sweep = replace(sweep, table=sweep.table | excused)
     for key, values in assignments:
         sweep = _assigned(sweep, key, values)
     return sweep
 
 
 def _dotted(key: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
-    if len(values) == 1 and isinstance(values[0], dict):
+    if len(values) == 1 and isinstance(values[0], dict) and not is_latex_label(key, values[0]):
         for name, value in values[0].items():
             yield from _dotted(f"{key}.{name}", [value])
     else:
@@ -75,9 +80,8 @@ def _assigned(sweep: Sweep, key: str, values: list[Any]) -> Sweep:
     if key == "seeds":
         return replace(sweep, seeds=whole)
     if block == "table" and part:
-        if part not in TABLE_PARTS:
-            raise COMMAND_LINE.error(f"table takes rows, columns and metric, not {part}.")
-        return replace(sweep, table=sweep.table | {part: whole})
+        check_table_part(whole)
+        return replace(sweep, table=merged_table(sweep.table, {part: whole}))
     if block == "search" and part:
         return replace(sweep, search=sweep.search | {part: whole})
     if key == "search" and values == [None]:

@@ -47,12 +47,28 @@ class Run(Record):
         return [*self.train_ids, *(evaluation.id for evaluation in self.evaluations)]
 
 
+class Label(Record):
+    plain: str
+    latex: str | None = None
+    """Set as it is in a LaTeX table, in place of `plain`."""
+
+
+ErrorBar = Literal["interval", "std", "none"]
+
+
 class TableLayout(Record):
     """A sweep's `table` block. Empty lists leave the choice to the report."""
 
     rows: list[str] = []
     columns: list[str] = []
     metric: list[str] = []
+    labels: dict[str, Label] = {}
+    """By the name of an axis, a value or a metric, or by `AXIS.VALUE`."""
+    digits: dict[str, int] = {}
+    """Decimal places, by metric. The empty name stands for all the others."""
+    error: ErrorBar = "interval"
+    baseline: list[str] = []
+    """Conditions, as `--baseline` takes them."""
 
 
 class PublishedFigure(Record):

@@ -99,7 +99,7 @@ class Sweep:
             rules=parent.rules if child.rules is None else child.rules,
             axes=axes,
             seeds=child.seeds or parent.seeds,
-            table={} if ("table",) in child.removed else parent.table | child.table,
+            table={} if ("table",) in child.removed else merged_table(parent.table, child.table),
             search={} if ("search",) in child.removed else parent.search | child.search,
             published=parent.published if child.published is None else child.published,
             removed=parent.removed | child.removed,
@@ -144,6 +144,11 @@ class Sweep:
     def _outranked(self, keys: set[str]) -> "Sweep":
         sweep = self.overridden(keys)
         return replace(sweep, axes={n: axis for n, axis in sweep.axes.items() if n not in keys})
+
+
+def merged_table(parent: KeyValues, child: KeyValues) -> KeyValues:
+    """A whole part, as in `digits: 1` or `labels: null`, replaces the mapping that it had."""
+    return {key: it for key, it in parent.items() if key.partition(".")[0] not in child} | child
 
 
 def _merged(parent: Axis, child: Axis) -> Axis:

@@ -22,7 +22,7 @@ BLOCKS = (
     *("search", "seeds", "table", "published"),
 )
 _ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
-TABLE_PARTS = ("rows", "columns", "metric")
+TABLE_PARTS = ("rows", "columns", "metric", "labels", "digits", "error", "baseline")
 MAX_EXTENDED = 100
 
 
@@ -96,6 +96,21 @@ def list_axis(entry: KeyValue) -> Axis:
     return Axis(entry.key, entry.origin, points)
 
 
+def check_table_part(entry: KeyValue) -> None:
+    if entry.key in TABLE_PARTS or entry.key.startswith(("labels.", "digits.", "baseline.")):
+        return
+    part = entry.key.partition(".")[0]
+    if part in TABLE_PARTS:
+        raise entry.origin.error(f"table.{part} takes a value, not a mapping.")
+    hint = did_you_mean(part, TABLE_PARTS) or f" It has {', '.join(TABLE_PARTS)}."
+    raise entry.origin.error(f"table has no part {part}.{hint}")
+
+
+def is_latex_label(key: str, value: dict[str, Any]) -> bool:
+    """Such a mapping is one value, which a later label replaces whole."""
+    return key.removeprefix("table.").startswith("labels.") and "latex" in value
+
+
 def _read_document(url: str, name: str) -> Mapping:
     if is_local(url) and os.path.getsize(url) > MAX_BYTES:
         raise InputError(f"{name} is over {MAX_BYTES:,} bytes, the limit for a sweep file.")
@@ -129,9 +144,8 @@ class _Reader:
         base = self.entries(document, "base")
         self.removed |= {(it,): document.origins[it] for it in document if document[it] is None}
         table = self.entries(document, "table")
-        for key, entry in table.items():
-            if key not in TABLE_PARTS:
-                raise entry.origin.error(f"table takes rows, columns and metric, not {key}.")
+        for entry in table.values():
+            check_table_part(entry)
         return Sweep(
             name=self.name,
             description=str(document.get("description") or ""),
@@ -161,7 +175,7 @@ class _Reader:
 
     def _leaves(self, mapping: Mapping, prefix: str) -> Iterator[KeyValue]:
         for key, value in mapping.items():
-            if isinstance(value, Mapping):
+            if isinstance(value, Mapping) and not is_latex_label(prefix + key, value):
                 yield from self._leaves(value, f"{prefix}{key}.")
             elif value is not None or prefix + key not in SECTION_NAMES:
                 yield self._entry(mapping, key, prefix + key)

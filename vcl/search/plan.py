@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from vcl.planning.identity import digest
-from vcl.planning.plan import Plan, Run, Search, TableLayout
+from vcl.planning.plan import Plan, Run, Search
 from vcl.planning.selection import restrict
 from vcl.planning.sweep import Axis, KeyValue, Sweep
+from vcl.planning.table_block import read_appearance
 from vcl.planning.yaml_reader import Origin
 from vcl.protocols.registry import METRICS
 from vcl.search.space import recipe_of, with_recipe
@@ -53,7 +54,8 @@ def plan_search(sweep: Sweep, search: Search, resolve: Resolve) -> Plan:
     recipe = with_recipe(search, sweep, files).model_copy(
         update={"id": search_id, "trained": bool(anchor.train_ids)}
     )
-    return restrict(plan, []).model_copy(update={"search": recipe, "axes": {}})
+    table = read_appearance(sweep.table, plan.cells)
+    return restrict(plan, []).model_copy(update={"search": recipe, "axes": {}, "table": table})
 
 
 def extremes(search: Search) -> dict[Any, dict[str, Any]]:
@@ -136,7 +138,7 @@ def plan_trials(plan: Plan, points: dict[Any, dict[str, Any]], resolve: Resolve)
             "axes": {
                 name: [it for it in values[name].values() if it is not None] for name in names
             },
-            "table": TableLayout(rows=names, metric=[search.metric]),
+            "table": plan.table.model_copy(update={"rows": names, "metric": [search.metric]}),
         }
     )
     runs = [

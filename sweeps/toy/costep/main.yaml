@@ -1,4 +1,3 @@
 description: costep/main on shapes, with the tiny backbone
 extends: [costep/main, toy/costep/_base]
 grid: {benchmark: null}
-table: {rows: method.name, columns: null}
