@@ -9,7 +9,7 @@ from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Plan
 from vcl.planning.resolver import Resolver, seeds_of
 from vcl.planning.selection import select
-from vcl.planning.shipped import shipped_names
+from vcl.planning.shipped import shipped_in, shipped_names
 from vcl.planning.stored import stored_names, stored_plan
 from vcl.planning.sweep_file import find_sweep, read_sweep
 from vcl.search.plan import plan_search, search_so_far
@@ -20,6 +20,7 @@ class Planner(Resolver):
     def plan_all(self, arguments: Sequence[str], where: Sequence[str] = ()) -> list[Plan]:
         """`arguments` are sweeps and overrides, mixed as on the command line."""
         references, overrides = split_arguments(arguments)
+        references = [each for it in references for each in self._paper(it) or [it]]
         return [self.plan(reference, overrides, where) for reference in references]
 
     def plan_one(self, arguments: Sequence[str], where: Sequence[str] = ()) -> Plan:
@@ -48,8 +49,16 @@ class Planner(Resolver):
         notes += [f"{it.name} is not added yet. To add it: {it.add_command}" for it in absent]
         return list(dict.fromkeys(notes))
 
+    def _paper(self, reference: str) -> list[str]:
+        """The shipped sweeps in a folder. A file or a stored sweep of that name comes first."""
+        names = shipped_in(reference)
+        taken = names and (find_sweep(reference) or stored_plan(self.store, reference))
+        return [] if taken else names
+
     def _stored(self, name: str, overrides: Sequence[str]) -> Plan:
         plan = stored_plan(self.store, name)
+        if plan is None and (several := shipped_in(name)):
+            raise InputError(f"{name} is several sweeps. Name one here: {', '.join(several)}.")
         if plan is None:
             hint = did_you_mean(name, [*shipped_names(), *stored_names(self.store)])
             raise InputError(

@@ -19,3 +19,10 @@ def shipped_names() -> list[str]:
     """Those that plan as they are: `_base` only serves `extends`, and samples need their clips."""
     files = shipped_files().items()
     return [name for name, file in files if file.name[0] != "_" and file.parent.name != "samples"]
+
+
+def shipped_in(folder: str) -> list[str]:
+    """The sweeps that `p2a` or `p2a/*` stands for, with the paper's main table first."""
+    prefix = folder.removesuffix("/*").removesuffix("/") + "/"
+    names = [name for name in shipped_names() if name.startswith(prefix)]
+    return sorted(names, key=lambda name: (name.rpartition("/")[0], not name.endswith("/main")))
