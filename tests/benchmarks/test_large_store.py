@@ -1,5 +1,6 @@
 """`vcl table` on a store of 10,000 steps, from a cold start of Python."""
 
+import re
 import subprocess
 import sys
 import time
@@ -73,7 +74,8 @@ def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request, capsy
 
     with capsys.disabled():
         print(f"\nTable of {STEPS:,} steps, {cells:,} cells, from {medium}: {seconds:.1f} s")
-    assert shown.stdout.count(f"(n={seeds}") == cells
+    assert re.search(f"Seeds: n={seeds}.* in every cell", shown.stdout)
+    assert "missing" not in shown.stdout
     assert shown.stdout.count("±") >= cells
     assert shown.stderr == "heavy: set()\n"
     assert seconds < LIMITS[medium]

@@ -33,7 +33,7 @@ def grouped(store):
 def test_the_terminal_never_cuts_or_restyles_text(vcl, sweep, monkeypatch):
     monkeypatch.setenv("COLUMNS", "20")
     result = vcl("table", sweep)
-    assert re.search(r"\[bold]<script>a\|b</script> +70\.50 ± 6\.35\* \(n=2\)\n", result.stdout)
+    assert re.search(r"\[bold]<script>a\|b</script> +70\.50\* ± 6\.35\n", result.stdout)
     assert re.search(r"\(α ≤ 1\) - +missing\n", result.stdout)
     assert result.stderr == ""
 
@@ -44,7 +44,7 @@ def test_markdown_keeps_its_columns(vcl, sweep):
     assert {len(row) for row in rows} == {2}
     assert [text.strip() for text in rows[3]] == [
         r"\[bold\]\<script\>a\|b\</script\>",
-        "**70.50 ± 6.35** (n=2)",
+        "**70.50** ± 6.35",
     ]
 
 
@@ -90,9 +90,9 @@ def test_latex_compiles_with_names_as_text(vcl, sweep, grouped, tmp_path):
     vcl("table", grouped, "--columns", "variant", "--out", tmp_path / "groups.tex")
     vcl("compare", sweep, "--baseline", "method.rank=2", "--out", tmp_path / "compare.tex")
     source = (tmp_path / "rows.tex").read_text()
-    assert r"=SUM(A1)\_50\% \& \#1 & 61.80 $\pm$ 1.27" in source
+    assert r"=SUM(A1)\_50\% \& \#1 & 61.80{\scriptsize{}\,$\pm$\,1.27" in source
     assert r"\textless{}script\textgreater{}" in source
-    assert r"\textbf{70.50 $\pm$ 6.35}" in source
+    assert r"\textbf{70.50}{\scriptsize{}\,$\pm$\,6.35" in source
 
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not on PATH; on Debian, install texlive-latex-recommended")

@@ -133,6 +133,7 @@ def test_files_are_written_with_names_as_text(vcl, store, tmp_path, suffix, star
         (["--kind", "curves"], "has written a curve yet"),
         (["--kind", "tasks", "--x", "variant"], "--x does not apply to --kind tasks"),
         (["--x", "ways"], "no axis ways"),
+        (["--size", "8cm"], "should be WIDTHxHEIGHT in inches"),
         (["--out", "plot.jpg"], "End its name with .png, .pdf or .svg"),
         ([], "has both a result for accuracy and a value of an axis"),
     ],

@@ -31,7 +31,10 @@ QUICK_START = {
 
 def shown(table):
     sheet = table_text(table)
-    rows = [[f"{entry.text} {entry.detail}".strip() for entry in row] for row in sheet.rows]
+    rows = [
+        [" ".join(filter(None, [it.text, *it.figures, it.detail])) for it in row]
+        for row in sheet.rows
+    ]
     return [sheet.header, *rows]
 
 
@@ -58,7 +61,7 @@ def test_one_seed_gives_the_interval_over_episodes_and_says_so(store):
     finish(store, plan, plan.runs[0], *episodes(correct))
     table = build_table(plan, store)
     assert table.frame.select("low", "high").row(0) == scipy_interval(20 * correct)
-    assert shown(table)[1][-1].endswith("(n=1, over episodes)")
+    assert "Seeds: n=1, over episodes in every cell." in table_text(table).notes
 
 
 def test_one_seed_cells_each_get_their_own_episodes(store):
@@ -133,7 +136,7 @@ def test_seeds_that_agree_are_explained(store):
     plan = plan_sweep(store, {"method.name": ["prototype"]})
     finish_all(store, plan, [0.1 + 0.2] * 3)
     table = build_table(plan, store)
-    assert shown(table)[1] == ["0.30 ± 0.00 (n=3)"]
+    assert shown(table)[1] == ["0.30 ± 0.00"]
     assert "all seeds gave the same result" in " ".join(table_text(table).notes)
 
 
@@ -148,7 +151,7 @@ def test_unfinished_cells_are_visible_and_outdated_runs_never_mix_with_current_o
     table = build_table(plan, store)
 
     assert [row[1] for row in shown(table)[1:]] == [
-        "50.00 (n=1, 1 outdated)",
+        "50.00 (1 outdated)",
         "99.00 ± 0.00 (n=2, outdated)",
         "1 running, 1 failed",
         "missing",
@@ -163,7 +166,7 @@ def test_an_axis_left_out_of_the_layout_is_shown_and_not_averaged(store):
     finish_all(store, plan, [float(index) for index in range(8)])
     header, *rows = shown(build_table(plan, store))
     assert header == ["eval.ways", "eval.shots", "P2A", "Frozen"]
-    assert rows[1] == ["5", "2", "1.00 (n=1)", "5.00 (n=1)"]
+    assert rows[1] == ["5", "2", "1.00", "5.00"]
     assert shown(build_table(plan, store, rows=["variant", "eval.shots"]))[0] == [
         *("variant", "eval.shots", "eval.ways=5", "eval.ways=6")
     ]
@@ -174,8 +177,8 @@ def test_a_cell_without_the_key_is_repeated_along_the_axis(store):
     finish_all(store, plan, [1.0, 2.0, 3.0])
     table = build_table(plan, store, rows=["method.alpha"], columns=["variant"])
     assert shown(table)[1:] == [
-        ["0", "1.00 (n=1)", "3.00 (n=1)"],
-        ["0.1", "2.00 (n=1)", "3.00 (n=1)"],
+        ["0", "1.00", "3.00"],
+        ["0.1", "2.00", "3.00"],
     ]
     assert table.frame["method.alpha"].to_list() == [0, 0.1, None]
 

@@ -6,6 +6,7 @@ import typer
 
 from vcl.cli.options import (
     CodeOption,
+    GapsOption,
     StoreOption,
     SweepArguments,
     WhereOption,
@@ -27,6 +28,9 @@ def plot(
     ] = None,
     x: Annotated[str | None, typer.Option("--x", help="The axis along the bottom.")] = None,
     y: Annotated[str | None, typer.Option("--y", help="A heat map's second axis.")] = None,
+    size: Annotated[
+        str | None, typer.Option("--size", metavar="WIDTHxHEIGHT", help="In inches: 3.3x2.4.")
+    ] = None,
     where: WhereOption = None,
     store: StoreOption = None,
     code: CodeOption = None,
@@ -34,18 +38,21 @@ def plot(
     """Draw a sweep's results."""
     from vcl.protocols.registry import describe_metric
     from vcl.report.plots.draw import image_format, render
+    from vcl.report.plots.size import parse_size
     from vcl.report.render.files import write_file
     from vcl.report.render.terminal import print_warnings
     from vcl.report.results.caveats import find_caveats
     from vcl.report.results.runs import SweepResults
     from vcl.report.tables.table import choose_metrics
 
+    inches = None if size is None else parse_size(size)
     format, opened = image_format(out), open_results(store)
     sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
-    write_file(out, render(sweep, kind, format, metric=metric, x=x, y=y))
+    image, note = render(sweep, kind, format, inches, metric=metric, x=x, y=y)
+    write_file(out, image)
     shown = describe_metric(metric) if metric else choose_metrics(sweep, None)[0]
     print_warnings(find_caveats(sweep, [shown]))
-    notify(f"Wrote {out}")
+    notify(f"Wrote {out}\nFor its caption: {note}")
 
 
 def report(
@@ -55,6 +62,7 @@ def report(
         list[str] | None,
         typer.Option("--baseline", metavar="KEY=VALUE", help="As in `vcl compare`."),
     ] = None,
+    published: GapsOption = False,
     where: WhereOption = None,
     store: StoreOption = None,
     code: CodeOption = None,
@@ -70,6 +78,6 @@ def report(
         raise InputError(f"A report is an HTML page, and --out is {out}. End its name with .html.")
     opened = open_results(store)
     plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
-    page = build_page([SweepResults(plan, opened, ledger) for plan in plans], baseline or [])
-    write_file(out, page.encode())
+    sweeps = [SweepResults(plan, opened, ledger) for plan in plans]
+    write_file(out, build_page(sweeps, baseline or [], gaps=published).encode())
     notify(f"Wrote {out}")

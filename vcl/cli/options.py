@@ -31,6 +31,9 @@ WhereOption = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="KEY=VALUE", help="Keep only these cells. Repeatable."),
 ]
+GapsOption = Annotated[
+    bool, typer.Option("--published", help="Show the gaps to the papers' figures.")
+]
 NameOption = Annotated[str | None, typer.Option(help="The name to store the sweep under.")]
 RedoOption = Annotated[
     Literal["train", "evaluate"] | None,

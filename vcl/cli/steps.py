@@ -6,6 +6,7 @@ import typer
 
 from vcl.cli.options import (
     CodeOption,
+    GapsOption,
     StoreOption,
     SweepArguments,
     WhereOption,
@@ -20,6 +21,7 @@ StepArgument = Annotated[
 
 def status(
     arguments: SweepArguments,
+    published: GapsOption = False,
     where: WhereOption = None,
     store: StoreOption = None,
     code: CodeOption = None,
@@ -27,12 +29,17 @@ def status(
     """Show a sweep's progress, and its failures grouped by cause."""
     from vcl.report.render.terminal import print_text
     from vcl.report.results.runs import SweepResults
+    from vcl.report.tables.gaps import gaps_table
     from vcl.report.tables.status import status_tables
+    from vcl.report.tables.table import tabulate
     from vcl.store.ledger import Ledger
 
     opened = open_results(store)
     plans, ledger = resolve_plans(arguments, opened, where, code), Ledger(opened)
-    tables = [each for plan in plans for each in status_tables(SweepResults(plan, opened, ledger))]
+    sweeps = [SweepResults(plan, opened, ledger) for plan in plans]
+    tables = [each for sweep in sweeps for each in status_tables(sweep)]
+    if published:
+        tables.append(gaps_table([tabulate(sweep, published=True) for sweep in sweeps]))
     for index, table in enumerate(tables):
         if index:
             print()

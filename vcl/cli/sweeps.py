@@ -8,6 +8,7 @@ import typer
 from vcl.cli.options import (
     AddressOption,
     CodeOption,
+    GapsOption,
     NameOption,
     RedoOption,
     StoreOption,
@@ -59,6 +60,7 @@ def run(
     address: AddressOption = None,
     name: NameOption = None,
     redo: RedoOption = None,
+    published: GapsOption = False,
     smoke: Annotated[
         bool, typer.Option("--smoke", help="Take every cell through two updates. Keeps nothing.")
     ] = False,
@@ -68,15 +70,19 @@ def run(
 ) -> None:
     """Run the steps that are missing, then print the table."""
     from vcl.driver.run import RunOptions, run_sweeps
-    from vcl.report.render.terminal import print_table
+    from vcl.report.render.terminal import print_table, print_text
+    from vcl.report.tables.gaps import gaps_table
     from vcl.report.tables.table import build_table
     from vcl.store.store import Store
 
     options = RunOptions(address=address, name=name, redo=redo, smoke=smoke, debug=debug)
     with run_sweeps(open_planner(Store(store), code), arguments, where or [], options) as outcome:
         if not smoke:
-            for each in outcome.plans:
-                print_table(build_table(each, outcome.store))
+            tables = [build_table(it, outcome.store, published=published) for it in outcome.plans]
+            for table in tables:
+                print_table(table)
+            if published:
+                print_text(gaps_table(tables))
         elif not outcome.failed:
             # Scores after two updates mean nothing, and should not look like a result.
             print(f"Smoke run passed: {sum(len(each.cells) for each in outcome.plans)} cells.")

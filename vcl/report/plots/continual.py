@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from vcl.protocols.registry import PROTOCOLS
+from vcl.protocols.registry import METRICS, PROTOCOLS
 from vcl.protocols.spec import AccuracyMatrix
 from vcl.report.plots import style
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.statistics import estimate_mean
+from vcl.report.results.summary import Summary
+from vcl.report.tables.numbers import describe_errors, mean_and_bounds
 
 
 def draw_tasks(sweep: SweepResults) -> Figure:
@@ -22,15 +25,16 @@ def draw_tasks(sweep: SweepResults) -> Figure:
     for cell in matrices:
         groups[sweep.plan.cells[cell].test_set].append(cell)
     figure, plots = style.panels(len(groups))
-    styles = style.Styles()
+    styles, block, drawn = style.Styles(), sweep.plan.table, []
     for panel, cells in zip(plots, groups.values(), strict=True):
         common, apart = axes.split(cells)
-        labels = [axes.describe(apart, axes.place(cell, apart)) for cell in cells]
+        labels = [sweep.labels.describe(apart, axes.place(cell, apart)) for cell in cells]
         for number, (cell, label) in enumerate(zip(cells, labels, strict=True)):
             means = [np.nanmean(matrix.values, axis=1) for matrix in matrices[cell]]
-            estimates = [estimate_mean(seeds) for seeds in np.transpose(means)]
-            figures = np.array([(each.mean, *each.interval) for each in estimates], dtype=float).T
-            tasks = np.arange(len(estimates)) + 1
+            points = [_over_seeds(seeds) for seeds in np.transpose(means)]
+            drawn += points
+            figures = np.array([mean_and_bounds(block, each) for each in points], dtype=float).T
+            tasks = np.arange(len(points)) + 1
             style.draw_series(panel, tasks, figures, styles(label), number, len(cells))
         first = matrices[cells[0]][0]
         panel.set(xlabel=first.row_title, ylabel=f"{first.mean_title} (%)")
@@ -38,13 +42,18 @@ def draw_tasks(sweep: SweepResults) -> Figure:
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         else:
             style.label_x(panel, list(tasks), first.rows)
-        panel.set_title(style.wrap(axes.describe(common, axes.place(cells[0], common))))
+        panel.set_title(style.wrap(sweep.labels.describe(common, axes.place(cells[0], common))))
         panel.grid(axis="y")
         style.limit_to_percent(panel)
         style.add_legend(panel, {label: styles.handle(label) for label in labels})
-    banded = any(len(seeds) > 1 for seeds in matrices.values())
-    style.add_note(figure, "Means with 95% intervals over seeds." if banded else "One seed.")
+    style.add_note(figure, describe_errors(block, drawn))
     return figure
+
+
+def _over_seeds(values: np.ndarray) -> Summary:
+    estimate, n = estimate_mean(values), len(values)
+    deviation = float(values.std(ddof=1)) if n > 1 else None
+    return Summary({"done": n}, n, estimate.mean, estimate.margin, "seeds", deviation)
 
 
 def draw_matrices(sweep: SweepResults) -> Figure:
@@ -54,14 +63,17 @@ def draw_matrices(sweep: SweepResults) -> Figure:
         index: np.mean([it.values for it in seeds], axis=0) for index, seeds in matrices.items()
     }
     scale = _tens_around(np.concatenate([mean.ravel() for mean in means.values()]))
+    counts = sorted({len(seeds) for seeds in matrices.values()})
     for panel, (index, seeds) in zip(plots, matrices.items(), strict=True):
         mean, rows, columns = means[index], seeds[0].rows, seeds[0].columns
         panel.set(xlabel=seeds[0].column_title, ylabel=seeds[0].row_title)
         digits = 1 if len(columns) <= 6 else 0
         texts = [["" if np.isnan(v) else f"{v:.{digits}f}" for v in row] for row in mean]
         image = style.draw_grid(panel, mean, texts, rows, columns, scale)
-        panel.set_title(style.wrap(f"{sweep.axes.describe_cell(index)} (n={len(seeds)})", 40))
-    figure.colorbar(image, ax=plots, label="Accuracy (%), mean of n seeds", aspect=30)
+        count = f" (n={len(seeds)})" if len(counts) > 1 else ""
+        panel.set_title(style.wrap(sweep.labels.describe_cell(index) + count, 40))
+    figure.colorbar(image, ax=plots, label=sweep.labels.metric(METRICS["accuracy"]), aspect=30)
+    style.add_note(figure, f"Means over seeds, n={' or '.join(map(str, counts))}.")
     return figure
 
 
@@ -79,7 +91,9 @@ def _read_matrices(sweep: SweepResults) -> dict[int, list[AccuracyMatrix]]:
                 sweep.finished_run(result.run, result.markers),
                 sweep.outcome_tables(result),
             )
-            matrices[index].append(cell.protocol.accuracy_matrix(run, tables))
+            matrix = cell.protocol.accuracy_matrix(run, tables)
+            rows, columns = ([*map(sweep.labels.name, it)] for it in (matrix.rows, matrix.columns))
+            matrices[index].append(replace(matrix, rows=rows, columns=columns))
     if not matrices:
         names = " or ".join(name for name, protocol in PROTOCOLS.items() if protocol.continual)
         raise style.NothingToDraw(

@@ -59,7 +59,7 @@ def _label(sweep: SweepResults, cells: Sequence[int], winner: int | None) -> str
         return "Winner" if winner in cells else "Trials"
     # Cells that share a training differ only in axes that do not concern it.
     common, _ = sweep.axes.split(cells)
-    return sweep.axes.describe(common, sweep.axes.place(cells[0], common))
+    return sweep.labels.describe(common, sweep.axes.place(cells[0], common))
 
 
 def _draw(panel: Axes, curve: pl.DataFrame, styles: Styles, label: str) -> None:

@@ -11,6 +11,7 @@ from vcl.report.plots.continual import draw_matrices, draw_tasks
 from vcl.report.plots.curves import draw_curves
 from vcl.report.plots.heatmap import draw_heatmap
 from vcl.report.plots.lines import draw_lines
+from vcl.report.plots.size import Size, resize
 from vcl.report.plots.style import SETTINGS, NothingToDraw
 from vcl.report.plots.trials import draw_trials
 from vcl.report.plots.tsne import draw_tsne
@@ -41,13 +42,20 @@ def image_format(out: str) -> str:
     return suffix
 
 
-def render(sweep: SweepResults, kind: str, format: str, **options: str | None) -> bytes:
+def render(
+    sweep: SweepResults, kind: str, format: str, size: Size | None = None, **options: str | None
+) -> tuple[bytes, str]:
+    """The image, and what its caption should say."""
     buffer = io.BytesIO()
     with matplotlib.rc_context(SETTINGS):
-        draw(sweep, kind, **options).savefig(buffer, format=format, metadata=_METADATA[format])
-    return buffer.getvalue()
+        figure = draw(sweep, kind, **options)
+        if size:
+            resize(figure, size)
+        figure.savefig(buffer, format=format, metadata=_METADATA[format])
+    return buffer.getvalue(), str(figure.get_label())
 
 
+@matplotlib.rc_context(SETTINGS)
 def draw(
     sweep: SweepResults,
     kind: str,

@@ -7,18 +7,20 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from vcl.errors import InputError
+from vcl.planning.plan import TableLayout
 from vcl.protocols.metric import Metric
 from vcl.report.plots.style import NothingToDraw, add_note, draw_grid, panels, wrap
 from vcl.report.results.axes import ABSENT, Axes, is_number
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
 from vcl.report.tables.layout import arrange
+from vcl.report.tables.numbers import describe_errors, error_of, format_number
 from vcl.report.tables.text import NOT_APPLICABLE
 
 
 def draw_heatmap(sweep: SweepResults, metric: Metric, x: str | None, y: str | None) -> Figure:
     """Each value of the remaining axes gets a panel, so nothing is averaged."""
-    axes = sweep.axes
+    axes, labels, block = sweep.axes, sweep.labels, sweep.plan.table
     x, y = _choose_axes(axes, x, y)
     summaries: dict[int | None, Summary] = {
         cell: each for (cell, _), each in summarise(sweep, [metric]).items()
@@ -43,15 +45,15 @@ def draw_heatmap(sweep: SweepResults, metric: Metric, x: str | None, y: str | No
         image = draw_grid(
             panel,
             np.array([[each and each.mean for each in row] for row in grid], dtype=float),
-            [[_text(each, metric) for each in row] for row in grid],
-            [axes.labels([y], layout.rows[row][-1:])[0] or NOT_APPLICABLE for row in rows],
-            [axes.labels([x], column)[0] for column in layout.columns],
+            [[_text(block, each, metric) for each in row] for row in grid],
+            [labels.values([y], layout.rows[row][-1:])[0] or NOT_APPLICABLE for row in rows],
+            [labels.values([x], column)[0] for column in layout.columns],
             scale,
         )
-        panel.set(xlabel=x, ylabel=y, title=wrap(axes.describe(others, place)))
-    figure.colorbar(image, ax=plots, label=metric.label)
-    if units := sorted({each.over for each in summaries.values() if each.over}):
-        add_note(figure, f"Mean ± 95% interval over {' or '.join(units)}.")
+        panel.set(xlabel=labels.name(x), ylabel=labels.name(y))
+        panel.set_title(wrap(labels.describe(others, place)))
+    figure.colorbar(image, ax=plots, label=labels.metric(metric))
+    add_note(figure, describe_errors(block, summaries.values()))
     return figure
 
 
@@ -71,10 +73,13 @@ def _choose_axes(axes: Axes, x: str | None, y: str | None) -> tuple[str, str]:
     )
 
 
-def _text(summary: Summary | None, metric: Metric) -> str:
+def _text(block: TableLayout, summary: Summary | None, metric: Metric) -> str:
     if summary is None:
         return NOT_APPLICABLE
     if summary.mean is None:
         return summary.status.replace(", ", "\n")
-    margin = "" if summary.margin is None else f"\n± {metric.format(summary.margin)}"
-    return metric.format(summary.mean) + ("\noutdated" if summary.outdated else margin)
+    error = error_of(block, summary)
+    below = "" if error is None else f"\n± {format_number(block, metric, error)}"
+    return format_number(block, metric, summary.mean) + (
+        "\noutdated" if summary.outdated else below
+    )

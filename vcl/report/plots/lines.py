@@ -20,9 +20,10 @@ from vcl.report.plots.style import (
     limit_to_percent,
     panels,
 )
-from vcl.report.results.axes import ABSENT, Place, is_number, place_order, value_label
+from vcl.report.results.axes import ABSENT, Place, is_number, place_order
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
+from vcl.report.tables.numbers import describe_errors, mean_and_bounds
 
 _MAX_TICKS = 12
 
@@ -44,11 +45,11 @@ def draw_lines(sweep: SweepResults, metric: Metric, x: str | None) -> Figure:
     styles = Styles()
     for panel, axis in zip(axes, drawn, strict=True):
         _draw_panel(panel, sweep, axis, finished, styles)
-        panel.set(xlabel=axis, ylabel=metric.label)
+        panel.set(xlabel=sweep.labels.name(axis), ylabel=sweep.labels.metric(metric))
         panel.grid(axis="y")
         if metric.name.endswith("accuracy"):
             limit_to_percent(panel)
-    add_note(figure, _note(list(summaries.values())))
+    add_note(figure, _note(sweep, list(summaries.values())))
     return figure
 
 
@@ -68,7 +69,7 @@ def _default_axes(sweep: SweepResults) -> list[str]:
 def _draw_panel(
     panel: Axes, sweep: SweepResults, axis: str, summaries: Mapping[int, Summary], styles: Styles
 ) -> None:
-    axes, cells = sweep.axes, sweep.plan.cells
+    axes, cells, block = sweep.axes, sweep.plan.cells, sweep.plan.table
     others = [other for other in axes.varying if other != axis]
     position = {cell: axes.place(cell, [axis])[0] for cell in summaries}
     protocols = {cells[cell].protocol.name for cell in summaries if position[cell] != ABSENT}
@@ -78,15 +79,17 @@ def _draw_panel(
             series[axes.place(cell, others)][position[cell]] = summary
 
     values = axes.values[axis]
-    xs, numeric = _set_scale(panel, values), all(map(is_number, values))
+    xs = _set_scale(panel, values, [sweep.labels.value(axis, value) for value in values])
+    numeric = all(map(is_number, values))
     handles: dict[str, Artist] = {}
     for number, place in enumerate(sorted(series, key=place_order)):
-        label, points = axes.describe(others, place), series[place]
+        label, points = sweep.labels.describe(others, place), series[place]
         if ABSENT in points:
-            handles[label] = _draw_level(panel, points[ABSENT], styles(label)["color"])
+            level = mean_and_bounds(block, points[ABSENT])
+            handles[label] = _draw_level(panel, level, styles(label)["color"])
             continue
         order = np.argsort(xs)
-        figures = np.array([_figures(points.get(int(at))) for at in order], dtype=float).T
+        figures = np.array([mean_and_bounds(block, points.get(int(at))) for at in order], float).T
         if numeric:
             handles[label] = draw_series(
                 panel, xs[order], figures, styles(label), number, len(series)
@@ -99,15 +102,11 @@ def _draw_panel(
         panel.set_title(", ".join(sorted(protocols)))
 
 
-def _figures(summary: Summary | None) -> tuple[float | None, ...]:
-    return (summary.mean, *summary.interval) if summary else (None, None, None)
-
-
-def _draw_level(panel: Axes, summary: Summary, colour: str) -> Artist:
-    low, high = summary.interval
+def _draw_level(panel: Axes, figures: Sequence[float | None], colour: str) -> Artist:
+    mean, low, high = figures
     if low is not None and high is not None:
         panel.axhspan(low, high, color=colour, alpha=0.12, linewidth=0)
-    return panel.axhline(summary.mean or 0.0, color=colour, linestyle=(0, (5, 3)))
+    return panel.axhline(mean or 0.0, color=colour, linestyle=(0, (5, 3)))
 
 
 def _draw_points(panel: Axes, xs: np.ndarray, figures: np.ndarray, style: dict[str, Any]) -> Artist:
@@ -117,9 +116,8 @@ def _draw_points(panel: Axes, xs: np.ndarray, figures: np.ndarray, style: dict[s
     return panel.plot(xs, mean, color=style["color"], marker=style["marker"], linestyle="none")[0]
 
 
-def _set_scale(panel: Axes, values: Sequence[Any]) -> np.ndarray:
+def _set_scale(panel: Axes, values: Sequence[Any], labels: Sequence[str]) -> np.ndarray:
     """Where each value stands. A few numbers that would crowd together are spaced evenly."""
-    labels = [value_label(value) for value in values]
     if not all(map(is_number, values)):
         xs = np.arange(len(values), dtype=float)
         panel.set_xlim(-0.5, len(values) - 0.5)
@@ -136,9 +134,8 @@ def _set_scale(panel: Axes, values: Sequence[Any]) -> np.ndarray:
     return xs
 
 
-def _note(summaries: Sequence[Summary]) -> str:
-    units = sorted({summary.over for summary in summaries if summary.over})
-    parts = [f"Means with 95% intervals over {' or '.join(units)}." if units else "No intervals."]
+def _note(sweep: SweepResults, summaries: Sequence[Summary]) -> str:
+    parts = [describe_errors(sweep.plan.table, summaries)]
     if missing := sum(summary.mean is None for summary in summaries):
         parts.append(f"Cells with no result: {missing}.")
     if outdated := sum(summary.outdated for summary in summaries):

@@ -115,7 +115,8 @@ def limit_to_percent(panel: Axes) -> None:
 
 
 def add_note(figure: Figure, note: str) -> None:
-    figure.supxlabel(wrap(note, int(14 * figure.get_figwidth())), fontsize=8, color="0.3")
+    """What a caption should say. It is not drawn, and `figure.get_label()` gives it back."""
+    figure.set_label(note)
 
 
 def label_x(panel: Axes, positions: Sequence[float], labels: Sequence[str]) -> None:

@@ -30,7 +30,9 @@ def draw_trials(sweep: SweepResults, metric: Metric, x: str | None) -> Figure:
     figure, plots = style.panels(len(drawn), (4.2, 3.4))
     for panel, axis in zip(plots, drawn, strict=True):
         handles = _draw_panel(panel, _positions(panel, sweep, axis), trials, metric)
-        panel.set(xlabel=axis, ylabel=f"{metric.label}, validation")
+        panel.set(
+            xlabel=sweep.labels.name(axis), ylabel=f"{sweep.labels.metric(metric)}, validation"
+        )
         panel.grid(axis="y")
         if metric.name.endswith("accuracy"):
             style.limit_to_percent(panel)
@@ -49,8 +51,9 @@ def _positions(panel: Axes, sweep: SweepResults, axis: str) -> dict[int, float]:
     places = {cell: at for cell in trials if (at := axes.place(cell, [axis])[0]) != ABSENT}
     values = axes.values[axis]
     if axis != "trial" and (distribution is None or distribution.spread == "choice"):
-        labels = [value_label(value) for value in (distribution.values if distribution else values)]
-        style.label_x(panel, range(len(labels)), labels)
+        choices = distribution.values if distribution else values
+        labels = [value_label(value) for value in choices]
+        style.label_x(panel, range(len(labels)), [sweep.labels.value(axis, it) for it in choices])
         panel.set_xlim(-0.5, len(labels) - 0.5)
         # Trials with one choice would hide each other.
         shifts = dict(zip(places, np.linspace(-0.2, 0.2, len(places)), strict=True))

@@ -39,7 +39,7 @@ def draw_tsne(sweep: SweepResults) -> Figure:
         for name in classes:
             (dots,) = panel.plot(*points[labels == name].T, **styles(name), markersize=4, alpha=0.8)
             dots.set_linestyle("none")
-        title = f"{sweep.axes.describe_cell(result.run.cell)} (seed {result.run.seed})".strip()
+        title = f"{sweep.labels.describe_cell(result.run.cell)} (seed {result.run.seed})".strip()
         panel.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[], title=wrap(title, 40))
         panel.spines[:].set_visible(True)
         add_legend(panel, {name: styles.handle(name, linestyle="none") for name in classes})

@@ -2,20 +2,22 @@
 
 import html
 from collections.abc import Iterable
-from functools import partial
 
-from vcl.report.render.markup import cell_markup, notes_of
+from vcl.report.render.markup import Markup, notes_of, padded_rows
 from vcl.report.tables.text import TextTable
+
+_HTML = Markup(html.escape, html.escape, "<b>%s</b>", "<small>%s</small>", '<i class="pad">%s</i>')
 
 
 def to_html(table: TextTable) -> str:
     def line(tag: str, row: Iterable[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in row) + "</tr>"
 
-    markup = partial(cell_markup, escape=html.escape, bold="<b>%s</b>", small="<small>%s</small>")
-    rows = [line("td", map(markup, row)) for row in table.rows]
-    above = "".join(f'<th colspan="{n}">{html.escape(name)}</th>' for name, n in table.groups)
-    head = above and f'<tr class="groups">{above}</tr>'
+    rows = [line("td", (_HTML.cell(*each) for each in row)) for row in padded_rows(table)]
+    head = ""
+    for headings in table.groups:
+        above = "".join(f'<th colspan="{n}">{html.escape(name)}</th>' for name, n in headings)
+        head += f'<tr class="groups">{above}</tr>'
     head += line("th", map(html.escape, table.header))
     return "\n".join(
         [

@@ -4,7 +4,7 @@ import re
 
 from rich.cells import cell_len
 
-from vcl.report.render.markup import cell_markup, notes_of, one_line
+from vcl.report.render.markup import Markup, notes_of, numeric_columns, one_line, padded_rows
 from vcl.report.tables.text import TextTable
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -15,13 +15,20 @@ def to_markdown(table: TextTable) -> str:
         return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
 
     header = [escape(name) for name in table.flat_header]
-    rows = [[cell_markup(entry, escape, "**%s**", "%s") for entry in row] for row in table.rows]
+    markup, padded = Markup(escape, str, "**%s**", "%s", blank=""), padded_rows(table)
+    rows = [[markup.cell(*each) for each in row] for row in padded]
+    # Markdown has no blank of a given width, so only figures of one length can align right.
+    flush = [
+        numeric and not any(any(row[at][1].figures) for row in padded)
+        for at, numeric in enumerate(numeric_columns(table))
+    ]
     widths = [max(3, *map(cell_len, column)) for column in zip(header, *rows, strict=True)]
 
     def line(row: list[str]) -> str:
         padded = (text + " " * (w - cell_len(text)) for text, w in zip(row, widths, strict=True))
         return f"| {' | '.join(padded)} |"
 
-    grid = "\n".join(map(line, [header, ["-" * width for width in widths], *rows]))
+    rule = ["-" * (w - 1) + (":" if right else "-") for w, right in zip(widths, flush, strict=True)]
+    grid = "\n".join(map(line, [header, rule, *rows]))
     blocks = [f"**{escape(table.title)}**", grid, escape(" ".join(notes_of(table, "Bold")))]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from html import escape
 from importlib.resources import files
@@ -15,6 +16,7 @@ from vcl.report.results.compare import compare
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
 from vcl.report.tables.comparison import comparison_text
+from vcl.report.tables.gaps import gaps_table
 from vcl.report.tables.status import compute_table, status_tables
 from vcl.report.tables.table import Table, tabulate
 from vcl.report.tables.text import table_text
@@ -28,13 +30,18 @@ _PLOTS = {
 }
 
 
-def build_page(sweeps: Sequence[SweepResults], baseline: Sequence[str] = ()) -> str:
+def build_page(
+    sweeps: Sequence[SweepResults], baseline: Sequence[str] = (), gaps: bool = False
+) -> str:
+    tables = [tabulate(it, published=bool(published_figures(it.plan))) for it in sweeps]
+    if not gaps:
+        tables = [replace(table, gaps={}) for table in tables]
     names = [escape(sweep.plan.name) for sweep in sweeps]
     links = "".join(f'<a href="#sweep-{at}">{name}</a> ' for at, name in enumerate(names))
     sections = "\n".join(
         line
-        for at, (name, sweep) in enumerate(zip(names, sweeps, strict=True))
-        for line in [f'<h2 id="sweep-{at}">{name}</h2>', *_section(sweep, baseline)]
+        for at, (name, table) in enumerate(zip(names, tables, strict=True))
+        for line in [f'<h2 id="sweep-{at}">{name}</h2>', *_section(table, baseline)]
     )
     return f"""<!doctype html>
 <html lang="en">
@@ -50,6 +57,7 @@ def build_page(sweeps: Sequence[SweepResults], baseline: Sequence[str] = ()) -> 
 <h1>vcl report</h1>
 <p class="notes">Results as of {datetime.now(UTC):%Y-%m-%d %H:%M} UTC.</p>
 <nav>{links}<a href="#compute">Compute</a></nav>
+{to_html(gaps_table(tables)) if gaps else ""}
 {sections}
 <h2 id="compute">Compute</h2>
 {to_html(compute_table(sweeps))}
@@ -58,15 +66,14 @@ def build_page(sweeps: Sequence[SweepResults], baseline: Sequence[str] = ()) -> 
 """
 
 
-def _section(sweep: SweepResults, baseline: Sequence[str]) -> Iterator[str]:
-    plan = sweep.plan
-    table = tabulate(sweep, published=bool(published_figures(plan)))
+def _section(table: Table, baseline: Sequence[str]) -> Iterator[str]:
+    sweep, plan = table.sweep, table.sweep.plan
     yield from (f"<p>{escape(text)}</p>" for text in [plan.description, *plan.notes] if text)
     yield from (f'<p class="warning">{escape(warning)}</p>' for warning in table.warnings)
     yield to_html(table_text(table))
     yield from _comparisons(table, baseline)
 
-    figures = [_figure(sweep, "line", metric.label, metric.name) for metric in table.metrics]
+    figures = [_figure(sweep, "line", sweep.labels.metric(it), it.name) for it in table.metrics]
     figures += [_figure(sweep, kind, caption) for kind, caption in _PLOTS.items()]
     if any(figures):
         yield "<h3>Plots</h3>"
@@ -77,23 +84,25 @@ def _section(sweep: SweepResults, baseline: Sequence[str]) -> Iterator[str]:
 
 def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
     sweep = table.sweep
-    pairs = pairs_with(sweep, baseline) if baseline else pairs_with_first(sweep.plan)
-    comparison = compare(sweep, pairs, table.metrics)
+    named = pairs_with(sweep, baseline) if baseline else table.pairs
+    comparison = compare(sweep, named or pairs_with_first(sweep.plan), table.metrics)
     if comparison.differences:
         yield "<h3>Comparisons</h3>"
-        if not baseline:
+        if not named:
             yield "<p>Each cell's baseline is the sweep's first cell with the same test.</p>"
         yield to_html(comparison_text(comparison))
 
 
 def _figure(sweep: SweepResults, kind: str, caption: str, metric: str | None = None) -> str:
     try:
-        image = base64.b64encode(render(sweep, kind, "svg", metric=metric)).decode()
+        content, note = render(sweep, kind, "svg", metric=metric)
     except NothingToDraw:
         return ""
     except InputError as error:
         return f'<p class="notes">{escape(f"{caption} is left out. {error}")}</p>'
+    image = base64.b64encode(content).decode()
     return (
         f"<figure><figcaption>{escape(caption)}</figcaption>"
-        f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}"></figure>'
+        f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}">'
+        f'<p class="notes">{escape(note)}</p></figure>'
     )

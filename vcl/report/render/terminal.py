@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Iterable
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from vcl.report.render.markup import notes_of, one_line, spans_of
+from vcl.report.render.markup import Padding, notes_of, one_line, padded_rows, spans_of
 from vcl.report.tables.table import Table
 from vcl.report.tables.text import TextCell, TextTable, table_text
 
@@ -28,19 +29,23 @@ def print_text(table: TextTable) -> None:
 
 def to_terminal(table: TextTable) -> Text:
     header = [Text(one_line(name), "bold") for name in table.header]
-    rows = [[_terminal_cell(entry) for entry in row] for row in table.rows]
+    starred = {at for row in table.rows for at, entry in enumerate(row) if entry.best}
+    rows = [
+        [_terminal_cell(*each, at in starred) for at, each in enumerate(row)]
+        for row in padded_rows(table)
+    ]
     widths = [max(text.cell_len for text in column) for column in zip(header, *rows, strict=True)]
     lines = [Text(one_line(table.title), "bold")] if table.title else []
-    above = []
-    for name, first, last in spans_of(table):
-        heading = Text(one_line(name), "bold")
-        spare = sum(widths[first : last + 1]) + 2 * (last - first) - heading.cell_len
-        widths[last] += max(0, -spare)
-        heading.pad_right(max(0, spare))
-        above.append(heading)
-    if above:
-        lines.append(Text("  ").join(above))
-        lines[-1].rstrip()
+    spans = [[*spans_of(headings)] for headings in table.groups]
+
+    def room(first: int, last: int) -> int:
+        return sum(widths[first : last + 1]) + 2 * (last - first)
+
+    for name, first, last in (span for line in reversed(spans) for span in line):
+        widths[last] += max(0, cell_len(one_line(name)) - room(first, last))
+    for line in spans:
+        above = (set_cell_size(one_line(name), room(first, last)) for name, first, last in line)
+        lines.append(Text("  ".join(above).rstrip(), "bold"))
     rule = [Text("─" * width, "dim") for width in widths]
     for row in [header, rule, *rows]:
         for text, width in zip(row[:-1], widths, strict=False):
@@ -50,9 +55,13 @@ def to_terminal(table: TextTable) -> Text:
     return Text("\n").join(lines)
 
 
-def _terminal_cell(entry: TextCell) -> Text:
-    text = one_line(entry.text)
-    return Text.assemble(
-        (f"{text}*", "bold") if entry.best else text,
-        (f" {one_line(entry.detail)}" if entry.detail else "", "dim"),
-    )
+def _terminal_cell(entry: TextCell, padding: Padding, starred: bool) -> Text:
+    """The star follows the mean. After a gain, it would pass for a mark of significance."""
+    star = "*" if entry.best else " " * (starred and bool(entry.figures))
+    text = " " * len(padding.before) + one_line(entry.text) + star + " " * len(padding.after)
+    for figure, pad in zip(entry.figures, padding.figures, strict=True):
+        text += (figure and f" {figure}") + " " * len(pad)
+    style = "bold" if entry.best else ""
+    if not entry.detail:
+        return Text(text.rstrip(), style)
+    return Text.assemble((text, style), (f" {one_line(entry.detail)}", "dim"))

@@ -98,7 +98,7 @@ class Axes:
     def describe(self, axes: Sequence[str], place: Place) -> str:
         """Such as `P2A, eval.ways=5`: a bundle's name speaks for itself."""
         return ", ".join(
-            label if _is_name(axis, self.values[axis][position]) else f"{axis}={label}"
+            label if is_name(axis, self.values[axis][position]) else f"{axis}={label}"
             for axis, position, label in zip(axes, place, self.labels(axes, place), strict=True)
             if position != ABSENT
         )
@@ -135,5 +135,5 @@ def place_order(place: Place) -> list[tuple[bool, int]]:
     return [(position == ABSENT, position) for position in place]
 
 
-def _is_name(axis: str, value: Any) -> bool:
+def is_name(axis: str, value: Any) -> bool:
     return isinstance(value, str) and ("." not in axis or axis.endswith(".name"))

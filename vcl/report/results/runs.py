@@ -11,6 +11,7 @@ from vcl.planning.plan import Plan, Run
 from vcl.protocols.registry import in_order
 from vcl.protocols.spec import FinishedRun
 from vcl.report.results.axes import Axes
+from vcl.report.results.labels import Labels
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, Status, StepState
 from vcl.store.records import Marker
@@ -35,6 +36,7 @@ class SweepResults:
         self.plan = plan
         self.store = store
         self.axes = Axes(plan)
+        self.labels = Labels(self.axes, plan.table.labels)
         self.ledger = ledger or Ledger(store)
         self.states = self.ledger.states(list(plan.steps))
         self.runs = [self._read(run) for run in plan.runs]

@@ -24,6 +24,8 @@ class Summary:
     """Half the width of the 95% interval."""
     over: str | None = None
     """What the interval is over: seeds, episodes or videos."""
+    deviation: float | None = None
+    """The sample standard deviation over seeds."""
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
@@ -80,7 +82,8 @@ def _summarise(
         return Summary(statuses)
     if len(values) > 1:
         estimate = estimate_mean(values)
-        return Summary(statuses, len(values), estimate.mean, estimate.margin, "seeds")
+        deviation = (estimate.error or 0.0) * len(values) ** 0.5
+        return Summary(statuses, len(values), estimate.mean, estimate.margin, "seeds", deviation)
     # Fifty right answers out of fifty do not make an interval of no width.
     if within_seed and within_seed[0]:
         return Summary(statuses, 1, values[0], *within_seed)

@@ -1,6 +1,6 @@
 """A sweep's table: each cell's figures, where they stand, and what to beware of."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from vcl.errors import check_choice
+from vcl.errors import InputError, check_choice
 from vcl.planning.plan import Plan, PublishedFigure
 from vcl.protocols.metric import Metric
 from vcl.protocols.registry import METRICS, describe_metric
 from vcl.report.results.axes import with_axes
+from vcl.report.results.baselines import Pair, pairs_with
 from vcl.report.results.caveats import find_caveats
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
@@ -31,6 +32,21 @@ class Table:
     best: set[tuple[int, str]]
     published: dict[tuple[int, str], PublishedFigure] | None
     warnings: list[str]
+    pairs: list[Pair]
+    """Each cell with its baseline, if the `table` block names one."""
+    gaps: dict[tuple[int, str], float]
+    """The mean minus the published figure."""
+
+    @cached_property
+    def gains(self) -> dict[tuple[int, str], float]:
+        """The mean minus the baseline's. A cell that matches several baselines has none."""
+        means, counts = _current_means(self.summaries), Counter(cell for cell, _ in self.pairs)
+        return {
+            (cell, name): means[cell, name] - means[base, name]
+            for cell, base in self.pairs
+            for name in (metric.name for metric in self.metrics)
+            if counts[cell] == 1 and (cell, name) in means and (base, name) in means
+        }
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -53,7 +69,14 @@ class Table:
             frame = frame.with_columns(
                 pl.Series("published", [each and each.value for each in figures], pl.Float64),
                 pl.Series("source", [each and each.source for each in figures], pl.String),
+                pl.Series("gap", [self.gaps.get(key) for key in self.summaries], pl.Float64),
             )
+        if (block := self.sweep.plan.table).error == "std":
+            deviations = [each.deviation for each in self.summaries.values()]
+            frame = frame.with_columns(pl.Series("std", deviations, pl.Float64))
+        if block.baseline:
+            gains = [self.gains.get(key) for key in self.summaries]
+            frame = frame.with_columns(pl.Series("gain", gains, pl.Float64))
         return with_axes(self.sweep.plan, [cell for cell, _ in self.summaries], frame)
 
 
@@ -73,7 +96,7 @@ def tabulate(
     row_axes, column_axes = choose_axes(sweep.axes, sweep.plan.table, rows, columns, len(chosen))
     summaries = summarise(sweep, chosen)
     warnings = find_caveats(sweep, chosen)
-    figures = None
+    means, figures = _current_means(summaries), None
     if published:
         figures = {key: f for key, f in published_figures(sweep.plan).items() if key in summaries}
         if not figures:
@@ -82,7 +105,18 @@ def tabulate(
                 "set, the backbone and its weights are the paper's."
             )
     layout = arrange(sweep.axes, row_axes, column_axes)
-    return Table(sweep, layout, chosen, summaries, _best(sweep.plan, summaries), figures, warnings)
+    gaps = {key: means[key] - it.value for key, it in (figures or {}).items() if key in means}
+    pairs = []
+    if baseline := sweep.plan.table.baseline:
+        try:
+            pairs = pairs_with(sweep, baseline)
+        except InputError:
+            warnings.append(
+                f"No gains are shown: table.baseline is {' '.join(baseline)}, and no cell here "
+                "has such a baseline."
+            )
+    best = _best(sweep.plan, means)
+    return Table(sweep, layout, chosen, summaries, best, figures, warnings, pairs, gaps)
 
 
 def choose_metrics(sweep: SweepResults, names: Sequence[str] | None) -> list[Metric]:
@@ -97,12 +131,17 @@ def choose_metrics(sweep: SweepResults, names: Sequence[str] | None) -> list[Met
     return [describe_metric(name) for name in dict.fromkeys(names or own or shared or ["accuracy"])]
 
 
-def _best(plan: Plan, summaries: dict[tuple[int, str], Summary]) -> set[tuple[int, str]]:
+def _current_means(summaries: dict[tuple[int, str], Summary]) -> dict[tuple[int, str], float]:
+    return {
+        key: it.mean for key, it in summaries.items() if it.mean is not None and not it.outdated
+    }
+
+
+def _best(plan: Plan, means: dict[tuple[int, str], float]) -> set[tuple[int, str]]:
     contests: dict[Hashable, dict[tuple[int, str], float]] = defaultdict(dict)
-    for (cell, name), summary in summaries.items():
-        if summary.mean is not None and not summary.outdated:
-            merit = describe_metric(name).direction * round(summary.mean, 9)
-            contests[plan.cells[cell].test_set, name][cell, name] = merit
+    for (cell, name), mean in means.items():
+        merit = describe_metric(name).direction * round(mean, 9)
+        contests[plan.cells[cell].test_set, name][cell, name] = merit
     best = set()
     for merits in contests.values():
         highest = max(merits.values())

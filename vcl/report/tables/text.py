@@ -1,23 +1,33 @@
 """A table as the text that people read, ready to be set in any format."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from statistics import fmean
 
 from vcl.protocols.metric import Metric
+from vcl.report.results.labels import joined
 from vcl.report.results.search import search_notes
 from vcl.report.results.summary import Summary
+from vcl.report.tables.numbers import error_of, format_number
 from vcl.report.tables.table import Table
 
 NOT_APPLICABLE = "–"
-_ARROWS = {1: " ↑", -1: " ↓", 0: ""}
+_ARROWS = {1: "↑", -1: "↓", 0: ""}
+
+Headings = list[tuple[str, int]]
+"""A line above the header: each heading, and how many columns it spans."""
 
 
 @dataclass(frozen=True)
 class TextCell:
     text: str
     detail: str = ""
-    """Follows the text, less prominently."""
+    """Comes last, less prominently."""
     best: bool = False
+    figures: tuple[str, ...] = ()
+    """Follow a number, as `± 0.4` does. Each starts below its like, so an absent one is empty."""
 
 
 @dataclass(frozen=True)
@@ -26,18 +36,20 @@ class TextTable:
     header: list[str]
     rows: list[list[TextCell]]
     notes: list[str] = field(default_factory=list)
-    groups: list[tuple[str, int]] = field(default_factory=list)
-    """A line above the header, if any: each heading, and how many columns it spans."""
+    groups: list[Headings] = field(default_factory=list)
+    """From the top down."""
+    row_axes: int = 0
+    """How many of the first columns name the rows."""
 
     @property
     def flat_header(self) -> list[str]:
         """For formats with one header line."""
-        above = [name for name, span in self.groups for _ in range(span)]
-        return list(map(_joined, above, self.header)) if above else self.header
+        above = [[name for name, span in line for _ in range(span)] for line in self.groups]
+        return [joined(": ", names) for names in zip(*above, self.header, strict=True)]
 
 
 def table_text(table: Table) -> TextTable:
-    axes, layout = table.sweep.axes, table.layout
+    labels, layout = table.sweep.labels, table.layout
     slots = [
         (column, metric)
         for column in range(len(layout.columns))
@@ -49,90 +61,144 @@ def table_text(table: Table) -> TextTable:
         )
     ]
     metric_in_title = len(table.metrics) == 1 and bool(layout.column_axes)
-    names = [axes.describe(layout.column_axes, place) for place in layout.columns]
-    header = [names[column] if metric_in_title else _heading(metric) for column, metric in slots]
-    groups = []
-    if layout.column_axes and not metric_in_title:
-        groups = [("", 1)] * len(layout.row_axes)
-        groups += [(names[at], len([*same])) for at, same in groupby(at for at, _ in slots)]
+    paths = [
+        [
+            labels.describe([axis], (position,))
+            for axis, position in zip(layout.column_axes, layout.columns[column], strict=True)
+        ]
+        + ([] if metric_in_title else [_heading(table, metric)])
+        for column, metric in slots
+    ] or [[_heading(table, metric)] for metric in table.metrics]
+    header = [*map(labels.name, layout.row_axes), *(path[-1] for path in paths)]
+    groups = [[("", 1)] * len(layout.row_axes) + line for line in _groups(paths)]
+
+    bases = Counter(_basis(table, it) for it in table.summaries.values() if it.mean is not None)
+    usual = max(bases, key=bases.__getitem__, default="")
     rows = [
         [
-            *(TextCell(label or NOT_APPLICABLE) for label in axes.labels(layout.row_axes, place)),
-            *(_entry(table, layout.cells.get((row, column)), metric) for column, metric in slots),
+            *(TextCell(label or NOT_APPLICABLE) for label in labels.values(layout.row_axes, place)),
+            *(_entry(table, layout.cells.get((row, at)), metric, usual) for at, metric in slots),
         ]
         for row, place in enumerate(layout.rows)
     ]
-    title = _joined(table.sweep.plan.name, _heading(table.metrics[0]) if metric_in_title else "")
-    header = [*layout.row_axes, *(header or map(_heading, table.metrics))]
     rows = [row + [TextCell(NOT_APPLICABLE)] * (len(header) - len(row)) for row in rows]
-    return TextTable(title, header, rows, _notes(table), groups if slots else [])
+    shown = _heading(table, table.metrics[0]) if metric_in_title else ""
+    title = joined(": ", [table.sweep.plan.name, shown])
+    notes = [*_setting_notes(table), *_error_notes(table)]
+    if usual:
+        where = "in every cell" if len(bases) == 1 else "unless a cell says otherwise"
+        notes.append(f"Seeds: {usual} {where}.")
+    notes += _reference_notes(table)
+    return TextTable(title, header, rows, notes, groups, len(layout.row_axes))
 
 
-def _joined(*parts: str) -> str:
-    return ": ".join(filter(None, parts))
+def _heading(table: Table, metric: Metric) -> str:
+    return joined(" ", [table.sweep.labels.metric(metric), _ARROWS[metric.direction]])
 
 
-def _heading(metric: Metric) -> str:
-    return metric.label + _ARROWS[metric.direction]
+def _groups(paths: Sequence[list[str]]) -> Iterator[Headings]:
+    """A heading spans the columns that agree on it, and on all the headings above it."""
+    for depth in range(1, len(paths[0])):
+        yield [(path[-1], len([*same])) for path, same in groupby(it[:depth] for it in paths)]
 
 
-def _entry(table: Table, cell: int | None, metric: Metric) -> TextCell:
+def _entry(table: Table, cell: int | None, metric: Metric, usual_basis: str) -> TextCell:
     if cell is None or (key := (cell, metric.name)) not in table.summaries:
         return TextCell(NOT_APPLICABLE)
-    summary = table.summaries[key]
-    figure = (table.published or {}).get(key)
-    published = f"[published {figure.value:g}]" if figure else ""
+    summary, block = table.summaries[key], table.sweep.plan.table
+    published = _published(table, cell, metric)
     if summary.mean is None:
         return TextCell(summary.status, published)
-    margin = "" if summary.margin is None else f" ± {metric.format(summary.margin)}"
-    detail = f"({_basis(summary)}) {published}".strip()
-    return TextCell(metric.format(summary.mean) + margin, detail, key in table.best)
+    error, gain = error_of(block, summary), table.gains.get(key)
+    figures = (
+        "" if error is None else f"± {format_number(block, metric, error)}",
+        "" if gain is None else f"({format_number(block, metric, gain, '+')})",
+    )
+    basis = _basis(table, summary)
+    remarks = ", ".join([*([] if basis == usual_basis else [basis]), *_unfinished(summary)])
+    detail = f"{remarks and f'({remarks})'} {published}".strip()
+    return TextCell(format_number(block, metric, summary.mean), detail, key in table.best, figures)
 
 
-def _basis(summary: Summary) -> str:
-    parts = [f"n={summary.n}"]
-    if summary.over in ("episodes", "videos"):
-        parts.append(f"over {summary.over}")
-    if summary.outdated:
-        parts.append("outdated")
+def _basis(table: Table, summary: Summary) -> str:
+    """What a cell's figures rest on. That of most cells is said once, below the table."""
+    within_seed = table.sweep.plan.table.error == "interval" and summary.over not in (None, "seeds")
+    return f"n={summary.n}" + (f", over {summary.over}" if within_seed else "")
+
+
+def _unfinished(summary: Summary) -> list[str]:
     counted = "outdated" if summary.outdated else "done"
-    parts += [f"{n} {status}" for status, n in summary.statuses.items() if status != counted]
-    return ", ".join(parts)
+    others = [f"{n} {status}" for status, n in summary.statuses.items() if status != counted]
+    return ["outdated", *others] if summary.outdated else others
 
 
-def _protocol_notes(table: Table) -> list[str]:
-    """A method implies its protocol, so nothing else shows that two rows are unlike."""
-    methods: dict[str, dict[str, None]] = {}
-    for cell in table.sweep.plan.cells:
-        methods.setdefault(cell.protocol.name, {})[cell.settings["method.name"]] = None
-    if len(methods) < 2 or "protocol" in table.sweep.axes.names:
-        return []
-    parts = [f"{protocol} ({', '.join(names)})" for protocol, names in methods.items()]
-    return [f"The cells have different test sets: {' and '.join(parts)}."]
+def _published(table: Table, cell: int, metric: Metric) -> str:
+    if not (figure := (table.published or {}).get((cell, metric.name))):
+        return ""
+    block, gap = table.sweep.plan.table, table.gaps.get((cell, metric.name))
+    # The paper's figure is never rounded, and gets trailing zeros only from `digits`.
+    text = format_number(block, metric, figure.value)
+    text = text if block.digits and float(text) == figure.value else f"{figure.value:g}"
+    apart = "" if gap is None else f", gap {format_number(block, metric, gap, '+')}"
+    return f"[published {text}{apart}]"
 
 
-def _notes(table: Table) -> list[str]:
-    axes, layout, summaries = table.sweep.axes, table.layout, table.summaries.values()
-    notes = search_notes(table.sweep)
-    shown = [*layout.row_axes, *layout.column_axes]
+def _setting_notes(table: Table) -> Iterator[str]:
+    axes, labels, layout = table.sweep.axes, table.sweep.labels, table.layout
+    yield from search_notes(table.sweep)
     fixed = [
-        f"{axis}={axes.labels([axis], axes.places([axis])[0])[0]}"
+        joined("=", [labels.name(axis), value])
         for axis in axes.names
-        if axis not in shown and any(axes.labels([axis], axes.places([axis])[0]))
+        if axis not in [*layout.row_axes, *layout.column_axes]
+        and (value := labels.values([axis], axes.places([axis])[0])[0])
     ]
     if fixed:
-        notes.append(f"At {', '.join(fixed)}.")
-    notes += _protocol_notes(table)
+        yield joined("", ["At ", joined(", ", fixed), "."])
+    # A method implies its protocol, so nothing else shows that two rows are unlike.
+    methods: dict[str, dict[str, None]] = {}
+    for cell in table.sweep.plan.cells:
+        method = labels.value("method.name", cell.settings["method.name"])
+        methods.setdefault(cell.protocol.name, {})[method] = None
+    if len(methods) > 1 and "protocol" not in axes.names:
+        parts = [f"{protocol} ({', '.join(names)})" for protocol, names in methods.items()]
+        yield f"The cells have different test sets: {' and '.join(parts)}."
+
+
+def _error_notes(table: Table) -> Iterator[str]:
+    block, summaries = table.sweep.plan.table, table.summaries.values()
+    if block.error == "std" and any(summary.deviation is not None for summary in summaries):
+        yield "Mean ± sample standard deviation over seeds."
+    if block.error != "interval":
+        return
     if any(summary.over == "seeds" for summary in summaries):
-        notes.append("Mean ± 95% Student interval over n seeds.")
+        yield "Mean ± 95% Student interval over seeds."
     if units := sorted({s.over for s in summaries if s.over and s.over != "seeds"}):
-        notes.append(
+        yield (
             f"With one seed the 95% interval is over {' or '.join(units)}, "
             "and leaves out the variation between seeds."
         )
     if any(summary.margin == 0 for summary in summaries):
-        notes.append("An interval of no width means that all seeds gave the same result.")
+        yield "An interval of no width means that all seeds gave the same result."
+
+
+def _reference_notes(table: Table) -> Iterator[str]:
+    if table.gains:
+        common, _ = table.sweep.axes.split([base for _, base in table.pairs])
+        name = table.sweep.labels.describe(
+            common, table.sweep.axes.place(table.pairs[0][1], common)
+        )
+        yield joined("", ["In parentheses: the mean minus that of ", name or "its baseline", "."])
     if table.published:
         sources = dict.fromkeys(figure.source for figure in table.published.values())
-        notes.append(f"Published figures were not measured here. From: {'; '.join(sources)}.")
-    return notes
+        yield f"Published figures were not measured here. From: {'; '.join(sources)}."
+    for metric in table.metrics:
+        if gaps := [gap for (_, name), gap in table.gaps.items() if name == metric.name]:
+            mean, largest = (
+                format_number(table.sweep.plan.table, metric, gap, "+")
+                for gap in (fmean(gaps), max(gaps, key=abs))
+            )
+            total = sum(name == metric.name for _, name in table.published or {})
+            yield (
+                f"{table.sweep.labels.metric(metric)}, measured minus published: mean gap {mean}, "
+                f"largest {largest} ({len(gaps)} of {total} measured)."
+            )
