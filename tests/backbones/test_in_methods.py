@@ -57,7 +57,6 @@ def test_a_resnet_serves_a_method_that_needs_only_features(name, new_store):
 
 
 def test_siglip_tells_real_actions_apart_by_their_names(samples, store, tmp_path, without_ray):
-    """Chance is 33%. With its text padded wrongly, or at another size, SigLIP is near that."""
     for action in ("pour", "pullup", "golf"):
         (folder := tmp_path / "clips" / action).mkdir(parents=True)
         videos = sorted((samples / "jhmdb/train" / action).iterdir())
@@ -74,4 +73,4 @@ def test_siglip_tells_real_actions_apart_by_their_names(samples, store, tmp_path
         *cut_down,
         store=store.url,
     )
-    assert results["accuracy"][0] > 80
+    assert results["accuracy"][0] > 80  # Chance is 33.

@@ -4,7 +4,7 @@ Adapters and prefixes are arguments, so one frozen backbone serves every step th
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, overload
+from typing import Any, Self, cast, overload
 
 import torch
 import torch.nn.functional as F
@@ -59,9 +59,9 @@ class Block(nn.Module):
         attention.in_proj_weight = parameter(torch.cat([layer.weight for layer in qkv]))
         biases = [layer.bias for layer in qkv if layer.bias is not None]
         attention.in_proj_bias = parameter(torch.cat(biases)) if biases else None
-        self.attn, self.mlp = attention, mlp
-        self.ln_1, self.ln_2 = norms
-        self.ls_1, self.ls_2 = scales or (nn.Identity(), nn.Identity())
+        scales = scales or (nn.Identity(), nn.Identity())
+        self.ln_1, self.attn, self.ls_1 = norms[0], attention, scales[0]
+        self.ln_2, self.mlp, self.ls_2 = norms[1], mlp, scales[1]
 
 
 class Scale(nn.Module):
@@ -83,9 +83,10 @@ class Tower(AlwaysEval):
     ) -> None:
         super().__init__()
         self.blocks: Any = nn.ModuleList(blocks)
-        self.width: int = self.qkv_weight(0).shape[1]
+        attention = cast(Any, self.blocks[0]).attn
+        self.width: int = attention.in_proj_weight.shape[1]
         self.depth = len(self.blocks)
-        self.heads: int = self.blocks[0].attn.num_heads
+        self.heads: int = attention.num_heads
         self.feature_width = self.width if projection is None else projection.shape[1]
         self.causal = causal
         self.checkpointing = False

@@ -49,7 +49,7 @@ class ImageTower(Tower):
         blocks: Iterable[nn.Module],
         *,
         normalise: PixelNorm,
-        patches: nn.Module,
+        patches: nn.Conv2d,
         class_token: Tensor | None = None,
         registers: Tensor | None = None,
         positions: Tensor,

@@ -47,7 +47,7 @@ def _load(info: BackboneInfo, size: int, identity: str, catalog: Catalog) -> Bac
     ):
         try:
             towers = build(described, path, size)
-            backbone = Backbone(towers, identity, catalog.store and catalog.store.url)
+            backbone = Backbone(towers, identity, catalog.store.url if catalog.store else None)
             finite = all(weight.isfinite().all() for weight in backbone.parameters())
             if not (finite and math.isfinite(backbone.logit_scale)):
                 raise ValueError("some of them are infinite or not a number")

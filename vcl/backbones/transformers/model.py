@@ -146,7 +146,7 @@ def _positions(embeddings: Any, patches: Any, size: int, *, class_tokens: int) -
     return embeddings.interpolate_pos_encoding(tokens, size, size)[0]
 
 
-def _naflex_on_squares(embeddings: Any, size: int) -> tuple[nn.Module, Tensor]:
+def _naflex_on_squares(embeddings: Any, size: int) -> tuple[nn.Conv2d, Tensor]:
     """NaFlex embeds flattened patches with a linear layer, which is a convolution."""
     linear, patch = embeddings.patch_embedding, embeddings.patch_size
     patches = nn.Conv2d(3, linear.out_features, patch, stride=patch)
