@@ -36,7 +36,7 @@ OWN = replace(SPEC, name="own")"""
     ("old", "new", "message"),
     [
         ("class Model", "clas Model", "own.py:2: SyntaxError"),
-        ("SPEC = ", "", "own.py defines no method."),
+        ("SPEC = ", "", "own.py defines no method or backbone."),
         ('"Model"', '"Modle"', "own.py has no class Modle"),
         ('"Model"', "Model", "own.py:3: model should be the name of the class"),
         ('"own"', '"p2a"', "Two methods are named p2a."),
