@@ -4,6 +4,7 @@ import hashlib
 
 import av
 import numpy as np
+from PIL import Image
 
 from vcl.data.video import Video
 
@@ -24,10 +25,20 @@ OPEN_GOP = {
     "hevc.mp4": ("libx265", {"preset": "ultrafast", "x265-params": "log-level=none:pools=none"}),
 }
 
+OTHERS = {
+    "h264.ts": ("libx264", {"bf": "3", "g": "24"}),
+    "h264.avi": ("libx264", {"bf": "3", "g": "24"}),
+    "h264.flv": ("libx264", {"bf": "3", "g": "24"}),
+    "raw.h264": ("libx264", {"bf": "3", "g": "24"}),
+    "ffv1.mkv": ("ffv1", {}),
+    "uncompressed.avi": ("rawvideo", {}),
+    "vp8.webm": ("libvpx", {"g": "10", "keyint_min": "10"}),
+}
+
 
 def write_video(path, frames, kind="h264.mp4", *, times=None, turn=None, muxer=None):
     """`times` are in frames, and `turn` is (degrees anticlockwise, hflip, vflip) for the header."""
-    codec, options = (CODECS | OPEN_GOP)[kind]
+    codec, options = (CODECS | OPEN_GOP | OTHERS)[kind]
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, rate=25, options=options)
@@ -41,6 +52,13 @@ def write_video(path, frames, kind="h264.mp4", *, times=None, turn=None, muxer=N
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_frames(folder, frames, pattern="img_%05d.png", numbers=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, pixels in zip(numbers or range(1, len(frames) + 1), frames, strict=True):
+        Image.fromarray(pixels).save(folder / (pattern % number), compress_level=1)
+    return folder
 
 
 def numbered_frames(count, first=0):

@@ -1,5 +1,6 @@
 """Which frames a view takes from a video, and where they are cropped."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,10 @@ class Clip(NamedTuple):
         return (
             f"clip-{PIXELS_VERSION}/{video.content_hash}/{self.size}/{self.squash}/{self.indices}"
         )
+
+
+def frames_of(clips: Iterable[Clip]) -> set[int]:
+    return {index for clip in clips for index in clip.indices}
 
 
 def segment_centres(length: int, count: int) -> tuple[int, ...]:

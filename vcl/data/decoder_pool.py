@@ -13,7 +13,8 @@ import subprocess
 import sys
 from typing import Any
 
-from vcl.data.video import BadVideo
+from vcl.data.blocks import Blocks
+from vcl.data.video import BadVideo, BlockWanted
 
 _START_SECONDS = 120.0
 
@@ -42,7 +43,7 @@ class _Process:
             self.kill()
             raise RuntimeError("A decoder process did not start. Its error is above.") from error
 
-    def ask(self, request: tuple[str, dict[str, Any]], time_limit: float) -> Any:
+    def ask(self, request: Any, time_limit: float) -> Any:
         self._socket.settimeout(time_limit)
         try:
             pickle.dump(request, self._channel)
@@ -68,10 +69,22 @@ _idle: list[_Process] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
 
-def ask_decoder(function: str, time_limit: float, **arguments: Any) -> Any:
-    """Call a function in an idle process, or a new one. Callers limit how many ask at once."""
+def ask_decoder(
+    function: str, time_limit: float, file: Blocks | None = None, **arguments: Any
+) -> Any:
+    """Call a function in an idle process, or a new one. Callers limit how many ask at once.
+
+    The function fetches the blocks of a `file` as it needs them, and has the time limit for each.
+    """
     process = _take_idle() or _Process()
-    reply = process.ask((function, arguments), time_limit)
+    reply = process.ask((function, arguments, file and file.size), time_limit)
+    while file and isinstance(reply, BlockWanted):
+        try:
+            block = file.read(reply.number)
+        except BaseException:
+            process.kill()
+            raise
+        reply = process.ask(block, time_limit)
     _idle.append(process)
     if isinstance(reply, BadVideo):
         raise reply

@@ -31,6 +31,13 @@ COLUMNS = pl.Schema(
         "size": pl.Int64(),
         "decoder": pl.String(),
         "checksums": pl.Binary(),
+        "start": pl.Float64(),
+        "end": pl.Float64(),
+        "source_hash": pl.String(),
+        "first_frame": pl.Int64(),
+        "keyframes": pl.List(pl.List(pl.Int64())),
+        "frame_pattern": pl.String(),
+        "frame_runs": pl.List(pl.List(pl.Int64())),
     }
 )
 
@@ -48,6 +55,8 @@ class Manifest(Record):
     excluded: list[Excluded] = []
     missing: dict[str, int] = {}
     """For each class, how many listed videos were not under the root."""
+    empty_classes: list[str] = []
+    """Listed classes that are left out, since none of their videos can be used."""
     rows: str = ""
     """The Parquet file, named by its SHA-256."""
 

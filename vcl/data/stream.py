@@ -1,7 +1,6 @@
 """Clips from a data set's URL: fetched and decoded ahead of need, and kept in the node's cache."""
 
 import contextlib
-import hashlib
 import logging
 import threading
 import time
@@ -16,8 +15,8 @@ import numpy as np
 
 from vcl.data.cache import NodeCache
 from vcl.data.clips import Clip, choose_clip, crop
-from vcl.data.decode import decode_clips
 from vcl.data.decoder_pool import DecoderLost
+from vcl.data.readers import FileReader, Reader, open_reader
 from vcl.data.video import BadVideo, Video
 from vcl.data.views import Augmentation, View
 from vcl.errors import StepError, StorageError
@@ -136,7 +135,7 @@ class ClipStream:
 
     def _complete(self, job: _Job) -> None:
         """Deliver a job's clips, and any that are added meanwhile, from one fetch."""
-        video, content = job.video, None
+        video, reader = job.video, None
         deadline = time.monotonic() + _CLAIM_SECONDS
         while True:
             with self._lock:
@@ -145,10 +144,11 @@ class ClipStream:
                     return
             with contextlib.ExitStack() as claims:
                 if clips := self._claim(job, claims, [], insist=time.monotonic() > deadline):
-                    content = content or self._fetch(video)
+                    reader = reader or self._open(video)
+                    reader.fetch(clips)
                     with self._decoders:
                         clips += self._claim(job, claims, clips)
-                        arrays = self._decode(video, content, clips) if job.clips else []
+                        arrays = self._decode(video, reader, clips) if job.clips else []
                     for clip, frames in zip(clips, arrays, strict=False):
                         if self.cache is not None:
                             self.cache.put(clip.key(video), frames)
@@ -193,20 +193,22 @@ class ClipStream:
     def _files(self) -> Files:
         return Files(self.root, OUTAGE_SECONDS)
 
-    def _fetch(self, video: Video) -> bytes:
+    def _open(self, video: Video) -> Reader:
         if self.root.startswith(_SHAPES):
             from vcl.data.shapes.generate import video_bytes
 
-            content = video_bytes(self.root.removeprefix(_SHAPES), video.path)
+            reader: Reader = FileReader(
+                video, video_bytes(self.root.removeprefix(_SHAPES), video.path)
+            )
         else:
-            content = _fetch_unchanged(self._files, video)
+            reader = open_reader(self._files, video)
         with self._lock:
             self.fetched += 1
-        return content
+        return reader
 
-    def _decode(self, video: Video, content: bytes, clips: list[Clip]) -> list[np.ndarray]:
+    def _decode(self, video: Video, reader: Reader, clips: list[Clip]) -> list[np.ndarray]:
         try:
-            arrays = decode_clips(content, clips, video.checksums)
+            arrays = reader.decode(clips)
         except BadVideo as error:
             raise StepError(
                 f"{self.root}/{video.path} decoded at import, but does not here ({error}). "
@@ -223,17 +225,3 @@ def _fail(job: _Job, error: Exception) -> None:
     for future in filter(None, job.clips.values()):
         future.set_exception(error)
     job.clips.clear()
-
-
-def _fetch_unchanged(files: Files, video: Video) -> bytes:
-    url = f"{files.url}/{video.path}"
-    fix = "Restore it, or import the data set again with `vcl data add --replace`."
-    try:
-        content = files.read(video.path)
-    except FileNotFoundError:
-        raise StepError(f"{url} is missing, or not visible from this node. {fix}") from None
-    except PermissionError as error:
-        raise StepError(f"{url} may not be read ({error}). Check this node's access.") from None
-    if hashlib.sha256(content).hexdigest() != video.content_hash:
-        raise StepError(f"{url} has changed since it was imported. {fix}")
-    return content

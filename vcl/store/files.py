@@ -9,7 +9,7 @@ import posixpath
 import re
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,6 +84,9 @@ class Files:
             return self._retry(Path(self.locate(path)).read_bytes)
         return self._retry(lambda: self.fs.cat_file(self.locate(path)))
 
+    def read_range(self, path: str, start: int, stop: int) -> bytes:
+        return self._retry(lambda: self.fs.cat_file(self.locate(path), start=start, end=stop))
+
     def read_many(self, paths: Sequence[str]) -> list[bytes]:
         if self.local or len(paths) < 2:
             return [self.read(path) for path in paths]
@@ -118,6 +121,24 @@ class Files:
             return {}
         wanted = re.compile(f"(?!{re.escape(_PARTIAL)})(?={re.escape(prefix)})(?:{pattern})", re.S)
         return {name: version for name, version in found.items() if wanted.fullmatch(name)}
+
+    def walk(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each file's path and details. S3's come a page at a time, as there may be millions."""
+        if "s3" not in self.fs.protocol:
+            found = self._retry(lambda: self.fs.find(self._root, detail=True))
+            yield from ((it.removeprefix(self._root).lstrip("/"), found[it]) for it in found)
+            return
+        bucket, _, prefix = f"{self._root}/".partition("/")
+        request = functools.partial(
+            self.fs.call_s3, "list_objects_v2", Bucket=bucket, Prefix=prefix
+        )
+        while True:
+            page = self._retry(request)
+            for entry in page.get("Contents", []):
+                yield entry["Key"].removeprefix(prefix), entry | {"size": entry["Size"]}
+            if not page.get("IsTruncated"):
+                return
+            request = functools.partial(request, ContinuationToken=page["NextContinuationToken"])
 
     def write(self, path: str, content: bytes) -> None:
         """Write a file. Readers see all of it or none of it."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from vcl.credentials import with_credentials
-from vcl.data.probe import Excluded, probe_videos
-from vcl.data.video import Video
+from vcl.data.probe import Footage, probe_videos
+from vcl.data.video import Excluded, Video
 from vcl.errors import InputError, StorageError
 from vcl.tune.connection import connect
 
@@ -15,7 +15,7 @@ _IN_FLIGHT = 512
 
 
 def probe_on_cluster(
-    root: str, paths: Sequence[str], *, address: str, time_limit: float
+    root: str, paths: Sequence[str | Footage], *, address: str, time_limit: float
 ) -> Iterator[Video | Excluded]:
     """`probe_videos`, with a one-CPU task for each chunk. Ray repeats a task whose node is lost."""
     with connect(address):
@@ -41,5 +41,7 @@ def probe_on_cluster(
                 ray.cancel(unfinished)
 
 
-def _probe_chunk(root: str, paths: list[str], time_limit: float) -> list[Video | Excluded]:
+def _probe_chunk(
+    root: str, paths: list[str | Footage], time_limit: float
+) -> list[Video | Excluded]:
     return list(probe_videos(root, paths, workers=1, time_limit=time_limit))

@@ -13,9 +13,17 @@ import av
 
 from vcl.data.decoder.examine import examine
 from vcl.data.decoder.frames import cut_clips
-from vcl.data.video import BadVideo
+from vcl.data.decoder.images import cut_images, measure_images
+from vcl.data.decoder.seeking import BlockFile, count_to_clips, index_frames, seek_clips
+from vcl.data.video import BadVideo, BlockWanted
 
-_FUNCTIONS: dict[str, Any] = {"examine": examine, "cut_clips": cut_clips}
+_FUNCTIONS: dict[str, Any] = {
+    function.__name__: function
+    for function in (
+        *(examine, index_frames, measure_images),
+        *(cut_clips, seek_clips, count_to_clips, cut_images),
+    )
+}
 
 
 def serve(parent: int) -> None:
@@ -23,11 +31,18 @@ def serve(parent: int) -> None:
     channel = socket.socket(fileno=0).makefile("rwb")
     # A failure to start has been shown by now. All that would follow is codecs' chatter.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+    def exchange(message: Any) -> Any:
+        pickle.dump(message, channel, pickle.HIGHEST_PROTOCOL)
+        channel.flush()
+        return pickle.load(channel)
+
     with contextlib.suppress(EOFError, pickle.UnpicklingError, ConnectionError):
-        pickle.dump("ready", channel)
+        function, arguments, size = exchange("ready")
         while True:
-            channel.flush()
-            pickle.dump(_answer(*pickle.load(channel)), channel, pickle.HIGHEST_PROTOCOL)
+            if size is not None:
+                arguments["file"] = BlockFile(size, lambda number: exchange(BlockWanted(number)))
+            function, arguments, size = exchange(_answer(function, arguments))
 
 
 def _answer(function: str, arguments: dict[str, Any]) -> Any:

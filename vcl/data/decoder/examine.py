@@ -1,50 +1,85 @@
 """A full decode, which finds a video's true length, any damage, and whether decord suits it."""
 
+import io
+from collections.abc import Callable
+
 import av
 import numpy as np
 from av.container import InputContainer
 
-from vcl.data.decoder.frames import Upright, decord_frames, open_video, pixel_checksum
+from vcl.data.decoder.frames import (
+    Upright,
+    decode_packets,
+    decord_frames,
+    open_video,
+    pixel_checksum,
+)
 from vcl.data.video import BadVideo, DecodeReport
 
 MAX_SIDE = 8192
 MAX_ASPECT = 32
+MAX_FRAMES = 10_000_000
 # decord seeks, but is slow to open. PyAV gets through a shorter video sooner by decoding it all.
 DECORD_MIN_FRAMES = 600
 _TRIED_FRAMES = 12
 _SLACK_FRAMES = 3
+# An AVI that was written to a pipe has this count, since its header could not be filled in.
+_UNKNOWN_COUNT = 2**30
 
 
 def examine(content: bytes, try_decord: bool) -> DecodeReport:
-    container, stream = open_video(content)
+    container, stream = open_video(io.BytesIO(content))
+    try_decord = try_decord and DECORD_MIN_FRAMES <= stream.frames < _UNKNOWN_COUNT
+    checksums = bytearray()
+
+    def visit(frame: av.VideoFrame, upright: Upright) -> None:
+        if try_decord:
+            checksums.extend(pixel_checksum(upright(frame)))
+
+    count, damage = scan(container, stream, visit)
+    suits = try_decord and not damage and _suits_decord(content, bytes(checksums), count)
+    return DecodeReport(count, damage, bytes(checksums) if suits else None)
+
+
+def scan(
+    container: InputContainer,
+    stream: av.VideoStream,
+    visit: Callable[[av.VideoFrame, Upright], None],
+) -> tuple[int, str | None]:
+    """Visit every frame, and close the file. Gives their number, and any damage."""
     with container:
-        _check_size(stream.width, stream.height)
-        try_decord = try_decord and stream.frames >= DECORD_MIN_FRAMES
-        extent, checksums, count = _Extent(container, stream), bytearray(), 0
+        check_size(stream.width, stream.height)
+        extent, count = _Extent(container, stream), 0
         try:
-            for packet in container.demux():
-                extent.add(packet)
-                if packet.stream is not stream:
-                    continue
-                for frame in stream.decode(packet):
-                    _check_size(frame.width, frame.height)
-                    if count == 0:
-                        upright = Upright(frame)
-                    # The first is always converted, to prove that its pixel format can be.
-                    if count == 0 or try_decord:
-                        checksums += pixel_checksum(upright(frame))
-                    count += 1
+            for frame in decode_packets(map(extent.add, container.demux()), stream):
+                check_size(frame.width, frame.height)
+                if count == 0:
+                    upright = _converter(frame)
+                elif count == MAX_FRAMES:
+                    raise BadVideo(f"too large: it has over {MAX_FRAMES:,} frames")
+                visit(frame, upright)
+                count += 1
             damage = extent.shortfall(count)
         except av.FFmpegError as error:
             damage = extent.shortfall(count) if extent.ends_mid_frame else None
             damage = damage or f"damaged: decoding fails after {count} frames ({error.strerror})"
     if not count:
-        raise BadVideo("undecodable: no frame decodes")
-    suits = try_decord and not damage and _suits_decord(content, bytes(checksums), count)
-    return DecodeReport(count, damage, bytes(checksums) if suits else None)
+        raise BadVideo(damage or "undecodable: no frame decodes")
+    return count, damage
 
 
-def _check_size(width: int, height: int) -> None:
+def _converter(first: av.VideoFrame) -> Upright:
+    upright = Upright(first)
+    try:
+        upright(first)
+    except av.FFmpegError:
+        raise BadVideo(
+            f"undecodable: its pixel format, {first.format.name}, gives no RGB"
+        ) from None
+    return upright
+
+
+def check_size(width: int, height: int) -> None:
     long, short = max(width, height), min(width, height)
     if long > MAX_SIDE or long > MAX_ASPECT * short:
         raise BadVideo(
@@ -76,9 +111,9 @@ class _Extent:
         self._video_end = self._end = 0.0
         self.ends_mid_frame = False
 
-    def add(self, packet: av.Packet) -> None:
+    def add(self, packet: av.Packet) -> av.Packet:
         if not packet.size:
-            return
+            return packet
         start = packet.pts if packet.pts is not None else packet.dts or 0
         end = (start + (packet.duration or 0)) * float(packet.time_base or 0)
         self._end = max(self._end, end)
@@ -86,6 +121,7 @@ class _Extent:
             self._packets += 1
             self._video_end = max(self._video_end, end)
             self.ends_mid_frame = packet.is_corrupt
+        return packet
 
     def shortfall(self, decoded: int) -> str | None:
         """In what way the file is cut off, if it is."""
@@ -103,7 +139,7 @@ class _Extent:
         stream, formats = self._stream, self._container.format.name.split(",")
         tick = float(stream.time_base or 0)
         if "avi" in formats:  # FFmpeg shortens the duration of a cut AVI, but keeps its count.
-            return self._video_end, stream.frames * tick
+            return self._video_end, stream.frames * tick if stream.frames < _UNKNOWN_COUNT else 0
         if "mp4" in formats:
             return self._video_end - (stream.start_time or 0) * tick, (stream.duration or 0) * tick
         if "matroska" in formats:  # The duration is that of the longest stream.

@@ -1,0 +1,64 @@
+"""Which frames of a longer video lie between two times."""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from vcl.data.video import CHECKSUM_BYTES, BadVideo, Video
+
+MAX_SECONDS = 10**7
+MAX_FPS = 10_000
+# Containers and annotators both round times to milliseconds.
+_ROUNDING_SECONDS = 0.0011
+_CUT_SLACK_SECONDS = 0.5
+_OVERRUN_SECONDS = 1.0
+
+
+class Segment(NamedTuple):
+    """As the annotations give it, in seconds."""
+
+    start: float
+    end: float
+    fps: float | None = None
+    """Of a frame folder, which has no clock of its own."""
+    usually_cut: bool = False
+    """Most copies of the data set hold only this part of the video, as those of Kinetics do."""
+
+    def __str__(self) -> str:
+        return f"{self.start:.10g}–{self.end:.10g} s"
+
+
+def frames_in(segment: Segment, times: Sequence[float], alone: bool) -> range | None:
+    """The frames that start within a segment. None if the video is already cut to it.
+
+    `times` ends with the video's duration. `alone` says that it has no other segment.
+    """
+    count, duration = len(times) - 1, times[-1]
+    excess, overrun = duration - (segment.end - segment.start), segment.end - duration
+    only_fits_cut = overrun > _CUT_SLACK_SECONDS and excess >= -_CUT_SLACK_SECONDS
+    if alone and excess <= _CUT_SLACK_SECONDS and (segment.usually_cut or only_fits_cut):
+        return None
+    if overrun > _OVERRUN_SECONDS:
+        raise BadVideo(f"out of range: the video has {duration:.1f} s")
+    first, stop = (
+        bisect_left(times, it - _ROUNDING_SECONDS, hi=count) for it in (segment.start, segment.end)
+    )
+    if first >= stop:
+        raise BadVideo(f"empty: no frame starts in that time, of the video's {duration:.1f} s")
+    return None if alone and stop - first == count else range(first, stop)
+
+
+def cut_video(source: Video, segment: Segment, frames: range) -> Video:
+    """All that a segment of a file and one of a frame folder have in common."""
+    rate = segment.fps if source.frame_pattern else None
+    identity = f"{source.content_hash} {segment.start:.6f} {segment.end:.6f} {rate}"
+    checksums = source.checksums or b""
+    return replace(
+        source,
+        content_hash=hashlib.sha256(identity.encode()).hexdigest(),
+        frames=len(frames),
+        checksums=checksums[frames.start * CHECKSUM_BYTES : frames.stop * CHECKSUM_BYTES],
+        source_hash=source.content_hash,
+    )
