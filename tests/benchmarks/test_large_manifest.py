@@ -28,7 +28,7 @@ from vcl.data.importers.listing import Source
 from vcl.data.importers.matching import match_files
 listing = ssv2.parse(Source(annotations=[sys.argv[1]]))
 paths = [f"{n}.webm" for n in range(len(listing.entries))]
-print(len(match_files(listing, "/videos", paths).found))
+print(len(match_files(listing, Source(root="/videos", paths=paths)).found))
 """
 COMMAND = "from vcl.cli.main import main; main()"
 

@@ -2,18 +2,25 @@
 
 import hashlib
 import io
+from dataclasses import fields
 from functools import partial
+from pathlib import Path
 
 import av
 import numpy as np
 
+from tests.data.numbered_videos import frame_numbers
 from vcl.data import manifests
 from vcl.data.catalog import open_dataset
 from vcl.data.class_names import readable
+from vcl.data.importers.listing import Source
+from vcl.data.importers.matching import match_files
 from vcl.data.importers.pipeline import import_dataset
 from vcl.data.importers.plan import plan_import
 from vcl.data.probe import probe_videos
+from vcl.data.stream import ClipStream
 from vcl.data.video import Video
+from vcl.data.views import View
 from vcl.seeds import derive_seed
 from vcl.store.files import Files
 
@@ -43,6 +50,36 @@ def write_videos(root, paths):
 
 def add(store, name, root, **options):
     return import_dataset(store, plan_import(store, name, str(root), **options), probe)
+
+
+def add_list(store, root, text, name="list.csv", **options):
+    """Import the videos that a list names, as a new version of `mine`."""
+    file = Path(store.url).with_name(name)
+    file.write_text(text)
+    return add(store, "mine", root, format="csv", annotations=[str(file)], replace=True, **options)
+
+
+def videos_of(dataset):
+    """In the manifest's order."""
+    columns = [column.name for column in fields(Video)]
+    return [Video(*row) for row in dataset.videos.select(columns).iter_rows()]
+
+
+def read_numbers(dataset, frames=4):
+    """The numbers that each video's sampled frames show."""
+    with ClipStream(dataset.root, None, 1) as stream:
+        return frame_numbers(stream.read(videos_of(dataset), View(frames, 40)))
+
+
+def touch(root, paths):
+    for path in paths:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).touch()
+    return str(root)
+
+
+def match(listing, root, paths):
+    return match_files(listing, Source(root=root, paths=paths))
 
 
 def stored(store, name, videos, **manifest):

@@ -99,7 +99,7 @@ def test_checksums_outlast_an_interrupted_import(store, tmp_path):
     checkpoint.add(video)
     checkpoint.flush()
     assert (video.decoder, len(video.checksums)) == ("decord", 4 * LENGTH)
-    assert checkpoint.load()["a.mp4"].checksums == video.checksums
+    assert checkpoint.load()[0].checksums == video.checksums
 
 
 def test_clips_that_the_first_release_cached_are_not_used(tmp_path):

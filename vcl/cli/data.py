@@ -25,6 +25,9 @@ def add(
         list[str] | None, typer.Option(help="An annotation file, or a folder of them. Repeatable.")
     ] = None,
     split: Annotated[int, typer.Option(help="The official split of ucf101 or hmdb51: 1 to 3.")] = 1,
+    class_names: Annotated[
+        str | None, typer.Option(help="A file that names the classes, where labels are numbers.")
+    ] = None,
     class_split: Annotated[
         str | None,
         typer.Option(help="Few-shot classes: counts in sorted order, as 10/5/5, or a JSON file."),
@@ -64,6 +67,7 @@ def add(
         format=format,
         annotations=annotations or [],
         split=split,
+        class_names=class_names,
         class_split=class_split,
         allow_missing=allow_missing,
         replace=replace,
@@ -79,7 +83,7 @@ def add(
         probe = partial(probe_videos, workers=cores or 1, time_limit=time_limit)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task("Checking videos", total=len(plan.matches.found))
+        task = bar.add_task("Checking videos", total=len(plan.footage))
         dataset = import_dataset(opened, plan, probe, lambda n: bar.update(task, completed=n))
     print(describe(dataset))
     if plan.version > 1:
@@ -125,7 +129,7 @@ def list_datasets(store: StoreOption = None) -> None:
 
 @app.command("frames")
 def save_frames(
-    video: Annotated[str, typer.Argument(help="A video file, as a path or URL.")],
+    video: Annotated[str, typer.Argument(help="A video file or a frame folder, as a path or URL.")],
     out: Annotated[Path, typer.Option(help="F.png for the frames in a row, F.npy for T×H×W×3.")],
     frames: Annotated[int, typer.Option(help="How many frames to take.")] = 8,
 ) -> None:

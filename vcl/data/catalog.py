@@ -41,6 +41,10 @@ class Dataset:
         return benchmark.add_command if benchmark else f"vcl data add {self.name} ROOT"
 
     @property
+    def add_advice(self) -> str:
+        return f"{self.add_command} (docs/benchmarks.md says where to download it)"
+
+    @property
     def root(self) -> str:
         return self.manifest.root
 
@@ -130,7 +134,7 @@ def _unknown(store: Store, reference: str, name: str) -> InputError:
     if is_valid_name(name) and store.files.names(folder, pattern=r"\w+\.parquet"):
         return manifests.damaged(store, f"{folder}/{reference.partition('@')[2] or 1}.json")
     if name in BENCHMARKS:
-        advice = f" Add it with: {BENCHMARKS[name].add_command}"
+        advice = f" Add it with: {_benchmark(name).add_advice}"
     else:
         advice = did_you_mean(name, ["shapes", *BENCHMARKS, *manifests.stored_names(store)]) or (
             " `vcl data list` shows what there is, and `vcl data add NAME ROOT` adds one."

@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
+
+_NUMBER = re.compile(r"([a-z]{1,2}|class|label|action|category|train|val|test)?[ -]?\d+(\.\d+)?")
 
 
 def readable(name: str) -> str:
@@ -27,3 +30,8 @@ def _starts_word(name: str, index: int) -> bool:
         return False
     before, after = name[index - 1], name[index + 1 : index + 2]
     return before.islower() or (before.isalnum() and after.islower())
+
+
+def are_numbers(texts: Collection[str]) -> bool:
+    """Whether most texts are like "7", "class 7" or "c007", which tell a text tower nothing."""
+    return 2 * sum(_NUMBER.fullmatch(text) is not None for text in texts) > len(texts)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from vcl.data.catalog import Dataset
+from vcl.data.class_names import are_numbers
 from vcl.data.video import Video
 from vcl.errors import InputError
 from vcl.seeds import derive_seed
@@ -32,6 +33,11 @@ class Pool:
         """Ordered by class, then by content hash."""
         columns = [column.name for column in fields(Video)]
         return [Video(*row) for row in self.rows.select(columns).iter_rows()]
+
+    @cached_property
+    def numbered(self) -> bool:
+        """Whether the classes' texts are numbers and not names."""
+        return are_numbers(self.texts)
 
 
 def few_shot_pool(dataset: Dataset, split: str) -> Pool:

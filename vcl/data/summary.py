@@ -15,6 +15,7 @@ from vcl.data.leaks import Leak, find_leaks, shared_classes
 from vcl.store.store import Store
 
 _ITEMS_SHOWN = 12
+_PROMPTS_SHOWN = 5
 
 
 def known_datasets(store: Store) -> list[Dataset]:
@@ -33,6 +34,8 @@ def summarise(dataset: Dataset, others: Sequence[Dataset] = ()) -> dict[str, Any
         "root": dataset.root or None,
         "videos": len(dataset.videos),
         "classes": len(dataset.classes),
+        "texts": {name: dataset.texts[name] for name in dataset.classes},
+        "empty_classes": dataset.manifest.empty_classes,
         "subsets": {subset: counts[subset] for subset in manifests.SUBSETS if subset in counts},
         "class_split": dataset.class_split,
         "tasks": dataset.manifest.tasks,
@@ -97,10 +100,14 @@ def _topics(dataset: Dataset, summary: dict[str, Any]) -> Iterator[tuple[str, st
         yield "Root", dataset.root
         yield "Videos", f"{summary['videos']:,} ({_counts(summary['subsets'])})"
     else:
-        yield "Videos", f"none yet. Add them with: {dataset.add_command}"
+        yield "Videos", f"none yet. Add them with: {dataset.add_advice}"
     sizes = {split: len(names) for split, names in dataset.class_split.items()}
     few_shot = f"few-shot split: {_counts(sizes)}" if sizes else "no few-shot split"
     yield "Classes", f"{summary['classes']:,} ({few_shot})"
+    prompts = (f'{name}: "{text}"' for name, text in summary["texts"].items())
+    yield "Prompts", _first(prompts, shown=_PROMPTS_SHOWN)
+    if empty := summary["empty_classes"]:
+        yield "Left out", f"classes with no usable video: {_first(empty, ', ')}"
     if summary["tasks"]:
         yield "Tasks", describe_tasks([len(task) for task in summary["tasks"]])
     if missing := summary["missing"]:
@@ -124,8 +131,8 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
-def _first(items: Iterable[str], separator: str = "\n") -> str:
-    shown = list(items)
-    if len(shown) > _ITEMS_SHOWN:
-        shown[_ITEMS_SHOWN:] = [f"and {len(shown) - _ITEMS_SHOWN:,} more (--json lists all)"]
-    return separator.join(shown)
+def _first(items: Iterable[str], separator: str = "\n", shown: int = _ITEMS_SHOWN) -> str:
+    lines = list(items)
+    if len(lines) > shown:
+        lines[shown:] = [f"and {len(lines) - shown:,} more (--json lists all)"]
+    return separator.join(lines)

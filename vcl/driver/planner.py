@@ -46,7 +46,7 @@ class Planner(Resolver):
         """What to tell the user about these plans, each thing once."""
         absent = [open_dataset(self.store, name) for it in plans for name in it.absent_datasets]
         notes = [note for plan in plans for note in (*plan.notes, *find_confounds(plan))]
-        notes += [f"{it.name} is not added yet. To add it: {it.add_command}" for it in absent]
+        notes += [f"{it.name} is not added yet. To add it: {it.add_advice}" for it in absent]
         return list(dict.fromkeys(notes))
 
     def _paper(self, reference: str) -> list[str]:

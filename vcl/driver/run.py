@@ -98,7 +98,7 @@ def run_sweeps(
 def check_runnable(plans: Sequence[Plan], store: Store) -> None:
     for plan in plans:
         for name in plan.absent_datasets:
-            command = open_dataset(store, name).add_command
+            command = open_dataset(store, name).add_advice
             raise InputError(f"{plan.name} needs {name}, which is not added yet. Run: {command}")
 
 

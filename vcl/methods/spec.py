@@ -22,6 +22,8 @@ class MethodSpec:
     """An untrained method has no train step."""
     needs: Sequence[Literal["vit", "aligned"]] = ()
     """What it asks of a backbone besides features: a ViT's blocks, or text in the images' space."""
+    reads_class_names: bool = False
+    """Planning then warns where the names are only numbers."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The method's defaults for other sections, such as `train.lr` or `eval.scoring`."""
     smoke: Mapping[str, Any] = field(default_factory=dict)

@@ -112,6 +112,12 @@ class RunSteps:
         if warning := backbone.size_warning(settings.data.size):
             self.note(warning)
         if step_id not in graph.steps:
+            if schema.spec.reads_class_names and pool.numbered:
+                self.note(
+                    f"{schema.spec.name} reads class names as text, but those of "
+                    f"{settings.data.name} are numbers. Add it again with --replace and "
+                    "--class-names FILE."
+                )
             graph.steps[step_id] = Step(
                 id=step_id,
                 kind=kind,

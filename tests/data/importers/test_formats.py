@@ -113,7 +113,7 @@ def test_a_pickle_cannot_run_code(tmp_path):
 
 KINETICS = "label,youtube_id,time_start,time_end,split\n"
 MISTAKES = [
-    ("csv", {"l.csv": "a.mp4,run\n"}, "l.csv: found no header. The first row must name"),
+    ("csv", {"l.csv": "clip,kind\nfirst,run\n"}, "l.csv: found no header. The first row must name"),
     ("csv", {"l.csv": "Clips\nPath;Kind\na.mp4;run\n"}, "l.csv:2: the header has no column label"),
     ("csv", {"l.csv": "\n"}, "l.csv: it is empty"),
     ("ssv2", {"train.json": ""}, "train.json: it is empty"),

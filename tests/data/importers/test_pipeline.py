@@ -40,16 +40,14 @@ def root(tmp_path):
 def test_a_row_says_what_the_file_is(store, root):
     row = add(store, "mine", root).videos.row(0, named=True)
     content = (root / "test/a/1.avi").read_bytes()
-    assert row == {
+    assert {column: it for column, it in row.items() if it is not None} == {
         "path": "test/a/1.avi",
         "class": "a",
         "subset": "test",
-        "group": None,
         "content_hash": hashlib.sha256(content).hexdigest(),
         "frames": FRAMES,
         "size": len(content),
         "decoder": "pyav",
-        "checksums": None,
     }
 
 
@@ -92,7 +90,7 @@ def test_an_interrupted_import_resumes_and_looks_again_at_changed_files(store, r
         raise KeyboardInterrupt
 
     def watched(root, paths):
-        asked.extend(paths)
+        asked.extend(it.path for it in paths)
         return probe(root, paths)
 
     with pytest.raises(KeyboardInterrupt):

@@ -6,18 +6,11 @@ import re
 
 import pytest
 
-from tests.data.datasets import grid, stored
+from tests.data.datasets import grid, stored, touch
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.plan import plan_import
 from vcl.data.importers.walk import find_videos
 from vcl.errors import InputError, StorageError
-
-
-def touch(root, paths):
-    for path in paths:
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).touch()
-    return str(root)
 
 
 @pytest.fixture
@@ -31,7 +24,7 @@ def test_other_files_are_skipped_and_links_are_followed(tmp_path):
     os.symlink(touch(tmp_path / "elsewhere", ["3.avi"]), f"{root}/b")
     os.symlink(root, f"{root}/a/circle")
     os.symlink("gone", f"{root}/a/broken.mp4")
-    assert list(find_videos(root)) == ["a/1.MP4", "a/broken.mp4", "b/3.avi"]
+    assert list(find_videos(root).videos) == ["a/1.MP4", "a/broken.mp4", "b/3.avi"]
 
 
 def test_class_split_by_counts_takes_classes_in_sorted_order(store, root):
@@ -94,7 +87,7 @@ def test_bad_options(store, root, name, options, message):
     ("paths", "message"),
     [
         ([], "is not a folder"),
-        (["videos.rar"], "no video files under .* unpack any archives"),
+        (["videos.rar"], "no video files or frame folders under .* unpack any archives"),
         (["a_b/1.mp4", "A b/2.mp4"], "'A b' and 'a_b' both read as 'a b'"),
         ([os.fsdecode(b"a/caf\xe9.mp4")], "is not UTF-8. Rename it"),
     ],
@@ -127,7 +120,7 @@ def test_a_benchmark_in_folders_may_lack_videos_but_not_a_class(store, tmp_path)
         plan_import(store, "kinetics100", root)
     plan = plan_import(store, "kinetics100", root, allow_missing=True)
     assert plan.class_split == benchmark.class_split
-    assert sorted(entry.label for entry in plan.matches.found.values()) == benchmark.classes
+    assert sorted(entry.label for entry in plan.matches.entries) == benchmark.classes
 
 
 def test_a_whole_benchmark_serves_both_protocols(store, samples, tmp_path):
@@ -141,7 +134,7 @@ def test_a_whole_benchmark_serves_both_protocols(store, samples, tmp_path):
     plan = plan_import(store, "hmdb51", root, annotations=[str(lists)])
     assert (len(plan.matches.found), plan.notes) == (6766, [])
     assert plan.class_split == BENCHMARKS["hmdb51"].class_split
-    assert {entry.subset for entry in plan.matches.found.values()} == {"train", "test", "unused"}
+    assert {entry.subset for entry in plan.matches.entries} == {"train", "test", "unused"}
 
 
 def test_a_root_that_is_out_of_reach(store, monkeypatch):

@@ -7,11 +7,11 @@ from functools import partial
 
 import pytest
 
+from tests.data.datasets import match
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.file_names import stem
 from vcl.data.importers.formats import FORMATS
 from vcl.data.importers.listing import Source
-from vcl.data.importers.matching import match_files
 from vcl.data.importers.reserved import bind
 from vcl.errors import InputError
 
@@ -82,7 +82,7 @@ def test_class_numbers_get_the_names_that_the_official_labels_give(read, dataset
 def test_the_two_kinetics_lists_differ_in_277_videos(read):
     trx = read("few-shot-lists", "few-shot/trx/kinetics100")
     files = [f"part_{n % 7}/{entry.name}.mp4" for n, entry in enumerate(trx.entries)]
-    matches = match_files(read("few-shot-lists", "few-shot/clip-fsar/kinetics100"), "/k", files)
+    matches = match(read("few-shot-lists", "few-shot/clip-fsar/kinetics100"), "/k", files)
     assert (len(matches.missing), len(matches.found)) == (277, 10_000 - 277)
 
 
@@ -102,7 +102,7 @@ def test_ucf101_file_names_alone_give_the_official_split(read):
 )
 def test_lists_find_every_video_of_the_official_download(read, format, folder, copy):
     files = [f"{entry.label}/{stem(entry.name)}.avi" for entry in read(copy, copy).entries]
-    matches = match_files(read(format, folder), "/videos", files)
+    matches = match(read(format, folder), "/videos", files)
     assert (sorted(matches.found), matches.missing) == (sorted(files), [])
 
 

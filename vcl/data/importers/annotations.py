@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,13 @@ SUBSET_WORDS = {
 }
 
 
+def subset_in(name: str) -> str | None:
+    """The one subset that a name speaks of, as `trainlist01.txt` and `k400_val` do."""
+    words = [word.removesuffix("list") for word in re.findall("[a-z]+", name.lower())]
+    subsets = {SUBSET_WORDS[word] for word in words if word in SUBSET_WORDS}
+    return subsets.pop() if len(subsets) == 1 else None
+
+
 @dataclass(frozen=True)
 class AnnotationFile:
     url: str
@@ -31,10 +38,7 @@ class AnnotationFile:
 
     @property
     def subset(self) -> str | None:
-        """The subset that the file's name speaks of, as `trainlist01.txt` and `k400_val.csv` do."""
-        words = [word.removesuffix("list") for word in re.findall("[a-z]+", self.name.lower())]
-        subsets = {SUBSET_WORDS[word] for word in words if word in SUBSET_WORDS}
-        return subsets.pop() if len(subsets) == 1 else None
+        return subset_in(self.name)
 
     def required_subset(self) -> str:
         if self.subset is None:
@@ -59,15 +63,23 @@ class AnnotationFile:
         return text
 
     def json(self) -> Any:
+        return self._parse_json(self.text())
+
+    def json_lines(self) -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(self.text().split("\n"), start=1):
+            if line.strip():
+                yield number, self._parse_json(line, number)
+
+    def _parse_json(self, text: str, first_line: int = 1) -> Any:
         try:
-            return json.loads(self.text(), object_pairs_hook=self._without_repeats)
+            return json.loads(text, object_pairs_hook=self._without_repeats)
         except json.JSONDecodeError as error:
             if not error.doc.strip():
                 raise self.error("it is empty.") from error
             raise self.error(
                 f"this is not valid JSON ({error.msg}). JSON needs straight double quotes, and "
                 "allows no comments, code fences or trailing commas.",
-                error.lineno,
+                first_line + error.lineno - 1,
             ) from error
         except RecursionError as error:
             raise self.error("its JSON is nested too deeply.") from error
@@ -96,8 +108,13 @@ class AnnotationFile:
         return mapping
 
 
-def find_annotations(url: str, pattern: re.Pattern[str], wanted: str) -> list[AnnotationFile]:
-    """The file at a URL, or those in the folder there whose names fit the pattern."""
+def find_annotations(
+    url: str,
+    patterns: Sequence[re.Pattern[str]],
+    wanted: str,
+    class_names: AnnotationFile | None = None,
+) -> list[AnnotationFile]:
+    """The file at a URL, or those in the folder there that fit the first pattern which any fits."""
     place = Files(url)
     try:
         info = place.fs.info(place.locate(""))
@@ -108,15 +125,19 @@ def find_annotations(url: str, pattern: re.Pattern[str], wanted: str) -> list[An
     # Each filesystem lets its own client's exceptions through, and they share no base.
     except Exception as error:
         raise InputError(f"--annotations {url} cannot be read: {error}") from error
-    files = []
-    for info in sorted(found, key=lambda info: info["name"]):
-        name = info["name"].rpartition("/")[2]
-        if is_folder and (name.startswith(".") or not pattern.fullmatch(name)):
-            continue
-        file = AnnotationFile(f"{place.url}/{name}" if is_folder else place.url)
-        if (info["size"] or 0) > MAX_BYTES:
-            raise file.error("it is over 1 GiB, the limit for an annotation file. Split it.")
-        files.append(file)
+    sizes = {
+        AnnotationFile(f"{place.url}/{name}" if is_folder else place.url): info["size"] or 0
+        for info in sorted(found, key=lambda info: info["name"])
+        if not (name := info["name"].rpartition("/")[2]).startswith(".") or not is_folder
+    }
+    files = list(sizes)
+    if is_folder:
+        files = [file for file in files if file != class_names]
+        fitting = ([file for file in files if it.fullmatch(file.name)] for it in patterns)
+        files = next(filter(None, fitting), [])
     if not files:
         raise InputError(f"{place.url} holds none of {wanted}. Name the folder that does.")
+    for file in files:
+        if sizes[file] > MAX_BYTES:
+            raise file.error("it is over 1 GiB, the limit for an annotation file. Split it.")
     return files

@@ -33,8 +33,8 @@ class Checkpoint:
         self._pending: list[Video] = []
         self._written = time.monotonic()
 
-    def load(self) -> dict[str, Video]:
-        """By path, the videos checked earlier whose files have not changed since."""
+    def load(self) -> list[Video]:
+        """The videos checked earlier whose files have not changed since."""
         videos = {}
         for content in self._files.read_many(self._pages()):
             # A damaged page only costs the time to decode its videos again.
@@ -42,8 +42,8 @@ class Checkpoint:
                 page = _Page.model_validate_json(content)
                 for stamp, video in page.videos if page.root == self._root else []:
                     if self._stamps.get(video.path) == stamp:
-                        videos[video.path] = video
-        return videos
+                        videos[video.path, video.start, video.end] = video
+        return list(videos.values())
 
     def add(self, video: Video) -> None:
         self._pending.append(video)

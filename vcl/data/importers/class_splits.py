@@ -1,24 +1,25 @@
 """Few-shot class splits: from `--class-split`, as counts or a JSON file, or from the subsets."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from vcl.data.benchmarks import SPLITS
+from vcl.data.catalog import Dataset
 from vcl.data.class_names import readable
 from vcl.data.importers.annotations import SUBSET_WORDS, AnnotationFile
-from vcl.data.importers.listing import ListedVideo
+from vcl.data.importers.listing import ListedVideo, Listing
 from vcl.errors import InputError, did_you_mean
 from vcl.store.files import absolute_url
 
 
 def choose_class_split(
-    option: str, classes: Collection[str], absent: Collection[str] = ()
+    option: str, classes: Collection[str], absent: Collection[str], numbers: Mapping[str, str]
 ) -> dict[str, list[str]]:
     """Put each class in one split. A file may also name classes whose videos are `absent`."""
     if re.fullmatch(r"[\d\s/,:.%-]*", option):
         return _by_counts(option, sorted(classes))
     file = AnnotationFile(absolute_url(option))
-    spellings = {readable(name): name for name in (*classes, *absent)}
+    spellings = _spellings([*classes, *absent], numbers)
     split: dict[str, list[str]] = {}
     for part, names in read_class_names(file).items():
         for name in names:
@@ -33,6 +34,39 @@ def choose_class_split(
             "Put each class in one."
         )
     return split
+
+
+def keep_class_split(
+    old: Dataset, classes: Collection[str], listing: Listing
+) -> dict[str, list[str]]:
+    """The split for a version that `--replace` adds with no `--class-split`."""
+    spellings = _spellings(classes, listing.numbers)
+    kept = {
+        part: sorted(spellings[it] for it in map(readable, names) if it in spellings)
+        for part, names in old.class_split.items()
+    }
+    if not any(kept.values()):
+        return listing.class_split
+    if new := set(classes).difference(*kept.values()):
+        raise InputError(
+            f"The class split of {old.reference} has no place for {len(new):,} of the classes, "
+            f"such as {min(new)!r}. Give a new one with --class-split."
+        )
+    return kept
+
+
+def came_from_subsets(old: Dataset) -> bool:
+    """Such a split follows the folders, when a class is moved from one to another."""
+    pairs = old.videos.select("class", "subset").unique().iter_rows()
+    return all(
+        name in old.class_split.get(subset, []) for name, subset in pairs if subset in SPLITS
+    )
+
+
+def _spellings(classes: Collection[str], numbers: Mapping[str, str]) -> dict[str, str]:
+    """A class may also be called by its number."""
+    numbered = {number: name for number, name in numbers.items() if name in classes}
+    return numbered | {readable(name): name for name in classes}
 
 
 def read_class_names(file: AnnotationFile) -> dict[str, list[str]]:

@@ -6,32 +6,39 @@ CLIP-FSAR writes `train0//videos/class/file.avi`, or for SSv2 only a class numbe
 
 import re
 from collections import Counter
+from itertools import chain
 
 from vcl.data.benchmarks import BENCHMARKS
+from vcl.data.class_names import spelling_key
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.class_splits import class_on_two_sides, classes_by_subset, read_class_names
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.errors import InputError
 
-_LINE = r"(?:.*/)?(?P<label>[^/]+)/(?P<name>[^/]+)"
-_NUMBERED = re.compile(r"(train|val|test)([0-9]+)")
+_NUMBERED = re.compile(r"(?:train|val|test)[0-9]+")
+_LINE = (
+    rf"(?=.*[^/]/[^/]+$|{_NUMBERED.pattern}//)(?:(?P<number>{_NUMBERED.pattern})//)?"
+    r"(?:(?:.*/)?(?P<label>[^/]+)/)?(?P<name>[^/]+)"
+)
 _SSV2 = ("ssv2-small", "ssv2-full")
 
 
 def parse(source: Source) -> Listing:
     files = source.annotation_files(
-        r"(train|val|test).*\.txt|.*class.*\.json", "the train, val and test lists"
+        r"(train|val|test).*\.(txt|list)|.*class.*\.json", "the train, val and test lists"
     )
     name_files = [file for file in files if file.name.lower().endswith(".json")]
-    entries = []
+    entries, numbers = [], []
     for file in files:
         if file not in name_files:
             subset = file.required_subset()
-            lines = file.lines(_LINE, "class/video")
-            entries += [ListedVideo(line["name"], line["label"], subset) for line in lines]
-    if entries and all(_NUMBERED.fullmatch(entry.label) for entry in entries):
-        names = _class_names(source, name_files, entries)
-        entries = _with_names(entries, names)
+            for line in file.lines(_LINE, "class/video"):
+                entries.append(ListedVideo(line["name"], line["label"] or line["number"], subset))
+                numbers.append(line["number"] or line["label"])
+    name_file = source.class_names or next(iter(name_files), None)
+    if entries and _goes_by_number(entries, numbers, name_file):
+        entries = [it._replace(label=number) for it, number in zip(entries, numbers, strict=True)]
+        entries = _with_names(entries, _class_names(source, name_file, entries))
     class_split = classes_by_subset(entries)
     if twice := class_on_two_sides(class_split):
         raise InputError(
@@ -41,12 +48,26 @@ def parse(source: Source) -> Listing:
     return Listing(entries, class_split=class_split)
 
 
+def _goes_by_number(
+    entries: list[ListedVideo], numbers: list[str], name_file: AnnotationFile | None
+) -> bool:
+    """Whether the lists number their classes, and the folders in them are not the classes."""
+    if not all(map(_NUMBERED.fullmatch, numbers)):
+        return False
+    pairs = set(zip((entry.label for entry in entries), numbers, strict=True))
+    folders = {folder for folder, _ in pairs}
+    if len(folders) < len(pairs) or all(map(_NUMBERED.fullmatch, folders)):
+        return True
+    names = chain(*read_class_names(name_file).values()) if name_file else folders
+    return set(map(spelling_key, folders)).isdisjoint(map(spelling_key, names))
+
+
 def _class_names(
-    source: Source, name_files: list[AnnotationFile], entries: list[ListedVideo]
+    source: Source, name_file: AnnotationFile | None, entries: list[ListedVideo]
 ) -> dict[str, list[str]]:
     """The names that the class numbers stand for."""
-    if name_files:
-        return read_class_names(name_files[0])
+    if name_file:
+        return read_class_names(name_file)
     if source.name in _SSV2:
         return BENCHMARKS[source.name].class_split
     sizes = Counter(entry.subset for entry in entries)
@@ -54,8 +75,8 @@ def _class_names(
         if dict(sizes) == BENCHMARKS[name].split_videos:
             return BENCHMARKS[name].class_split
     raise InputError(
-        f"The lists give class numbers, such as {entries[0].label}, and no names. Add a second "
-        '--annotations with a JSON file of {"train": [names], "val": […], "test": […]}, '
+        f"The lists give class numbers, such as {entries[0].label}, and no names. Give "
+        '--class-names a JSON file of {"train": [names], "val": […], "test": […]}, '
         "in the order of the numbers."
     )
 

@@ -2,7 +2,10 @@
 
 import re
 
-_SUFFIXES = "3g2|3gp|asf|avi|divx|flv|m2ts|m4v|mkv|mov|mp4|mpeg|mpg|mts|mxf|ogv|ts|vob|webm|wmv|y4m"
+_SUFFIXES = (
+    "3g2|3gp|apng|asf|avi|divx|dv|f4v|flv|gif|h264|h265|hevc|ivf|m1v|m2ts|m2v|m4v|mjpeg|mjpg|mkv|"
+    "mov|mp4|mpeg|mpg|mts|mxf|nut|ogv|qt|rm|rmvb|ts|vob|webm|wmv|y4m"
+)
 _SUFFIX = re.compile(rf"(\.({_SUFFIXES}))+$", re.IGNORECASE)
 _KINETICS = re.compile(r"([\w-]{11})_\d{6}_\d{6}", re.ASCII)
 _UCF101 = re.compile(r"v_([A-Za-z]+)_g(\d\d)_c\d\d")
@@ -13,14 +16,22 @@ def is_video(name: str) -> bool:
     return _SUFFIX.search(name) is not None
 
 
+def is_gif(name: str) -> bool:
+    return name.lower().endswith(".gif")
+
+
 def is_hidden(name: str) -> bool:
     """`.DS_Store`, `._clip.mp4`, and the folders that zip and network drives leave."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
+def without_suffix(path: str) -> str:
+    """Only a video's suffix counts as one. Other dots are part of the name."""
+    return _SUFFIX.sub("", path)
+
+
 def stem(path: str) -> str:
-    """The last part of a path, less a video's suffix. Other dots are part of the name."""
-    return _SUFFIX.sub("", path.rpartition("/")[2])
+    return without_suffix(path.rpartition("/")[2])
 
 
 def parent(path: str) -> str:
@@ -32,6 +43,10 @@ def youtube_id(name: str) -> str | None:
     """The id in a Kinetics name with times, such as `-kYzxMKp514_000086_000096`."""
     match = _KINETICS.fullmatch(name)
     return match[1] if match else None
+
+
+def is_hmdb51(name: str) -> bool:
+    return _HMDB51.fullmatch(name) is not None
 
 
 def ucf101_source(name: str) -> tuple[str, int] | None:

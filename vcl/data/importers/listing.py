@@ -1,11 +1,13 @@
 """What a format is given, and what it returns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vcl.data.importers.annotations import AnnotationFile, find_annotations
+from vcl.data.importers.file_names import is_gif, without_suffix
+from vcl.data.segments import Segment
 from vcl.data.video import Excluded
 from vcl.errors import InputError
 
@@ -18,6 +20,9 @@ class ListedVideo(NamedTuple):
     label: str
     subset: str
     group: str | None = None
+    segment: Segment | None = None
+    frames: int | None = None
+    """How many frames the list says that its folder has."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,9 @@ class Listing:
     class_split: dict[str, list[str]] = field(default_factory=dict)
     tasks: list[list[str]] = field(default_factory=list)
     excluded: list[Excluded] = field(default_factory=list)
+    numbers: dict[str, str] = field(default_factory=dict)
+    """The name of each class that the annotations give as a number."""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,16 +45,33 @@ class Source:
     name: str = ""
     root: str = ""
     paths: Sequence[str] = ()
-    """The video files under the root."""
+    """The video files and frame folders under the root."""
+    frame_folders: Collection[str] = ()
+    others: Collection[str] = ()
+    """The other files, and empty folders with a final slash."""
     annotations: Sequence[str] = ()
     """Files or folders, as paths or URLs."""
     split: int = 1
     """Which of the three official splits of UCF101 or HMDB51."""
+    class_names: AnnotationFile | None = None
 
-    def annotation_files(self, pattern: str, wanted: str) -> list[AnnotationFile]:
-        """Each file that the user named, and those in named folders that fit the pattern."""
+    def distinct_paths(self) -> list[str]:
+        """For formats with no list. Beside video files, images are extracted frames or previews."""
+        files = [path for path in self.paths if path not in self.frame_folders] or self.paths
+        films = {without_suffix(path) for path in files if not is_gif(path)}
+        return [path for path in files if not (is_gif(path) and without_suffix(path) in films)]
+
+    def annotation_files(
+        self, pattern: str, wanted: str, otherwise: str = ""
+    ) -> list[AnnotationFile]:
+        """Each file that the user named, and those in named folders that fit the pattern.
+
+        The second pattern is for a folder in which none fits the first.
+        """
         if not self.annotations:
             raise InputError(f"This format needs {wanted}. Name their folder with --annotations.")
-        fits = re.compile(pattern, re.IGNORECASE)
-        files = {f.url: f for url in self.annotations for f in find_annotations(url, fits, wanted)}
-        return list(files.values())
+        patterns = [re.compile(it, re.IGNORECASE) for it in (pattern, otherwise) if it]
+        found = (
+            find_annotations(url, patterns, wanted, self.class_names) for url in self.annotations
+        )
+        return list(dict.fromkeys(file for files in found for file in files))

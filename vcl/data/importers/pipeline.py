@@ -1,5 +1,6 @@
 """The slow half of an import: decode every video once, then write the manifest."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
@@ -12,12 +13,13 @@ from vcl.data.importers import reserved
 from vcl.data.importers.checkpoint import Checkpoint
 from vcl.data.importers.plan import ImportPlan
 from vcl.data.manifests import Manifest
+from vcl.data.probe import Footage
 from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
 from vcl.store.store import Store
 
-Probe = Callable[[str, Sequence[str]], Iterator[Video | Excluded]]
-"""Decodes the videos at these paths under a root, here or on a cluster."""
+Probe = Callable[[str, Sequence[Footage]], Iterator[Video | Excluded]]
+"""Decodes these videos under a root, here or on a cluster."""
 
 
 def import_dataset(
@@ -48,11 +50,14 @@ def import_dataset(
 def _check_videos(
     plan: ImportPlan, checkpoint: Checkpoint, probe: Probe, progress: Callable[[int], None]
 ) -> tuple[list[Video], list[Excluded]]:
-    wanted, checked = plan.matches.found, checkpoint.load()
-    videos = [checked[path] for path in wanted if path in checked]
-    todo = [path for path in wanted if path not in checked]
-    excluded: list[Excluded] = []
-    progress(len(videos))
+    earlier = checkpoint.load()
+    counts = Counter(video.path for video in earlier)
+    excluded = [Excluded(path, reason) for path, reason in plan.faults.items()]
+    done = {it.path for it in plan.footage if counts[it.path] == len(it.segments)}
+    videos = [video for video in earlier if video.path in done]
+    done |= plan.faults.keys()
+    todo = [it for it in plan.footage if it.path not in done]
+    progress(len(done))
     try:
         for outcome in probe(plan.root, todo) if todo else ():
             if isinstance(outcome, Video):
@@ -60,15 +65,23 @@ def _check_videos(
                 checkpoint.add(outcome)
             else:
                 excluded.append(outcome)
-            progress(len(videos) + len(excluded))
+            done.add(outcome.path)
+            progress(len(done))
     finally:
         checkpoint.flush()
     return videos, excluded
 
 
 def _rows(plan: ImportPlan, videos: list[Video]) -> pl.DataFrame:
-    listed = ((video, plan.matches.found[video.path]) for video in videos)
-    return manifests.to_rows((v, it.label, it.subset, it.group) for v, it in listed).sort("path")
+    listed = {
+        (path, *(it.segment[:2] if it.segment else (None, None))): it
+        for path, entries in plan.matches.found.items()
+        for it in entries
+    }
+    pairs = ((video, listed[video.path, video.start, video.end]) for video in videos)
+    # A segment's source goes by its content, so that renaming it changes no validation split.
+    rows = ((video, it.label, it.subset, it.group or video.source_hash) for video, it in pairs)
+    return manifests.to_rows(rows).sort("path", "start", "end")
 
 
 def _manifest(plan: ImportPlan, classes: set[str], excluded: list[Excluded]) -> Manifest:
@@ -85,4 +98,5 @@ def _manifest(plan: ImportPlan, classes: set[str], excluded: list[Excluded]) -> 
         may_flip=plan.format != "ssv2" and directional.isdisjoint(map(spelling_key, classes)),
         excluded=sorted([*plan.listing.excluded, *excluded], key=lambda item: item.path),
         missing=plan.missing,
+        empty_classes=sorted({entry.label for entry in plan.listing.entries} - classes),
     )

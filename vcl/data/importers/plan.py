@@ -6,13 +6,18 @@ from dataclasses import dataclass
 
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
+from vcl.data.catalog import open_dataset
 from vcl.data.class_names import readable
 from vcl.data.importers import reserved
-from vcl.data.importers.class_splits import choose_class_split
+from vcl.data.importers.annotations import AnnotationFile
+from vcl.data.importers.class_numbers import class_number, name_classes
+from vcl.data.importers.class_splits import came_from_subsets, choose_class_split, keep_class_split
 from vcl.data.importers.formats import FORMATS, WITH_OFFICIAL_SPLITS
 from vcl.data.importers.listing import Listing, Source
 from vcl.data.importers.matching import Matches, match_files
-from vcl.data.importers.walk import find_videos
+from vcl.data.importers.notes import describe_other_times, import_notes
+from vcl.data.importers.walk import Contents, find_videos
+from vcl.data.probe import Footage
 from vcl.data.shapes.actions import is_shapes
 from vcl.errors import InputError, did_you_mean
 from vcl.store.files import absolute_url
@@ -31,27 +36,16 @@ class ImportPlan:
     listing: Listing
     matches: Matches
     class_split: dict[str, list[str]]
+    footage: list[Footage]
+    faults: dict[str, str]
+    """Why some of the footage is not worth opening."""
     stamps: dict[str, str]
+    """Changes when a path's content does, or the segments that are wanted of it."""
+    notes: list[str]
 
     @property
     def missing(self) -> dict[str, int]:
         return dict(sorted(Counter(entry.label for entry in self.matches.missing).items()))
-
-    @property
-    def notes(self) -> list[str]:
-        """What was skipped, for the user to know."""
-        notes = []
-        used = {*self.matches.found, *(item.path for item in self.listing.excluded)}
-        if unlisted := sorted(self.stamps.keys() - used):
-            notes.append(f"Video files left out: {len(unlisted):,}, such as {unlisted[0]}.")
-        if copies := self.matches.copies:
-            notes.append(
-                f"Videos that several files fit: {len(copies):,}. The first file in sorted order "
-                f"is used: {copies[0][0]}, for one, and not {copies[0][1]}."
-            )
-        if self.matches.repeats:
-            notes.append(f"Repeated lines, read once: {self.matches.repeats:,}.")
-        return notes
 
 
 def plan_import(
@@ -62,6 +56,7 @@ def plan_import(
     format: str | None = None,
     annotations: Sequence[str] = (),
     split: int = 1,
+    class_names: str | None = None,
     class_split: str | None = None,
     allow_missing: bool = False,
     replace: bool = False,
@@ -72,25 +67,32 @@ def plan_import(
     _check_options(name, format, split, class_split)
     version = _next_version(store, name, replace)
     root = absolute_url(root)
-    stamps = find_videos(root)
-    source = Source(name=name, root=root, paths=list(stamps), annotations=annotations, split=split)
-    listing = FORMATS[format](source)
-    if not listing.entries:
-        raise InputError(
-            f"Read as {format}, {', '.join(annotations) or root} lists no labelled videos. "
-            "Check --format and --annotations."
-        )
-    if benchmark:
-        listing = reserved.bind(benchmark, listing, allow_missing)
-    listed = {entry.label for entry in listing.entries}
-    _check_spellings(listed)
-    matches = match_files(listing, root, source.paths)
+    contents = find_videos(root)
+    source = Source(
+        name=name,
+        root=root,
+        paths=list(contents.videos),
+        frame_folders=contents.frame_folders.keys() | contents.faults.keys(),
+        others=contents.others,
+        annotations=annotations,
+        split=split,
+        class_names=AnnotationFile(absolute_url(class_names)) if class_names else None,
+    )
+    listing = _read_listing(source, format, allow_missing)
+    matches = match_files(listing, source)
     _check_missing(source, matches, allow_missing)
-    present = {entry.label for entry in matches.found.values()}
+    present = {entry.label for entry in matches.entries}
     if benchmark:
         reserved.check_classes(benchmark, present)
-    if class_split is not None and format == "few-shot-lists":
-        raise InputError("Few-shot lists fix the class split. Leave out --class-split.")
+    notes = import_notes(listing, matches, contents)
+    chosen = listing.class_split
+    if class_split is not None:
+        absent = {entry.label for entry in listing.entries} - present
+        chosen = choose_class_split(class_split, present, absent, listing.numbers)
+    elif version > 1 and not benchmark and format != "few-shot-lists":
+        chosen = _split_to_keep(store, f"{name}@{version - 1}", present, listing, notes)
+    footage = _footage(matches, contents)
+    stamps = contents.videos | contents.others
     return ImportPlan(
         name=name,
         version=version,
@@ -98,11 +100,63 @@ def plan_import(
         format=format,
         listing=listing,
         matches=matches,
-        class_split=listing.class_split
-        if class_split is None
-        else choose_class_split(class_split, present, listed - present),
-        stamps=stamps,
+        class_split=chosen,
+        footage=footage,
+        faults=_faults(matches, contents),
+        stamps={it.path: f"{stamps[it.path]} {it.segments}" for it in footage},
+        notes=notes,
     )
+
+
+def _read_listing(source: Source, format: str, allow_missing: bool) -> Listing:
+    listing = FORMATS[format](source)
+    if not listing.entries:
+        raise InputError(
+            f"Read as {format}, {', '.join(source.annotations) or source.root} lists no labelled "
+            "videos. Check --format and --annotations."
+        )
+    # Few-shot lists that number the classes of each split have been given their names already.
+    named = format == "few-shot-lists" and class_number(listing.entries[0].label) is None
+    if source.class_names and not named:
+        listing = name_classes(listing, source.class_names)
+    if source.name in BENCHMARKS:
+        listing = reserved.bind(BENCHMARKS[source.name], listing, allow_missing)
+    _check_spellings({entry.label for entry in listing.entries})
+    return listing
+
+
+def _split_to_keep(
+    store: Store, reference: str, classes: set[str], listing: Listing, notes: list[str]
+) -> dict[str, list[str]]:
+    try:
+        old = open_dataset(store, reference)
+        given = bool(old.class_split) and not (listing.class_split and came_from_subsets(old))
+    except InputError:  # Adding it again is the fix for a damaged version.
+        notes.append(f"{reference} is damaged. If it had a class split, give --class-split again.")
+        return listing.class_split
+    return keep_class_split(old, classes, listing) if given else listing.class_split
+
+
+def _footage(matches: Matches, contents: Contents) -> list[Footage]:
+    footage = []
+    for path, entries in matches.found.items():
+        frame_files, segments = contents.frame_folders.get(path), [it.segment for it in entries]
+        if frame_files and any(it and not it.fps and not it.usually_cut for it in segments):
+            raise InputError(
+                f"The annotations give times in {path}, but a frame folder has no clock. "
+                "Give its frames per second as fps, beside start and end."
+            )
+        footage.append(Footage(path, frame_files, segments))
+    return footage
+
+
+def _faults(matches: Matches, contents: Contents) -> dict[str, str]:
+    faults = {path: it for path, it in contents.faults.items() if path in matches.found}
+    for path, [entry, *_] in matches.found.items():
+        folder = contents.frame_folders.get(path)
+        if folder and entry.frames and (count := len(folder.numbers())) < entry.frames:
+            faults[path] = f"cut off: it has {count:,} frames, of the {entry.frames:,} in its list"
+    return faults
 
 
 def _check_options(name: str, format: str, split: int, class_split: str | None) -> None:
@@ -122,6 +176,8 @@ def _check_options(name: str, format: str, split: int, class_split: str | None) 
             f"The name {name} is reserved for the benchmark, whose splits are fixed. "
             f"Leave out {option}, or use another name."
         )
+    if class_split is not None and format == "few-shot-lists":
+        raise InputError("Few-shot lists fix the class split. Leave out --class-split.")
 
 
 def _next_version(store: Store, name: str, replace: bool) -> int:
@@ -146,12 +202,13 @@ def _check_spellings(classes: set[str]) -> None:
 
 
 def _check_missing(source: Source, matches: Matches, allow_missing: bool) -> None:
-    missing = matches.missing
+    missing, other_times = matches.missing, describe_other_times(matches)
+    aside = f"{other_times} " if other_times else ""
     if not matches.found:
         raise InputError(
             f"None of the {len(missing):,} listed videos is under {source.root}. The annotations "
             f"have names like {missing[0].name}, and the folder like {source.paths[0]}. "
-            "Check ROOT and --annotations."
+            f"{aside}Check ROOT and --annotations."
         )
     if missing and not allow_missing:
         counts = Counter(entry.label for entry in missing)
@@ -159,7 +216,7 @@ def _check_missing(source: Source, matches: Matches, allow_missing: bool) -> Non
         more = len(counts) - _CLASSES_SHOWN
         raise InputError(
             f"{source.root} is missing {len(missing):,} of the "
-            f"{len(missing) + len(matches.found):,} listed videos, such as {missing[0].name}. "
+            f"{len(missing) + len(matches.entries):,} listed videos, such as {missing[0].name}. "
             f"By class: {worst}{f', and {more} more classes' if more > 0 else ''}. "
-            "Fetch them, or pass --allow-missing to import the rest."
+            f"{aside}Fetch them, or pass --allow-missing to import the rest."
         )

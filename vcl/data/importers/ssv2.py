@@ -2,8 +2,10 @@
 
 The first has `something-something-v2-{labels,train,validation,test}.json`. The current one has
 `{labels,train,validation,test}.json`, and the test labels in `test-answers.csv`.
+Something-Something v1 and Jester have a file of `id;label` lines for each subset.
 """
 
+import re
 from typing import Any
 
 from vcl.data.importers.annotations import AnnotationFile
@@ -11,15 +13,20 @@ from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.errors import InputError
 
 _FILES = r"(.*-)?((labels|train|validation|test)\.json|test-answers\.csv)"
+_CSV_FILES = r"(.*[-_])?(train|val|validation|test|test-answers)\.csv"
 
 
 def parse(source: Source) -> Listing:
+    wanted = "train.json, validation.json and labels.json, or train.csv and validation.csv"
+    files = source.annotation_files(f"{_FILES}|{_CSV_FILES}", wanted)
+    if any(file.name.lower().endswith(".json") and file.subset for file in files):
+        # Other tools leave their own train.csv beside the official lists.
+        files = source.annotation_files(_FILES, wanted, otherwise=_CSV_FILES)
     entries: list[ListedVideo] = []
     known: set[str] = set()
-    for file in source.annotation_files(_FILES, "train.json, validation.json and labels.json"):
+    for file in files:
         if file.name.lower().endswith(".csv"):
-            lines = file.lines(r"(\d+)\s*[;,\t]\s*\"?(.+?)\"?", "1420;Closing something")
-            entries += [ListedVideo(line[1], _class(line[2]), "test") for line in lines]
+            entries += _labelled_ids(file)
         elif isinstance(content := file.json(), dict):
             known |= {_class(template) for template in content}
         else:
@@ -31,6 +38,18 @@ def parse(source: Source) -> Listing:
             "Use annotation files of one release."
         )
     return Listing(entries)
+
+
+def _labelled_ids(file: AnnotationFile) -> list[ListedVideo]:
+    subset = file.subset or ("test" if "answers" in file.name.lower() else None)
+    # Jester lists its classes in labels.csv, and its test videos without their labels.
+    if not subset and file.name.lower().endswith("labels.csv") and ";" not in file.text():
+        return []
+    if subset == "test" and re.fullmatch(r"\s*\d[\d\s]*", file.text()):
+        return []
+    subset = subset or file.required_subset()
+    lines = file.lines(r"(\d+)\s*[;,\t]\s*\"?(.+?)\"?", "1420;Closing something")
+    return [ListedVideo(line[1], _class(line[2]), subset) for line in lines]
 
 
 def _videos(file: AnnotationFile, records: Any) -> list[ListedVideo]:

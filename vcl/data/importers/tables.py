@@ -6,18 +6,34 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from vcl.data.importers.annotations import SUBSET_WORDS, AnnotationFile
+from vcl.errors import InputError
 
+Columns = Mapping[str, Sequence[str]]
+"""Each column's name, and its other headers."""
+
+TITLE_LINES = 20
 _DELIMITERS = ",;\t|"
-_TITLE_LINES = 20
+
+
+class NoHeader(InputError):
+    """No line near the top names all the columns that are needed."""
+
+    def __init__(self, message: str, partial: bool) -> None:
+        super().__init__(message)
+        self.partial = partial
+        """Whether a line names some of them."""
 
 
 def read_table(
-    file: AnnotationFile, columns: Mapping[str, Sequence[str]], optional: Collection[str] = ()
+    file: AnnotationFile,
+    columns: Columns,
+    optional: Collection[str] = (),
+    delimiters: str = _DELIMITERS,
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and cells. `columns` gives each column's other headers."""
+    """Each row's line number and cells. Cells of other columns come under their own headers."""
     text = file.text()
     required = [column for column in columns if column not in optional]
-    start, delimiter, header = _find_header(file, text, columns, required)
+    start, delimiter, header = _find_header(file, text, columns, required, delimiters)
     places = _places(file, start + 1, header, columns)
     for line, cells in _rows(file, text, delimiter, start + 1):
         if not any(cells) or cells == header or cells[0].startswith("# "):
@@ -32,14 +48,36 @@ def read_table(
         row = {column: cells[place] for column, place in places.items()}
         # A note in another column may span lines, unless those lines look like rows.
         spilled = (rest for cell in cells for rest in cell.split("\n")[1:])
-        if any("\n" in cell for cell in row.values()) or any(
+        if any("\n" in row.get(column, "") for column in columns) or any(
             rest.count(delimiter) >= len(header) - 1 for rest in spilled
         ):
             raise file.error("a quote that opens here takes in the next line. Close it.", line)
-        for column in required:
-            if not row[column]:
-                raise file.error(f"the {column} is empty. Fill it in, or remove the row.", line)
-        yield line, row
+        yield line, _complete(file, line, row, required)
+
+
+def read_records(
+    file: AnnotationFile, columns: Columns, optional: Collection[str] = ()
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """`read_table` for a file with a JSON object on each line."""
+    required = [column for column in columns if column not in optional]
+    for line, record in file.json_lines():
+        if not isinstance(record, dict):
+            raise file.error(f"expected an object with the keys {' and '.join(required)}.", line)
+        values, row = list(record.values()), {}
+        for column, place in _places(file, line, list(record), columns).items():
+            if isinstance(values[place], list | dict) and column in columns:
+                raise file.error(f"the {column} is {values[place]}. Give one value.", line)
+            row[column] = "" if values[place] is None else str(values[place]).strip()
+        yield line, _complete(file, line, row, required)
+
+
+def _complete(
+    file: AnnotationFile, line: int, row: dict[str, str], required: list[str]
+) -> dict[str, str]:
+    for column in required:
+        if not row.get(column):
+            raise file.error(f"the {column} is empty. Fill it in, or remove the row.", line)
+    return row
 
 
 def subset_of(file: AnnotationFile, line: int, cell: str) -> str:
@@ -63,36 +101,35 @@ def _rows(
 
 
 def _find_header(
-    file: AnnotationFile, text: str, columns: Mapping[str, Sequence[str]], required: list[str]
+    file: AnnotationFile, text: str, columns: Columns, required: list[str], delimiters: str
 ) -> tuple[int, str, list[str]]:
     if not text.strip():
         raise file.error("it is empty.")
     closest: tuple[int, list[str]] = (0, required)
-    for index, line in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES]):
-        for delimiter in _DELIMITERS:
+    for index, line in enumerate(text.split("\n", TITLE_LINES)[:TITLE_LINES]):
+        for delimiter in delimiters:
             cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
             titles = {_title(cell) for cell in cells}
             lacking = [name for name in required if titles.isdisjoint([name, *columns[name]])]
-            if not lacking:
+            if not lacking and cells[0] + delimiter != "# ":
                 return index, delimiter, [cell.strip() for cell in cells]
-            if len(lacking) < len(closest[1]):
+            if 0 < len(lacking) < len(closest[1]):
                 closest = index + 1, lacking
     if closest[0]:
-        raise file.error(
-            f"the header has no column {closest[1][0]}. It must name: {','.join(required)}",
-            closest[0],
-        )
-    raise file.error(f"found no header. The first row must name the columns: {','.join(required)}")
+        cause = f"the header has no column {closest[1][0]}. It must name: {','.join(required)}"
+    else:
+        cause = f"found no header. The first row must name the columns: {','.join(required)}"
+    raise NoHeader(str(file.error(cause, closest[0])), partial=bool(closest[0]))
 
 
-def _places(
-    file: AnnotationFile, line: int, header: list[str], columns: Mapping[str, Sequence[str]]
-) -> dict[str, int]:
+def _places(file: AnnotationFile, line: int, header: list[str], columns: Columns) -> dict[str, int]:
     titles, places = [_title(cell) for cell in header], {}
     for column, choices in columns.items():
         # A column's own name wins over its other names.
         fitting = [column] if column in titles else choices
         found = [place for place, title in enumerate(titles) if title in fitting]
+        # Beside another header for the label, this one names the classes that the other numbers.
+        found = [place for place in found if titles[place] != "class_name"] or found
         if len(found) > 1:
             first, second = (header[place] for place in found[:2])
             raise file.error(
@@ -100,7 +137,8 @@ def _places(
             )
         if found:
             places[column] = found[0]
-    return places
+    others = {title: place for place, title in enumerate(titles) if place not in places.values()}
+    return others | places
 
 
 def _title(cell: str) -> str:

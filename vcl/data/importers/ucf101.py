@@ -29,7 +29,7 @@ def _from_file_names(source: Source) -> Listing:
     # The class HandstandPushups has files named v_HandStandPushups.
     spellings = {name.lower(): name for name in BENCHMARKS["ucf101"].classes}
     entries, excluded = [], []
-    for path in source.paths:
+    for path in source.distinct_paths():
         if found := ucf101_source(stem(path)):
             label, group = found
             subset = "test" if (group - 1) // _TEST_GROUPS + 1 == source.split else "train"

@@ -1,19 +1,33 @@
-"""vCLIMB's splits: a pickle of `{subset: [{class: [video ids]} for each task]}`."""
+"""vCLIMB's splits: a pickle of `{subset: [{class: [video ids]} for each task]}`.
+
+For ActivityNet, each video is a segment: a dict of `filename`, `t_start`, `t_end` and `fps`.
+"""
 
 import io
 import pickle
 from typing import Annotated, Any, Literal, NoReturn
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.class_splits import class_on_two_sides
 from vcl.data.importers.listing import ListedVideo, Listing, Source
+from vcl.data.segments import MAX_FPS, MAX_SECONDS, Segment
 from vcl.errors import InputError
 
-_SHAPE = "{subset: [{class: [video ids]} for each task]}"
+_SHAPE = "{subset: [{class: [video ids, or dicts of filename, t_start and t_end]} for each task]}"
 _MAX_ITEMS = 10_000_000
-_Tasks = list[dict[str, Annotated[list[str], Field(fail_fast=True)]]]
+_Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+
+
+class _Action(BaseModel):
+    filename: str
+    t_start: _Seconds
+    t_end: _Seconds
+    fps: Annotated[float, Field(gt=0, le=MAX_FPS)] | None = None
+
+
+_Tasks = list[dict[str, Annotated[list[str | _Action], Field(fail_fast=True)]]]
 _SPLIT = TypeAdapter(dict[Literal["train", "val", "test"], _Tasks])
 
 
@@ -35,15 +49,22 @@ def parse(source: Source) -> Listing:
     if twice := class_on_two_sides({f"task {n}": task for n, task in enumerate(tasks, start=1)}):
         raise file.error("the class {} is in {} and in {}.".format(*twice))
     entries = [
-        ListedVideo(name, label, subset)
+        _entry(video, label, subset)
         for subset, subset_tasks in split.items()
         for task in subset_tasks
-        for label, names in task.items()
-        for name in names
+        for label, videos in task.items()
+        for video in videos
     ]
     if untrained := {entry.label for entry in entries}.difference(*tasks):
         raise file.error(f"the class {min(untrained)} is in no training task.")
     return Listing(entries, tasks=tasks)
+
+
+def _entry(video: str | _Action, label: str, subset: str) -> ListedVideo:
+    if isinstance(video, str):
+        return ListedVideo(video, label, subset)
+    segment = Segment(video.t_start, video.t_end, video.fps)
+    return ListedVideo(video.filename, label, subset, segment=segment)
 
 
 def _load(file: AnnotationFile) -> dict[Any, _Tasks]:

@@ -1,20 +1,67 @@
-"""The video files under a root."""
+"""The video files and frame folders under a root."""
 
 import os
-from collections.abc import Iterator
+import stat
+import sys
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from vcl.data.decode import check_file_size
+from vcl.data.frame_files import FRAME_NAME, MAX_IMAGE_BYTES, FrameFiles
 from vcl.data.importers.file_names import is_hidden, is_video
+from vcl.data.video import BadVideo
 from vcl.errors import InputError, StorageError
 from vcl.store.files import Files
 
 _VERSION_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "mtime")
 
 
-def find_videos(root: str) -> dict[str, str]:
-    """Each video's relative path, in sorted order, with a stamp that changes when the file does."""
+@dataclass
+class Contents:
+    videos: dict[str, str] = field(default_factory=dict)
+    """Files and frame folders in sorted order, each with a stamp that changes when it does."""
+    frame_folders: dict[str, FrameFiles] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
+    """The other frame folders, and why each cannot be used."""
+    others: dict[str, str] = field(default_factory=dict)
+    """The stamps of the remaining files, and of empty folders, which end in a slash."""
+    broken_links: list[str] = field(default_factory=list)
+
+
+class _File(NamedTuple):
+    path: str
+    stamp: str
+    size: int | None
+    """None unless it is a regular file."""
+    broken: bool = False
+
+
+@dataclass(slots=True)
+class _Images:
+    """A folder's numbered images. A data set may have tens of millions, so little is kept."""
+
+    names: list[str] = field(default_factory=list)
+    stamp: int = 0
+    fault: str | None = None
+
+    def add(self, name: str, file: _File) -> None:
+        self.names.append(sys.intern(name))
+        self.stamp += zlib.crc32(ascii((name, file.stamp)).encode())
+        try:
+            if file.size is None:
+                raise BadVideo("not a regular file")
+            check_file_size(file.size, MAX_IMAGE_BYTES)
+        except BadVideo as error:
+            self.fault = self.fault or f"{error} (its frame {name})"
+
+
+def find_videos(root: str) -> Contents:
     files = Files(root)
     try:
-        found = dict(sorted(_walk_local(files.url, "", ()) if files.local else _walk_remote(files)))
+        contents = _sort_out(_walk_local(files.url, "", ()) if files.local else _walk_remote(files))
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{files.url} is not a folder. ROOT must hold the videos.") from error
     except PermissionError as error:
@@ -24,37 +71,71 @@ def find_videos(root: str) -> dict[str, str]:
         raise StorageError(
             f"Cannot list {files.url}: {error}. Check the URL, the endpoint and the credentials."
         ) from error
-    if not found:
+    if not contents.videos:
+        instead = f", only the likes of {min(contents.others)!r}" if contents.others else ""
         raise InputError(
-            f"There are no video files under {files.url}. Check ROOT, and unpack any archives."
+            f"There are no video files or frame folders under {files.url}{instead}. "
+            "Check ROOT, and unpack any archives."
         )
-    for path in found:
+    for path in (*contents.videos, *(it.pattern for it in contents.frame_folders.values())):
         if path.encode(errors="ignore").decode() != path:
             raise InputError(
                 f"The name {os.fsencode(path)!r} under {root} is not UTF-8. Rename it."
             )
-    return found
+    return contents
 
 
-def _walk_local(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def _sort_out(files: Iterable[_File]) -> Contents:
+    contents = Contents()
+    images: dict[str, _Images] = defaultdict(_Images)
+    for file in files:
+        folder, _, name = file.path.rpartition("/")
+        if is_video(name):
+            contents.videos[file.path] = file.stamp
+        elif folder and FRAME_NAME.fullmatch(name):
+            images[folder].add(name, file)
+        elif file.broken:
+            contents.broken_links.append(file.path)
+        else:
+            contents.others[file.path] = file.stamp
+    # Images beside video files are thumbnails.
+    for folder in images.keys() - {path.rpartition("/")[0] for path in contents.videos}:
+        found = images[folder]
+        contents.videos[folder] = f"{len(found.names)} {found.stamp}"
+        try:
+            if found.fault:
+                raise BadVideo(found.fault)
+            if frame_files := FrameFiles.among(found.names):
+                contents.frame_folders[folder] = frame_files
+        except BadVideo as error:
+            contents.faults[folder] = str(error)
+    contents.videos = dict(sorted(contents.videos.items()))
+    return contents
+
+
+def _walk_local(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[_File]:
     """Data sets are often put together from links, so these are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in above:
         return
     with os.scandir(folder) as scan:
         entries = [entry for entry in scan if not is_hidden(entry.name)]
+    if prefix and not entries:
+        yield _File(prefix, "", None)
     for entry in entries:
-        if os.path.isdir(entry):
-            if entry.name != "lost+found":
-                yield from _walk_local(entry.path, f"{prefix}{entry.name}/", (*above, real))
-        elif is_video(entry.name):
-            stat = entry.stat(follow_symlinks=os.path.exists(entry))
-            yield prefix + entry.name, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+        broken = entry.is_symlink() and not os.path.exists(entry)
+        status = entry.stat(follow_symlinks=not broken)
+        if not stat.S_ISDIR(status.st_mode):
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            yield _File(prefix + entry.name, stamp, size, broken)
+        elif entry.name != "lost+found":
+            yield from _walk_local(entry.path, f"{prefix}{entry.name}/", (*above, real))
 
 
-def _walk_remote(files: Files) -> Iterator[tuple[str, str]]:
-    top = files.locate("")
-    for name, info in files.fs.find(top, detail=True).items():
-        path = name.removeprefix(top).lstrip("/")
-        if is_video(path) and not any(map(is_hidden, path.split("/"))):
-            yield path, " ".join(str(info[key]) for key in _VERSION_FIELDS if key in info)
+def _walk_remote(files: Files) -> Iterator[_File]:
+    for path, info in files.walk():
+        if path and not any(map(is_hidden, path.split("/"))):
+            stamp = " ".join(str(info[key]) for key in _VERSION_FIELDS if key in info)
+            # A web server's listing gives no sizes.
+            yield _File(path, stamp, 1 if info.get("size") is None else info["size"])

@@ -25,5 +25,6 @@ SPEC = MethodSpec(
     model="vcl.methods.clip_fsar.model:ClipFsar",
     settings=ClipFsarSettings,
     needs=["vit"],
+    reads_class_names=True,
     defaults={"train.lr": 1e-5, "eval.scoring": "visual"},
 )

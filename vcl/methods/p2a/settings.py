@@ -91,6 +91,7 @@ SPEC = MethodSpec(
     model="vcl.methods.p2a.model:P2A",
     settings=P2ASettings,
     needs=["vit"],
+    reads_class_names=True,
     defaults={"train.lr": 1e-4, "eval.scoring": "visual"},
     check=_check,
     inputs=_read_negatives,

@@ -27,6 +27,7 @@ SPEC = MethodSpec(
     model="vcl.methods.pivot.model:Pivot",
     settings=PivotSettings,
     needs=["vit"],
+    reads_class_names=True,
     # At 1e-3 the transformer's loss spikes, and it does not fit even its training videos.
     defaults={**TRAINING_DEFAULTS, "train.epochs": 30, "train.lr": 1e-4},
 )

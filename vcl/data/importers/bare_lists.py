@@ -1,0 +1,104 @@
+"""Lists with no header: `path label`, or `folder frames label` as TSN and MMAction2 write them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+
+from vcl.data.importers.annotations import AnnotationFile
+from vcl.data.importers.file_names import is_video
+from vcl.data.importers.tables import TITLE_LINES
+
+# V-JEPA takes `::` where paths hold spaces. Whitespace comes last, since paths may hold it.
+_SEPARATORS = ("\t", "::", ";", ",", "|")
+_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
+_LINES_TRIED = 200
+_MOST_CELLS = 8
+
+
+def read_bare_list(
+    file: AnnotationFile, exists: Callable[[str], bool]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Rows as `read_table` gives them, or none if the file does not look like such a list.
+
+    `exists` says whether a path is under the root, which tells `take 2 0` from `take 40 0`.
+    """
+    lines = [line.strip() for line in file.text().split("\n")]
+    numbered = [
+        (number, line)
+        for number, line in enumerate(lines, start=1)
+        if line.strip(",;| ") and line.split(maxsplit=1)[0] != "#"
+    ]
+    split = _splitter([line for _, line in numbered[:_LINES_TRIED]], exists)
+    started = False
+    for number, line in numbered:
+        cells = split(line)
+        set_apart = number < numbered[-1][0] and not lines[number].strip(",;| ")
+        if started or _starts_list(cells, exists, set_apart):
+            started = True
+            yield number, _row(file, number, cells)
+        elif number >= TITLE_LINES:
+            return
+
+
+def _starts_list(cells: list[str], exists: Callable[[str], bool], set_apart: bool) -> bool:
+    path = cells[0]
+    if is_video(path) or exists(path) or (len(cells) > 1 and re.fullmatch(r"\S+/\S+|\d+", path)):
+        return True
+    # A title may end in a number too, as in "Split 1".
+    return len(cells) > 1 and bool(_NUMBER.fullmatch(cells[-1])) and not set_apart
+
+
+def _row(file: AnnotationFile, line: int, cells: list[str]) -> dict[str, str]:
+    if len(cells) == 2:
+        return {"path": cells[0], "label": cells[1]}
+    if len(cells) == 3 and re.fullmatch(r"[0-9]{1,9}", cells[1]) and not is_video(cells[0]):
+        return {"path": cells[0], "frames": cells[1], "label": cells[2]}
+    raise file.error(
+        f"expected `path label` or `folder frames label`, not {' '.join(cells)[:120]!r}. A video "
+        "has one label. For other columns, add a header such as path,start,end,label.",
+        line,
+    )
+
+
+def _splitter(lines: list[str], exists: Callable[[str], bool]) -> Callable[[str], list[str]]:
+    """The way of splitting lines under which most paths exist."""
+
+    def merit(split: Callable[[str], list[str]]) -> tuple[int, int]:
+        rows = [cells for cells in map(split, lines) if len(cells) > 1]
+        return sum(exists(cells[0]) for cells in rows), len(rows)
+
+    ways = [*map(_by_separator, _SEPARATORS), *map(_by_spaces, range(1, _MOST_CELLS))]
+    return max(ways, key=merit)
+
+
+def _by_separator(separator: str) -> Callable[[str], list[str]]:
+    def split(line: str) -> list[str]:
+        if '"' in line and len(separator) == 1:
+            cells = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+        else:
+            cells = line.split(separator)
+        return [cells[0].strip(), *filter(None, map(str.strip, cells[1:]))]
+
+    return split
+
+
+def _by_spaces(after_path: int) -> Callable[[str], list[str]]:
+    """A path ends at a video's suffix, or else a fixed number of words before the line does."""
+
+    def split(line: str) -> list[str]:
+        ends = (
+            gap for gap in re.finditer(r"\s+", line) if is_video(line[: gap.start()].strip('"'))
+        )
+        if gap := next(ends, None):
+            path, words = line[: gap.start()], line[gap.end() :].split()
+        elif is_video(line):
+            return [line]
+        else:
+            path, *words = line.rsplit(maxsplit=after_path)
+        # A name may have several words, after any numbers.
+        numbers = list(takewhile(_NUMBER.fullmatch, words))
+        cells = [path, *numbers, " ".join(words[len(numbers) :])]
+        return [cell.strip('"') for cell in cells if cell]
+
+    return split

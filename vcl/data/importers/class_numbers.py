@@ -1,0 +1,133 @@
+"""`--class-names`: the names that numbered classes stand for."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from itertools import dropwhile
+from typing import Any
+
+from vcl.data.class_names import spelling_key
+from vcl.data.importers.annotations import AnnotationFile
+from vcl.data.importers.file_names import parent
+from vcl.data.importers.listing import Listing
+from vcl.data.importers.tables import NoHeader, read_table
+
+_HEADERS = ["class_name", "class", "classes", "label_name", "action", "category", "names"]
+_COLUMNS = {"id": ["index", "idx", "number", "class_id", "label_id"], "name": _HEADERS}
+_NUMBERED_LINES = (
+    re.compile(r'"?(?P<number>[0-9]{1,9})"?[\s,;:|]+(?P<name>.+)'),
+    re.compile(r'(?P<name>.+?)[\s,;:|]+"?(?P<number>[0-9]{1,9})"?'),
+)
+
+
+def class_number(label: Any) -> int | None:
+    """`7`, `007` and `7.0` are all class 7."""
+    match = re.fullmatch(r"(-?[0-9]{1,9})(\.0+)?", str(label).strip())
+    return int(match[1]) if match else None
+
+
+def name_classes(listing: Listing, file: AnnotationFile) -> Listing:
+    numbers = {}
+    for label in sorted({entry.label for entry in listing.entries}):
+        if (number := class_number(label)) is None:
+            raise file.error(
+                f"it would name numbered classes, but {label!r} is no number. "
+                "Leave out --class-names."
+            )
+        numbers[label] = number
+    names = _read_names(file, set(numbers.values()))
+    if unnamed := set(numbers.values()) - names.keys():
+        raise file.error(
+            f"it names the classes {min(names)} to {max(names)}, but not {min(unnamed)}. "
+            f"The labels run from {min(numbers.values())} to {max(numbers.values())}. "
+            "Number both alike."
+        )
+    name_of = {label: names[number] for label, number in numbers.items()}
+    if len(set(name_of.values())) < len(set(numbers.values())):
+        repeated = max(name_of.values(), key=list(name_of.values()).count)
+        raise file.error(f"it gives the name {repeated!r} to two classes. Rename one.")
+    unused = [name for number, name in names.items() if number not in numbers.values()]
+    note = f"Class names that no label has: {len(unused):,}, such as {unused[0]}." if unused else ""
+    named = replace(
+        listing,
+        entries=[entry._replace(label=name_of[entry.label]) for entry in listing.entries],
+        class_split={
+            part: sorted(name_of[it] for it in labels)
+            for part, labels in listing.class_split.items()
+        },
+        tasks=[[name_of.get(it, it) for it in task] for task in listing.tasks],
+        numbers=name_of,
+        notes=[*listing.notes, note],
+    )
+    _check_against_folders(file, named, names.values())
+    return named
+
+
+def _read_names(file: AnnotationFile, used: set[int]) -> dict[int, str]:
+    if file.name.lower().endswith(".json"):
+        content = file.json()
+        if isinstance(content, list) and content and all(isinstance(it, str) for it in content):
+            return _in_order(file, content, used)
+        pairs = list(content.items()) if isinstance(content, dict) else []
+        for way in (pairs, [(number, name) for name, number in pairs]):
+            if way and all(class_number(n) is not None and isinstance(it, str) for n, it in way):
+                return _by_number(file, ((None, number, name) for number, name in way))
+        raise file.error("expected [names], {number: name} or {name: number}.")
+    with contextlib.suppress(NoHeader):
+        rows = read_table(file, _COLUMNS)
+        return _by_number(file, ((line, row["id"], row["name"]) for line, row in rows))
+    return _from_lines(file, used)
+
+
+def _from_lines(file: AnnotationFile, used: set[int]) -> dict[int, str]:
+    stripped = enumerate((line.strip(" \t,;") for line in file.text().split("\n")), start=1)
+    lines = [(number, line) for number, line in stripped if line and not line.startswith("# ")]
+    for form in _NUMBERED_LINES:
+        matches = [(number, form.fullmatch(line)) for number, line in lines]
+        if 2 * sum(match is not None for _, match in matches) > len(lines):
+            listed = list(dropwhile(lambda it: it[1] is None, matches))
+            if odd := [number for number, match in listed if match is None]:
+                raise file.error("the other lines have a number and a name, but not this.", odd[0])
+            return _by_number(file, ((n, it["number"], it["name"]) for n, it in listed if it))
+    # A title stands apart from the names, which follow one another.
+    gaps = [place for place in range(1, len(lines)) if lines[place][0] > lines[place - 1][0] + 1]
+    names = [line for _, line in lines[gaps[0] if gaps == [1] and len(lines) > 2 else 0 :]]
+    if names and names[0].lower().replace(" ", "_") in (*_HEADERS, "name", "label", "labels"):
+        del names[0]
+    return _in_order(file, names, used)
+
+
+def _in_order(file: AnnotationFile, names: list[str], used: set[int]) -> dict[int, str]:
+    """The labels show whether the first name is class 0 or class 1."""
+    if min(used) > 0 and max(used) < len(names):
+        raise file.error(
+            f"its {len(names)} names could be numbered from 0 or from 1, since the labels run from "
+            f"{min(used)} to {max(used)}. Write each class's number before its name."
+        )
+    return _by_number(file, ((None, *it) for it in enumerate(names, start=int(min(used) > 0))))
+
+
+def _by_number(file: AnnotationFile, rows: Iterable[tuple[int | None, Any, str]]) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for line, text, written in rows:
+        number, name = class_number(text), " ".join(written.strip().strip('"').split())
+        if number is None or not name:
+            raise file.error(f"expected a number and a name, not {text!r} and {name!r}.", line)
+        if names.setdefault(number, name) != name:
+            raise file.error(f"class {number} is both {names[number]!r} and {name!r}.", line)
+    if not names:
+        raise file.error("it names no class.")
+    return names
+
+
+def _check_against_folders(file: AnnotationFile, listing: Listing, names: Collection[str]) -> None:
+    """Lists that count from 0, with names that count from 1, would shift every class."""
+    keys = set(map(spelling_key, names))
+    folders = ((entry, spelling_key(parent(entry.name))) for entry in listing.entries)
+    astray = [entry for entry, key in folders if key in keys and key != spelling_key(entry.label)]
+    if 2 * len(astray) > len(listing.entries):
+        raise file.error(
+            f"it makes most videos another class than their folder: {astray[0].name} would be "
+            f"{astray[0].label!r}. Check that its order and its first number are the list's."
+        )

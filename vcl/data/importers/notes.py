@@ -1,0 +1,53 @@
+"""What an import skips or assumes, for the user to know."""
+
+import heapq
+from collections.abc import Collection
+
+from vcl.data.class_names import are_numbers, readable
+from vcl.data.importers.listing import Listing
+from vcl.data.importers.matching import Matches
+from vcl.data.importers.walk import Contents
+
+
+def import_notes(listing: Listing, matches: Matches, contents: Contents) -> list[str]:
+    unlisted = contents.videos.keys() - matches.found - {item.path for item in listing.excluded}
+    folders = unlisted & {*contents.frame_folders, *contents.faults}
+    used = {path: it for path, it in contents.frame_folders.items() if path in matches.found}
+    gaps = [f"{path}, which {gap}" for path, it in used.items() if (gap := it.gap())]
+    # TSN counts the frames that have optical flow, which is one fewer.
+    longer = [
+        f"{path}, with {count:,} against {listed:,}"
+        for path, it in used.items()
+        if (listed := matches.found[path][0].frames) and (count := len(it.numbers())) > listed + 1
+    ]
+    respelt = [f"{path} for {name}" for name, path in matches.respelt.items()]
+    notes = [
+        *listing.notes,
+        counted("Video files left out", unlisted - folders),
+        counted("Frame folders left out", folders),
+        counted("Broken links, which may be classes or videos", contents.broken_links, shown=12),
+        counted("Frame folders with gaps, read without those frames", gaps),
+        counted("Frame folders with more frames than their list says, read in full", longer),
+        counted("Files that differ from their listed names in punctuation", respelt),
+        describe_other_times(matches),
+    ]
+    if copies := matches.copies:
+        notes.append(
+            f"Videos that several files fit: {len(copies):,}. The first file in sorted order "
+            f"is used: {copies[0][0]}, for one, and not {copies[0][1]}."
+        )
+    if matches.repeats:
+        notes.append(f"Repeated lines, read once: {matches.repeats:,}.")
+    if are_numbers([readable(name) for name in {entry.label for entry in listing.entries}]):
+        notes.append("The class names are numbers. For prompts, name them with --class-names FILE.")
+    return [note for note in notes if note]
+
+
+def describe_other_times(matches: Matches) -> str:
+    pairs = [f"{path} for {name}" for name, path in matches.other_times.items()]
+    return counted("Clips that are missing since their file was cut at other times", pairs)
+
+
+def counted(what: str, items: Collection[str], shown: int = 1) -> str:
+    examples = "; ".join(heapq.nsmallest(shown, items))
+    return f"{what}: {len(items):,}, such as {examples}." if items else ""
