@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from matplotlib.image import imread
 from typer.testing import CliRunner
 
 from tests.data.datasets import grid, stored, write_videos
+from tests.data.numbered_videos import numbered_frames, write_frames
 from vcl.cli.data import app
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, StorageError
@@ -47,12 +49,22 @@ def test_replace_says_what_changed_and_the_old_version_stays(data, root):
     assert counts == [3, 4]
 
 
+def test_class_names_become_the_prompts(data, tmp_path):
+    root = write_videos(tmp_path / "videos", ["1/a.avi", "2/b.avi"])
+    assert "The class names are numbers" in data("add", "mine", root).stderr
+    (tmp_path / "classInd.txt").write_text("1 ApplyEyeMakeup\n2 Archery\n")
+    added = data("add", "mine", root, "--replace", "--class-names", tmp_path / "classInd.txt")
+    assert 'ApplyEyeMakeup: "apply eye makeup"' in added.stdout
+    assert "numbers" not in added.stderr
+
+
 def test_list_and_show_know_benchmarks_that_are_not_added(data, store):
     stored(store, "mine", grid("ab", 1))
     lines = [" ".join(line.split()) for line in data("list").stdout.splitlines()]
     assert {"mine@1 2 classes /videos", "ssv2 174 classes not added"} <= set(lines)
     shown = data("show", "ucf101-vclimb").stdout
     assert "vcl data add ucf101-vclimb ROOT --format vclimb" in shown
+    assert "docs/benchmarks.md" in shown
     assert "11 + 9×10" in shown
 
 
@@ -82,9 +94,15 @@ def test_frames_mistakes(data, root, monkeypatch, video, options, message):
 
 
 def test_an_import_on_a_cluster_equals_a_local_one(data, store, root, ray_address):
-    write_videos(root, [f"zumba/{n}.avi" for n in range(40)])
-    data("add", "here", root)
-    data("add", "there", root, "--address", ray_address)
+    paths = [f"zumba/{n}.avi" for n in range(40)]
+    write_frames(Path(write_videos(root, paths), "frames"), numbered_frames(3))
+    rows = [*(f"{path},a,," for path in paths), "frames,a,,", "fencing/1.avi,b,0.1,0.3"]
+    Files(root).write(
+        "l.csv", "\n".join(["path,label,start,end", "zumba/empty.avi,a,,", *rows]).encode()
+    )
+    options = "--format", "csv", "--annotations", f"{root}/l.csv"
+    data("add", "here", root, *options)
+    data("add", "there", root, *options, "--address", ray_address)
     here, there = open_dataset(store, "here"), open_dataset(store, "there")
     assert len(there.videos) == 42
     assert there.videos.equals(here.videos)

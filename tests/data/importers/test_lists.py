@@ -59,13 +59,23 @@ def read(store, tmp_path):
         "day 1/a 2 0\nb 1",
         "day 1/a 2 40 0\nb 35 1",
         "folder frames label\nday 1/a 2 40 0.0\nb 35 1.0",
+        "day 1/a 2.mp4 0.000e+00\nb.mp4 1.000e+00",
         "path,label\nday 1/a 2.mp4,000\nb.mp4,001",
     ],
 )
+def test_lists_of_paths_and_numbers(read, text):
+    files = {"lists/train.csv": text, "n.txt": "fold\npour water\n"}
+    assert read(VIDEOS, files, names="n.txt") == NAMED
+
+
 @pytest.mark.parametrize("name", ["train.csv", "k400_train_list.txt", "train.list"])
-def test_lists_of_paths_and_numbers(read, text, name):
-    files = {f"lists/{name}": text, "lists/names.csv": "fold\npour water\n"}
-    assert read(VIDEOS, files, names="lists/names.csv") == NAMED
+def test_lists_are_found_in_a_folder_of_other_files(read, name):
+    files = {
+        f"lists/{name}": NUMBERED,
+        "lists/README.txt": "a 1",
+        "lists/n.csv": "fold\npour water",
+    }
+    assert read(VIDEOS, files, names="lists/n.csv") == NAMED
 
 
 def test_a_list_with_no_header_may_name_its_classes(read):
@@ -213,6 +223,19 @@ def test_ids_and_labels_take_their_subset_from_the_file_s_name(read):
     assert read(expected, files, "ssv2", list(files)) == expected
     with pytest.raises(InputError, match="does not say if it is train, val or test"):
         read(expected, {"hands.csv": "0;Folding"}, "ssv2", ["hands.csv"])
+
+
+@pytest.mark.parametrize(
+    "text", ['id;label\n"7";"Up, then down"', "Hands;;\n;;\n7;Up,\xa0then down;\n;;\n"]
+)
+def test_ids_and_labels_as_spreadsheets_save_them(read, text):
+    found = read(["7.webm"], {"lists/train.csv": text}, "ssv2")
+    assert found == {"7.webm": ("Up, then down", "train")}
+
+
+def test_a_spoilt_first_id_is_no_title(read):
+    with pytest.raises(InputError, match=r"train\.csv:1: expected a line like"):
+        read(["7.webm"], {"lists/train.csv": "NaN;Up\n7;Down"}, "ssv2")
 
 
 @pytest.mark.parametrize("folder", ["cuts/", "part{}/x/", ""])

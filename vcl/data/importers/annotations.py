@@ -84,18 +84,23 @@ class AnnotationFile:
         except RecursionError as error:
             raise self.error("its JSON is nested too deeply.") from error
 
-    def lines(self, pattern: str, example: str) -> Iterator[re.Match[str]]:
-        """A list's lines, matched. Blank lines, `# comments` and a title are skipped."""
+    def lines(
+        self, pattern: str, example: str, no_title: str = r"/|\.avi"
+    ) -> Iterator[re.Match[str]]:
+        """A list's lines, matched. Blank lines, `# comments` and a title are skipped.
+
+        A first line in which `no_title` is found is a mistaken row.
+        """
         fits, started = re.compile(pattern), False
         for number, raw in enumerate(self.text().split("\n"), start=1):
             line = raw.strip().replace("\\", "/")
             # The names of some HMDB51 clips start with #, but none with # and a space.
-            if not line or line.split(maxsplit=1)[0] == "#":
+            if not line.strip(";, \t") or line.split(maxsplit=1)[0] == "#":
                 continue
             if match := fits.fullmatch(line):
                 started = True
                 yield match
-            elif started or re.search(r"/|\.avi", line):
+            elif started or re.search(no_title, line):
                 raise self.error(f"expected a line like {example!r}, not {line[:120]!r}.", number)
         if not started:
             raise self.error(f"it lists no videos. Expected lines like {example!r}.")

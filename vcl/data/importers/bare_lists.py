@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from vcl.data.importers.annotations import AnnotationFile
+from vcl.data.importers.class_numbers import class_number
 from vcl.data.importers.file_names import is_video
 from vcl.data.importers.tables import TITLE_LINES
 
 # V-JEPA takes `::` where paths hold spaces. Whitespace comes last, since paths may hold it.
 _SEPARATORS = ("\t", "::", ";", ",", "|")
-_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _LINES_TRIED = 200
 _MOST_CELLS = 8
 
@@ -46,7 +46,7 @@ def _starts_list(cells: list[str], exists: Callable[[str], bool], set_apart: boo
     if is_video(path) or exists(path) or (len(cells) > 1 and re.fullmatch(r"\S+/\S+|\d+", path)):
         return True
     # A title may end in a number too, as in "Split 1".
-    return len(cells) > 1 and bool(_NUMBER.fullmatch(cells[-1])) and not set_apart
+    return len(cells) > 1 and class_number(cells[-1]) is not None and not set_apart
 
 
 def _row(file: AnnotationFile, line: int, cells: list[str]) -> dict[str, str]:
@@ -97,7 +97,7 @@ def _by_spaces(after_path: int) -> Callable[[str], list[str]]:
         else:
             path, *words = line.rsplit(maxsplit=after_path)
         # A name may have several words, after any numbers.
-        numbers = list(takewhile(_NUMBER.fullmatch, words))
+        numbers = list(takewhile(lambda word: class_number(word) is not None, words))
         cells = [path, *numbers, " ".join(words[len(numbers) :])]
         return [cell.strip('"') for cell in cells if cell]
 

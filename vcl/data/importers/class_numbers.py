@@ -22,9 +22,9 @@ _NUMBERED_LINES = (
 
 
 def class_number(label: Any) -> int | None:
-    """`7`, `007` and `7.0` are all class 7."""
-    match = re.fullmatch(r"(-?[0-9]{1,9})(\.0+)?", str(label).strip())
-    return int(match[1]) if match else None
+    """`7`, `007`, `7.0` and NumPy's `7.0e+00` are all class 7."""
+    match = re.fullmatch(r"-?[0-9]{1,9}(\.[0-9]+)?([eE]\+0?[0-9])?", str(label).strip())
+    return int(float(match[0])) if match and float(match[0]).is_integer() else None
 
 
 def name_classes(listing: Listing, file: AnnotationFile) -> Listing:

@@ -14,6 +14,8 @@ from vcl.errors import InputError
 
 _FILES = r"(.*-)?((labels|train|validation|test)\.json|test-answers\.csv)"
 _CSV_FILES = r"(.*[-_])?(train|val|validation|test|test-answers)\.csv"
+_ID_AND_LABEL = r'"?(\d+)"?\s*[;,\t]\s*"?([^;,\s].*?)"?[;,\s]*'
+_NO_HEADER = r"(?i)^(?!.*(?:id|label|template)\b)[^;]*;\s*[^;\s]"
 
 
 def parse(source: Source) -> Listing:
@@ -48,8 +50,8 @@ def _labelled_ids(file: AnnotationFile) -> list[ListedVideo]:
     if subset == "test" and re.fullmatch(r"\s*\d[\d\s]*", file.text()):
         return []
     subset = subset or file.required_subset()
-    lines = file.lines(r"(\d+)\s*[;,\t]\s*\"?(.+?)\"?", "1420;Closing something")
-    return [ListedVideo(line[1], _class(line[2]), subset) for line in lines]
+    lines = file.lines(_ID_AND_LABEL, "1420;Closing something", no_title=_NO_HEADER)
+    return [ListedVideo(line[1], _class(" ".join(line[2].split())), subset) for line in lines]
 
 
 def _videos(file: AnnotationFile, records: Any) -> list[ListedVideo]:
