@@ -25,6 +25,8 @@ from vcl.data.importers.times import seconds_in
 from vcl.data.leaks import find_leaks
 from vcl.data.segments import Segment, frames_in
 from vcl.data.stream import ClipStream
+from vcl.data.summary import describe
+from vcl.data.video import BadVideo
 from vcl.data.views import View
 from vcl.errors import InputError, StepError
 from vcl.store.files import Files
@@ -152,10 +154,10 @@ def test_a_file_that_is_already_cut_to_its_times_keeps_its_id(store, root, times
     ("name", "length", "expected"),
     [
         ("aaaaaaaaaaA.mp4", 200, centres(100, 150)),
-        ("aaaaaaaaaaA.mp4", 52, centres(0, 52)),
+        ("aaaaaaaaaaA.mp4", 120, centres(0, 120)),
         ("aaaaaaaaaaA.mp4", 30, centres(0, 30)),
         ("aaaaaaaaaaA_4_6.mp4", 200, centres(0, 200)),
-        ("aaaaaaaaaaA.mp4", 90, "out of range: the video has 3.6 s"),
+        ("aaaaaaaaaaA.mp4", 135, centres(100, 135)),
         ("aaaaaaaaaaA_000300_000302.mp4", 50, "cut at other times: 1, such as aaaaaaaaaaA_000300"),
     ],
 )
@@ -170,6 +172,20 @@ def test_a_kinetics_row_is_its_clip_and_no_other(store, tmp_path, name, length, 
         dataset = add(store, "mine", root, **options)
         assert read_numbers(dataset) == [expected]
         assert dataset.videos["group"].to_list() == ["aaaaaaaaaaA"]
+
+
+def test_real_kinetics_clips_of_12_seconds_are_not_taken_for_uncut_videos(store, samples):
+    lists = {"format": "kinetics", "annotations": [str(samples / "annotations/kinetics400")]}
+    root = min((samples / "kinetics-sample").iterdir())
+    dataset = add(store, "mine", root, allow_missing=True, **lists)
+    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(root.iterdir())]
+    assert dataset.videos["content_hash"].to_list() == hashes
+    assert "already cut to their times: 11" in describe(dataset)
+
+
+def test_a_kinetics_file_that_is_neither_cut_nor_long_enough_is_out_of_range():
+    with pytest.raises(BadVideo, match=r"out of range: the video has 60\.0 s"):
+        frames_in(Segment(300, 310, usually_cut=True), range(61), alone=True)
 
 
 @pytest.mark.parametrize("as_frames", [False, True])

@@ -36,9 +36,8 @@ def frames_in(segment: Segment, times: Sequence[float], alone: bool) -> range | 
     `times` ends with the video's duration. `alone` says that it has no other segment.
     """
     count, duration = len(times) - 1, times[-1]
-    excess, overrun = duration - (segment.end - segment.start), segment.end - duration
-    only_fits_cut = overrun > _CUT_SLACK_SECONDS and excess >= -_CUT_SLACK_SECONDS
-    if alone and excess <= _CUT_SLACK_SECONDS and (segment.usually_cut or only_fits_cut):
+    overrun = segment.end - duration
+    if alone and _is_cut(segment, duration):
         return None
     if overrun > _OVERRUN_SECONDS:
         raise BadVideo(f"out of range: the video has {duration:.1f} s")
@@ -48,6 +47,17 @@ def frames_in(segment: Segment, times: Sequence[float], alone: bool) -> range | 
     if first >= stop:
         raise BadVideo(f"empty: no frame starts in that time, of the video's {duration:.1f} s")
     return None if alone and stop - first == count else range(first, stop)
+
+
+def _is_cut(segment: Segment, duration: float) -> bool:
+    length, could_be_uncut = (
+        segment.end - segment.start,
+        segment.end - duration <= _CUT_SLACK_SECONDS,
+    )
+    if segment.usually_cut:
+        # Real copies run long: 30 or 60 frames a second saved as 25 make 10 s into 12 or 24.
+        return duration <= (1.5 if could_be_uncut else 2.5) * length
+    return not could_be_uncut and abs(duration - length) <= _CUT_SLACK_SECONDS
 
 
 def cut_video(source: Video, segment: Segment, frames: range) -> Video:

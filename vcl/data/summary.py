@@ -99,6 +99,11 @@ def _topics(dataset: Dataset, summary: dict[str, Any]) -> Iterator[tuple[str, st
     if dataset.added:
         yield "Root", dataset.root
         yield "Videos", f"{summary['videos']:,} ({_counts(summary['subsets'])})"
+        timed = dataset.videos.filter(pl.col("start").is_not_null())["source_hash"]
+        if len(timed):
+            cut, sources = timed.null_count(), timed.drop_nulls()
+            segments = f"{len(sources):,}, of {sources.n_unique():,} longer videos"
+            yield "Segments", f"{segments}. Taken whole, as already cut to their times: {cut:,}"
     else:
         yield "Videos", f"none yet. Add them with: {dataset.add_advice}"
     sizes = {split: len(names) for split, names in dataset.class_split.items()}
