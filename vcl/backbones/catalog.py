@@ -43,7 +43,7 @@ class Catalog:
     def __init__(
         self, store: Store | None = None, own: Mapping[str, OwnBackbone] | None = None
     ) -> None:
-        self.store, self.own = store, own or {}
+        self.store, self.own = store, {} if own is None else own
         self._described: dict[BackboneSettings, BackboneInfo] = {}
         self._missing: dict[str, MissingWeights] = {}
 

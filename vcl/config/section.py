@@ -38,7 +38,7 @@ class NotInId:
 
 @dataclass(frozen=True)
 class AddedLater:
-    """The setting came after a release, and stays out of ids at the value meaning "as before"."""
+    """The setting is newer than some results, and stays out of ids at the value `as_before`."""
 
     as_before: Any
 

@@ -1,9 +1,11 @@
 """From what a user names to a plan: a grid, a search, or a sweep in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, did_you_mean
+from vcl.methods.registry import Registry
 from vcl.planning.confounds import find_confounds
 from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Plan
@@ -11,12 +13,26 @@ from vcl.planning.resolver import Resolver, seeds_of
 from vcl.planning.selection import select
 from vcl.planning.shipped import shipped_in, shipped_names
 from vcl.planning.stored import stored_names, stored_plan
+from vcl.planning.sweep import Sweep
+from vcl.planning.sweep_code import load_code
+from vcl.planning.sweep_dict import read_dict
 from vcl.planning.sweep_file import find_sweep, read_sweep
 from vcl.search.plan import plan_search, search_so_far
 from vcl.search.space import read_search
+from vcl.store.store import Store
 
 
 class Planner(Resolver):
+    def __init__(self, store: Store, registry: Registry) -> None:
+        super().__init__(store, registry)
+        self._dicts: dict[str, Sweep] = {}
+
+    def define(self, sweep: Mapping[str, Any]) -> str:
+        """Take a sweep as a dict, and return the name to plan it by."""
+        name = f"<dict {len(self._dicts) + 1}>" if self._dicts else "<dict>"
+        self._dicts[name] = read_dict(sweep, name, self.registry)
+        return name
+
     def plan_all(self, arguments: Sequence[str], where: Sequence[str] = ()) -> list[Plan]:
         """`arguments` are sweeps and overrides, mixed as on the command line."""
         references, overrides = split_arguments(arguments)
@@ -33,10 +49,14 @@ class Planner(Resolver):
         self, reference: str, overrides: Sequence[str] = (), where: Sequence[str] = ()
     ) -> Plan:
         """`reference` is a path, a URL, a shipped name or a stored name."""
-        url = find_sweep(reference)
-        if url is None:
+        if reference in self._dicts:
+            sweep = self._dicts[reference]
+        elif url := find_sweep(reference):
+            sweep = read_sweep(url, reference)
+        else:
             return select(self._stored(reference, overrides), where)
-        sweep = apply_overrides(read_sweep(url, reference), overrides)
+        load_code(sweep, self.registry)
+        sweep = apply_overrides(sweep, overrides)
         if not sweep.search:
             return select(self.resolve(sweep), where)
         plan = plan_search(sweep, read_search(sweep, seeds_of(sweep)), self.resolve)

@@ -134,6 +134,10 @@ class Context(Generic[M]):
     """What `MethodSpec.inputs` read. It may be empty outside training."""
 
 
+class StateMismatch(ValueError):
+    """A saved state has other tensors than the method."""
+
+
 class Method(nn.Module, Generic[M], ABC):
     def __init__(self, context: Context[M]) -> None:
         super().__init__()
@@ -169,7 +173,7 @@ class Method(nn.Module, Generic[M], ABC):
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         if differing := state.keys() ^ self.state().keys():
-            raise ValueError(f"The saved state does not fit the method: {sorted(differing)[:5]}")
+            raise StateMismatch(f"The saved state does not fit the method: {sorted(differing)[:5]}")
         for name, buffer in list(self.named_buffers()):
             # Memories grow from task to task.
             if name in state and state[name].shape != buffer.shape:

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from vcl.backbones.catalog import is_built_in_name
 from vcl.backbones.own.spec import BackboneSpec, OwnBackbone
 from vcl.config.text import decode_text
-from vcl.errors import InputError, did_you_mean
-from vcl.methods.source import installed_sources, loose_sources
+from vcl.errors import InputError, check_choice, did_you_mean
+from vcl.methods.source import installed_sources, is_built_in, loose_sources
 from vcl.methods.spec import MethodSpec
 
 if TYPE_CHECKING:
@@ -38,31 +38,38 @@ class CodeFile:
     source: str
 
     @classmethod
-    def read(cls, path: str | Path) -> Self:
+    def read(cls, path: str | Path, role: str = "--code") -> Self:
         try:
             return cls(str(Path(path).absolute()), decode_text(Path(path).read_bytes()))
         except OSError as error:
-            raise InputError(f"Cannot read --code {path}: {error.strerror}.") from error
+            raise InputError(f"Cannot read {role} {path}: {error.strerror}.") from error
 
 
 class Registry:
     def __init__(self, code: Iterable[CodeFile] = ()) -> None:
-        self.code = tuple(code)
+        self.code: tuple[CodeFile, ...] = ()
         self._specs: dict[str, MethodSpec] = {}
         self._files: dict[str, CodeFile] = {}
         self.backbones: dict[str, OwnBackbone] = {}
-        for spec in (*_built_in(), *_from_entry_points("method", MethodSpec)):
+        for spec in (*shipped_specs(), *_from_entry_points("method", MethodSpec)):
             self._add(spec)
         for backbone in _from_entry_points("backbone", BackboneSpec):
             self._add_backbone(backbone, None)
-        for file in self.code:
-            for found in _from_code(file):
-                if isinstance(found, BackboneSpec):
-                    self._add_backbone(found, file)
-                # A file may import another method's spec, to build its own on it.
-                elif self._specs.get(found.name) != found:
-                    self._add(found)
-                    self._files[found.name] = file
+        for file in code:
+            self.add_code(file)
+
+    def add_code(self, file: CodeFile) -> None:
+        """Run the file, unless another with the same text has been added."""
+        if any(known.source == file.source for known in self.code):
+            return
+        self.code += (file,)
+        for found in _from_code(file):
+            if isinstance(found, BackboneSpec):
+                self._add_backbone(found, file)
+            # A file may hold another method's spec, to build its own on it.
+            elif self._specs.get(found.name) != found:
+                self._add(found)
+                self._files[found.name] = file
 
     @property
     def specs(self) -> list[MethodSpec]:
@@ -78,12 +85,15 @@ class Registry:
         return self._specs[name]
 
     def model_class(self, name: str) -> "type[Method[Any]]":
-        module, _, class_name = self.spec(name).model.partition(":")
-        return getattr(importlib.import_module(module), class_name)
+        return self.spec(name).model_class
 
     def sources(self, name: str) -> dict[Path, str]:
         """The method's own files, and those of other methods that it builds on."""
         return _sources(self.spec(name).model, self._files.get(name))
+
+    def own_sources(self, name: str) -> dict[Path, str]:
+        """Those of `sources` that do not come with vcl."""
+        return {path: text for path, text in self.sources(name).items() if not is_built_in(path)}
 
     def source_hash(self, name: str) -> str:
         """To notice a fix that left `revision` alone."""
@@ -101,6 +111,13 @@ class Registry:
         self.backbones[spec.name] = known or OwnBackbone(spec, _sources(spec.model, file))
 
 
+def method_spec(name: str) -> MethodSpec:
+    """A shipped method's spec, to build a variant on with `dataclasses.replace`."""
+    specs = {spec.name: spec for spec in shipped_specs()}
+    check_choice(name, specs, "There is no shipped method", "The methods")
+    return specs[name]
+
+
 def _sources(model: str, file: CodeFile | None) -> dict[Path, str]:
     # A `--code` file may give an installed model a new spec.
     sources = installed_sources(model.partition(":")[0]) if not model.startswith(_LOOSE) else {}
@@ -116,7 +133,7 @@ def _hash(text: str) -> str:
 
 
 @cache
-def _built_in() -> list[MethodSpec]:
+def shipped_specs() -> list[MethodSpec]:
     folders = pkgutil.iter_modules([str(Path(__file__).parent)])
     modules = [f"{__package__}.{folder.name}.settings" for folder in folders if folder.ispkg]
     return [

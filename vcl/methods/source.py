@@ -70,6 +70,10 @@ def _imports(source: str, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+        # A variant reaches the method that it builds on without an import.
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("method_spec"):
+            names = (it.value for it in ast.walk(node) if isinstance(it, ast.Constant))
+            yield from (f"{__package__}.{it}.model" for it in names if isinstance(it, str))
 
 
 @cache

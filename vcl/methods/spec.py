@@ -1,5 +1,6 @@
 """What planning knows of a method, without loading torch."""
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,7 +15,7 @@ class MethodSpec:
     protocol: Literal["few_shot", "class_incremental"]
     """A few-shot method also serves `cross_dataset`."""
     model: str
-    """The model class, as `package.module:Class`, or `Class` for one in the same `--code` file."""
+    """The model class, as `package.module:Class`, or `Class` for one beside the spec."""
     settings: type[MethodSettings] = MethodSettings
     revision: int = 1
     """Raise it with every fix that changes the method's numbers."""
@@ -36,6 +37,14 @@ class MethodSpec:
     It runs while planning. The result is JSON, enters the step's id, and reaches the model as
     `context.inputs`.
     """
+
+    @property
+    def model_class(self) -> Any:
+        """The class that `model` names, for a variant to subclass. It loads torch."""
+        module, _, name = self.model.rpartition(":")
+        if not module:
+            raise InputError(f"The model of {self.name} is your own class. Use {name} itself.")
+        return getattr(importlib.import_module(module), name)
 
     def __post_init__(self) -> None:
         if self.protocol not in ("few_shot", "class_incremental"):

@@ -50,6 +50,16 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class NamedCode:
+    """A file in a sweep's `code` block."""
+
+    url: str
+    origin: Origin
+    requested: bool
+    """Whether the user asked for it to run: it is local, as is each sweep that led to it."""
+
+
+@dataclass(frozen=True)
 class Sweep:
     name: str
     description: str = ""
@@ -65,6 +75,7 @@ class Sweep:
     removed: dict[tuple[str, ...], Origin] = field(default_factory=dict)
     """What `null` takes out of an extended sweep: (block,) or ("grid", axis[, bundle])."""
     notes: tuple[str, ...] = ()
+    code: tuple[NamedCode, ...] = ()
 
     @property
     def keys(self) -> set[str]:
@@ -103,6 +114,7 @@ class Sweep:
             search={} if ("search",) in child.removed else parent.search | child.search,
             published=parent.published if child.published is None else child.published,
             removed=parent.removed | child.removed,
+            code=() if ("code",) in child.removed else parent.code + child.code,
         )
 
     def overridden(self, keys: set[str]) -> "Sweep":

@@ -13,17 +13,18 @@ from vcl.credentials import set_aside
 from vcl.errors import InputError, did_you_mean
 from vcl.planning.published import read_published
 from vcl.planning.shipped import shipped_files, shipped_names
-from vcl.planning.sweep import Axis, KeyValue, KeyValues, Rule, Sweep
+from vcl.planning.sweep import Axis, KeyValue, KeyValues, NamedCode, Rule, Sweep
 from vcl.planning.yaml_reader import MAX_BYTES, Mapping, Origin, read_yaml
 from vcl.store.files import absolute_url, is_local, read_url
 
 BLOCKS = (
-    *("description", "extends", "base", "rules", "grid"),
+    *("description", "extends", "code", "base", "rules", "grid"),
     *("search", "seeds", "table", "published"),
 )
 _ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
 TABLE_PARTS = ("rows", "columns", "metric", "labels", "digits", "error", "baseline")
 MAX_EXTENDED = 100
+MAX_CODE_FILES = 100
 
 
 def find_sweep(reference: str, folder: str | None = None) -> str | None:
@@ -39,14 +40,21 @@ def find_sweep(reference: str, folder: str | None = None) -> str | None:
     return None if is_local(url) else url
 
 
-def read_sweep(url: str, name: str) -> Sweep:
-    """`name` is what messages call the file."""
-    return _read_sweep(url, name, (), itertools.count(1))
+def read_sweep(url: str, name: str, document: Mapping | None = None) -> Sweep:
+    """`name` is what messages call the file. A `document` stands for its content."""
+    return _read_sweep(url, name, (), itertools.count(1), document)
 
 
-def _read_sweep(url: str, name: str, extending: tuple[str, ...], files: Iterator[int]) -> Sweep:
+def _read_sweep(
+    url: str,
+    name: str,
+    extending: tuple[str, ...],
+    files: Iterator[int],
+    document: Mapping | None = None,
+) -> Sweep:
     """`extending` holds the files that led here, and `files` counts all that were extended."""
-    document = _read_document(url, name)
+    document = _read_document(url, name) if document is None else document
+    _check_blocks(document)
     reader = _Reader(document, name, url.rpartition("/")[0], inherited=bool(extending))
     parents = []
     for reference in reader.names("extends"):
@@ -61,7 +69,7 @@ def _read_sweep(url: str, name: str, extending: tuple[str, ...], files: Iterator
         parents.append(_read_sweep(parent, reference, (url, *extending), files))
     if not parents and not document.get("base"):
         raise InputError(f"{name} has no `base` block, and extends nothing.")
-    sweep = reader.sweep()
+    sweep = replace(reader.sweep(), code=reader.code(all(map(is_local, (url, *extending)))))
     # An extended file may be removing what an earlier one in the same list brings.
     if not extending:
         _check_removals(sweep, parents)
@@ -120,12 +128,15 @@ def _read_document(url: str, name: str) -> Mapping:
         raise InputError(f"Cannot read the sweep {url}: {error!r}.") from error
     if not isinstance(document, Mapping):
         raise InputError(f"{name} is not a sweep: it should be a mapping with a `base` block.")
+    return document
+
+
+def _check_blocks(document: Mapping) -> None:
     for block, origin in document.origins.items():
         if block not in BLOCKS:
             is_setting = block.partition(".")[0] in {"protocol", *SECTION_NAMES}
             hint = " Settings go under `base`." if is_setting else did_you_mean(block, BLOCKS)
             raise origin.error(f"a sweep has no block {block}.{hint or _ALL_BLOCKS}")
-    return document
 
 
 def _without_secrets(value: Any) -> Any:
@@ -162,6 +173,15 @@ class _Reader:
     def names(self, block: str) -> list[str]:
         value = self.document.get(block) or []
         return [set_aside(str(item)) for item in (value if isinstance(value, list) else [value])]
+
+    def code(self, from_local_files: bool) -> tuple[NamedCode, ...]:
+        urls = [absolute_url(it.replace("\\", "/"), self.folder) for it in self.names("code")]
+        if len(urls) > MAX_CODE_FILES:
+            raise self.document.origins["code"].error(f"code takes {MAX_CODE_FILES} files at most.")
+        return tuple(
+            NamedCode(url, self.document.origins["code"], from_local_files and is_local(url))
+            for url in urls
+        )
 
     def entries(self, owner: Mapping, block: str) -> KeyValues:
         """A block of settings, with nested keys made dotted."""

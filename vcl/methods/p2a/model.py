@@ -66,13 +66,20 @@ class P2A(MatchingMethod[P2ASettings]):
         ]
         # Each class's name and then its negatives, from one pass through the text tower.
         texts = self.encode_text(names).unflatten(0, (len(classes), -1))
-        features = self.encode(episodes.clips)
+        return self.loss_from_features(episodes, self.encode(episodes.clips), texts)
+
+    def loss_from_features(self, episodes: Episodes, features: Tensor, texts: Tensor) -> Tensor:
+        """All of the loss after the towers. Variants override it, so its signature is public.
+
+        features is (videos, frames, width), in the order of `episodes.clips`. texts is
+        (episodes × ways, 1 + negatives, width): each class's name, and then its negatives.
+        """
         class_texts = texts[:, 0].unflatten(0, episodes.classes.shape)
         alignment = self.alignment_loss(episodes, features, class_texts)
         if self.settings.alpha == 0:
             return alignment
 
-        videos = features.mean(dim=1).unflatten(0, (len(classes), -1))
+        videos = features.mean(dim=1).unflatten(0, (len(texts), -1))
         by_text = self.settings.positive == "text"
         positives = texts[:, 0] if by_text else videos[:, : episodes.shots].mean(dim=1)
         contrast = contrastive_loss(videos, positives, texts[:, 1:], self.settings.temperature)
@@ -82,6 +89,11 @@ class P2A(MatchingMethod[P2ASettings]):
     def _negatives(self, name: str, epoch: int) -> list[str]:
         if self.settings.alpha == 0:
             return []
+        if "negatives" not in self.context.inputs:
+            raise InputError(
+                f"{self.settings.name} builds on P2A, but its spec reads no negatives. Make the "
+                'spec with dataclasses.replace(vcl.method_spec("p2a"), name=…, model=…).'
+            )
         level = self.settings.level(epoch, self.context.settings.train.epochs)
         return self.context.inputs["negatives"][name][level]
 
