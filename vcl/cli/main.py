@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli import cluster, data, figures, negatives, steps, store, sweeps, tables
+from vcl.cli import cluster, data, figures, models, negatives, steps, store, sweeps, tables
 from vcl.errors import InputError, StorageError, notify
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ for command in (
     *(tables.results, tables.table, tables.compare, figures.plot, figures.report),
 ):
     app.command()(command)
+app.command()(models.export)
+app.command()(models.predict)
 app.command()(cluster.submit)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(data.app, name="data")

@@ -9,6 +9,7 @@ from vcl.errors import notify as notify
 
 if TYPE_CHECKING:
     from vcl.driver.planner import Planner
+    from vcl.methods.registry import Registry
     from vcl.planning.plan import Plan
     from vcl.store.store import Store
 
@@ -61,9 +62,14 @@ def open_results(url: str | None) -> "Store":
 
 def open_planner(store: "Store", code: list[Path] | None) -> "Planner":
     from vcl.driver.planner import Planner
+
+    return Planner(store, open_registry(code))
+
+
+def open_registry(code: list[Path] | None) -> "Registry":
     from vcl.methods.registry import CodeFile, Registry
 
-    return Planner(store, Registry(map(CodeFile.read, code or [])))
+    return Registry(map(CodeFile.read, code or []))
 
 
 def resolve_plans(

@@ -16,6 +16,7 @@ from vcl.data.video import Video
 from vcl.data.views import Augmentation
 from vcl.errors import StepError
 from vcl.methods.interface import Clips, Context, Method
+from vcl.protocols.classifier import initialise
 from vcl.protocols.clips import ClipSource, StreamedClips
 from vcl.protocols.registry import PROTOCOLS
 from vcl.protocols.spec import S
@@ -52,8 +53,7 @@ class StepContext(Generic[S]):
         """The method as it is before any training."""
         seed = self.step.seed
         context = Context(self.settings, self.backbone, classes, task_sizes, seed, self.step.inputs)
-        torch.manual_seed(derive_seed(seed, "initialise"))
-        return self.model_class(context).to(self.source.device).eval()
+        return initialise(self.model_class, context, self.source.device)
 
     def load_parent(self, method: Method[Any], task: int = -1) -> None:
         assert self.parent

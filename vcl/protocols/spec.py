@@ -20,6 +20,7 @@ from vcl.store.attempt import Table
 from vcl.store.records import Evaluation, Marker, Step
 
 if TYPE_CHECKING:
+    from vcl.protocols.classifier import Predictor
     from vcl.protocols.context import Runner
 
 S = TypeVar("S", bound=Settings[Any])
@@ -106,6 +107,8 @@ class ProtocolSpec(ABC, Generic[S]):
     """Whether a search may stop a training early. The runner then needs `validate`."""
     continual = False
     """Whether it has an `accuracy_matrix`."""
+    needs_examples = False
+    """Whether a model is given its classes, by example, each time that it is used."""
 
     @abstractmethod
     def plan(self, run: RunPlanner, settings: S) -> None:
@@ -119,6 +122,10 @@ class ProtocolSpec(ABC, Generic[S]):
         return run.markers[-1].metrics
 
     def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
+        raise NotImplementedError
+
+    def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:
+        """The classes of each task that the step shows its method, in order, for an export."""
         raise NotImplementedError
 
     def measure(self, accuracies: Any) -> dict[str, Any]:
@@ -139,5 +146,13 @@ class ProtocolSpec(ABC, Generic[S]):
     @property
     def runner(self) -> "Runner":
         """The `run.py` beside the spec, which loads torch."""
+        return cast("Runner", self._beside("run"))
+
+    @property
+    def predictor(self) -> "Predictor":
+        """The `predict.py` beside the spec, which loads torch."""
+        return cast("Predictor", self._beside("predict"))
+
+    def _beside(self, module: str) -> object:
         package = type(self).__module__.rpartition(".")[0]
-        return cast("Runner", importlib.import_module(f"{package}.run"))
+        return importlib.import_module(f"{package}.{module}")

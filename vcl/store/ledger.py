@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
 
+from vcl.errors import InputError
 from vcl.store import index
+from vcl.store.attempt import find_step
 from vcl.store.records import ATTEMPT_NAME, STEP_ID, Failure, Heartbeat, Marker, Record, step_key
 from vcl.store.store import Store
 
@@ -43,6 +45,15 @@ def read_marker(store: Store, step_id: str) -> Marker | None:
     """One step's newest marker, without listing the whole store."""
     name = newest_markers(store.files.names("done", f"{step_id}.", MARKER_NAME)).get(step_id)
     return store.read(f"done/{name}", Marker.from_bytes) if name else None
+
+
+def finished_marker(store: Store, prefix: str) -> Marker:
+    """That of the one step whose id starts with `prefix`."""
+    step_id = find_step(store, prefix)
+    marker = read_marker(store, step_id)
+    if marker is None:
+        raise InputError(f"The step {step_id} has not finished. `vcl logs {step_id}` says why.")
+    return marker
 
 
 def read_failures(store: Store, step_id: str) -> dict[str, Failure]:

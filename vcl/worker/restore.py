@@ -7,20 +7,24 @@ import torch
 from vcl.errors import InputError
 from vcl.methods.interface import Method
 from vcl.methods.registry import Registry
-from vcl.store.attempt import Attempt, find_step
-from vcl.store.ledger import read_marker
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import finished_marker
+from vcl.store.records import Marker, Step
 from vcl.store.store import Store
 from vcl.worker.context import open_context
 
 
 def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
-    step_id = find_step(store, train_id)
-    marker = read_marker(store, step_id)
-    if marker is None:
-        raise InputError(f"The step {step_id} has not finished. `vcl logs {step_id}` says why.")
+    marker = finished_marker(store, train_id)
     if marker.kind != "train":
-        raise InputError(f"{step_id} is an evaluation. Give a train_id from `vcl results`.")
-    step = Attempt.of(store, marker).read_provenance().step
+        raise InputError(f"{marker.step_id} is an evaluation. Give a train_id from `vcl results`.")
+    return restore_method(store, Attempt.of(store, marker).read_provenance().step, marker, registry)
+
+
+def restore_method(
+    store: Store, step: Step, training: Marker | None, registry: Registry
+) -> Method[Any]:
+    """On the CPU, as an evaluation has it after the last task."""
     opening = open_context(
         step,
         registry,
@@ -28,7 +32,7 @@ def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
         torch.device("cpu"),
         own_backbone=True,
         store=store,
-        parent=marker,
+        parent=training,
     )
     with torch.random.fork_rng(devices=[]), opening as context:
         return context.runner.restore(context)

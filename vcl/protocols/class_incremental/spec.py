@@ -22,6 +22,7 @@ from vcl.protocols.spec import (
     ProtocolSpec,
     RunPlanner,
 )
+from vcl.store.records import Step
 
 
 class IncrementalData(DataSettings):
@@ -52,6 +53,11 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
         reads = {"videos": training.digest, "tasks": tasks}
         parent = run.train(settings, training, reads, None) if run.trained else None
         run.evaluate(settings, scored, reads | {"scored": scored.digest}, parent, with_inputs=True)
+
+    def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:
+        given = {name: step.settings.get(f"tasks.{name}") for name in TaskSettings.model_fields}
+        tasks = TaskSettings.model_validate({k: it for k, it in given.items() if it is not None})
+        return split_tasks(dataset, tasks, step.seed)
 
     def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
         videos = tables[0].sort("task", "after_task", "video", "class", maintain_order=True)

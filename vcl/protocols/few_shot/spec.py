@@ -14,6 +14,7 @@ from vcl.data.pools import Pool, few_shot_pool
 from vcl.errors import InputError
 from vcl.protocols.metric import accuracy
 from vcl.protocols.spec import SPLIT_WORDS, FinishedRun, Outcomes, ProtocolSpec, RunPlanner
+from vcl.store.records import Step
 
 
 class EpisodicTraining(TrainSettings):
@@ -49,10 +50,13 @@ class FewShot(ProtocolSpec[FewShotSettings]):
     settings = FewShotSettings
     metrics = (accuracy(lambda percent_correct: percent_correct),)
     outcome_table = "episodes"
-    prunable = True
+    prunable = needs_examples = True
 
     def plan(self, run: RunPlanner, settings: FewShotSettings) -> None:
         plan_evaluation(run, settings, plan_training(run, settings, None))
+
+    def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:
+        return [dataset.class_split["train"]] if step.kind == "train" else []
 
     def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
         return Outcomes(episodes_identity(run), [episode_accuracies(tables[0])])
