@@ -7,9 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vcl.api import load, plan, results, run, table
+    from vcl.api import compare, export, load, plan, plot, predict, results, run, status, table
     from vcl.backbones.own.spec import BackboneSpec
-    from vcl.config.section import EvaluationOnly
+    from vcl.config.section import AddedLater, EvaluationOnly
     from vcl.config.settings import MethodSettings
     from vcl.data.views import View
     from vcl.errors import InputError
@@ -20,9 +20,11 @@ if TYPE_CHECKING:
         Prediction,
         Stage,
     )
+    from vcl.methods.registry import method_spec
     from vcl.methods.spec import MethodSpec
 
 __all__ = [
+    "AddedLater",
     "BackboneSpec",
     "EvaluationOnly",
     "FewShotMethod",
@@ -34,24 +36,30 @@ __all__ = [
     "Prediction",
     "Stage",
     "View",
+    "compare",
+    "export",
     "load",
+    "method_spec",
     "plan",
+    "plot",
+    "predict",
     "results",
     "run",
+    "status",
     "table",
 ]
 
 # Names are imported on first use, so that a sweep file's plug-in plans without torch.
 _LIGHT_MODULES = (
     *("errors", "config.section", "config.settings"),
-    *("data.views", "methods.spec", "backbones.own.spec"),
+    *("data.views", "methods.spec", "backbones.own.spec", "methods.registry"),
 )
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'vcl' has no attribute {name!r}")
-    homes = ["api"] if name.islower() else [*_LIGHT_MODULES, "methods.interface"]
+    homes = [*_LIGHT_MODULES, "api" if name.islower() else "methods.interface"]
     modules = (importlib.import_module(f"vcl.{home}") for home in homes)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 

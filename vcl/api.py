@@ -1,9 +1,10 @@
-"""The commands as Python functions. Each takes sweeps and `KEY=VALUE` overrides, as they do."""
+"""The commands as Python functions. They also take a sweep as a dict, and a spec as `code`."""
 
 import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -12,36 +13,50 @@ from vcl.driver.planner import Planner
 from vcl.driver.queue import count_steps
 from vcl.driver.run import RunOptions, run_sweeps
 from vcl.errors import InputError, notify
+from vcl.inference.export import export_model
+from vcl.inference.predict import predict_videos
 from vcl.methods.registry import CodeFile, Registry
+from vcl.methods.session import Spec, add_from_session
+from vcl.protocols.registry import describe_metric
+from vcl.report.results.baselines import pairs_with
+from vcl.report.results.caveats import find_caveats
+from vcl.report.results.compare import compare as compare_cells
 from vcl.report.results.frames import results_frame, store_frame
-from vcl.report.tables.table import build_table
+from vcl.report.results.runs import SweepResults
+from vcl.report.tables.status import status_frame
+from vcl.report.tables.table import build_table, choose_metrics
+from vcl.store.ledger import Ledger
 from vcl.store.store import Store
 
 if TYPE_CHECKING:
     import torch
+    from matplotlib.figure import Figure
 
 Location = str | os.PathLike[str]
+Argument = Location | Mapping[str, Any]
+"""A sweep, by name or as a dict, or a `KEY=VALUE` override."""
+Code = Location | Spec | Iterable[Location | Spec]
 
 
 def plan(
-    *arguments: Location,
+    *arguments: Argument,
     store: Location | None = None,
     where: str | Sequence[str] = (),
-    code: Location | Sequence[Location] = (),
+    code: Code = (),
 ) -> dict[str, Any]:
     """Validate sweeps, and count their cells and distinct steps, as `vcl plan --json` does."""
     planner = _planner(store, code)
-    plans = planner.plan_all(_texts(arguments), _texts(where))
+    plans = planner.plan_all(_named(planner, arguments), _texts(where))
     for note in planner.notes(plans):
         notify(note)
     return count_steps(plans, planner.store)
 
 
 def run(
-    *arguments: Location,
+    *arguments: Argument,
     store: Location | None = None,
     where: str | Sequence[str] = (),
-    code: Location | Sequence[Location] = (),
+    code: Code = (),
     address: str | None = None,
     name: str | None = None,
     redo: Literal["train", "evaluate"] | None = None,
@@ -51,46 +66,128 @@ def run(
     """Run the missing steps, and return what `results` would. A failure shows in `status`."""
     planner = _planner(store, code)
     options = RunOptions(address=address, name=name, redo=redo, smoke=smoke, debug=debug)
-    with run_sweeps(planner, _texts(arguments), _texts(where), options) as outcome:
+    with run_sweeps(planner, _named(planner, arguments), _texts(where), options) as outcome:
         frames = [results_frame(each, outcome.store) for each in outcome.plans]
     return pl.concat(frames, how="diagonal_relaxed")
 
 
 def results(
-    *arguments: Location,
+    *arguments: Argument,
     store: Location | None = None,
     where: str | Sequence[str] = (),
-    code: Location | Sequence[Location] = (),
+    code: Code = (),
 ) -> pl.DataFrame:
     """A row for each cell and seed. With no sweep: the whole store, each setting a column."""
     planner = _planner(store, code)
     _note_if_absent(planner.store)
     if not arguments and not where:
         return store_frame(planner.store)
-    return results_frame(planner.plan_one(_texts(arguments), _texts(where)), planner.store)
+    return results_frame(planner.plan_one(_named(planner, arguments), _texts(where)), planner.store)
 
 
 def table(
-    *arguments: Location,
+    *arguments: Argument,
     store: Location | None = None,
     where: str | Sequence[str] = (),
-    code: Location | Sequence[Location] = (),
+    code: Code = (),
     metric: str | Sequence[str] = (),
     published: bool = False,
 ) -> pl.DataFrame:
     """A row for each cell and metric: the axes, `metric`, `mean`, `low`, `high` and `n`."""
     planner = _planner(store, code)
     _note_if_absent(planner.store)
-    sweep = planner.plan_one(_texts(arguments), _texts(where))
+    sweep = planner.plan_one(_named(planner, arguments), _texts(where))
     built = build_table(sweep, planner.store, metrics=_texts(metric) or None, published=published)
     for warning in built.warnings:
         notify(warning)
     return built.frame
 
 
-def load(
-    train_id: str, *, store: Location | None = None, code: Location | Sequence[Location] = ()
-) -> "torch.nn.Module":
+def compare(
+    *arguments: Argument,
+    baseline: str | Sequence[str],
+    store: Location | None = None,
+    where: str | Sequence[str] = (),
+    code: Code = (),
+    metric: str | Sequence[str] = (),
+) -> pl.DataFrame:
+    """A row for each cell, baseline and metric, as `vcl compare` gives. `baseline` is KEY=VALUE."""
+    if not (conditions := _texts(baseline)):
+        raise InputError('Name the baseline, as in baseline="method.name=prototype".')
+    sweep, names = _sweep_results(arguments, store, where, code), _texts(metric)
+    metrics = choose_metrics(sweep, names)
+    comparison = compare_cells(
+        sweep, pairs_with(sweep, conditions), metrics if names else metrics[:1]
+    )
+    for warning in comparison.warnings:
+        notify(warning)
+    return comparison.frame
+
+
+def plot(
+    *arguments: Argument,
+    store: Location | None = None,
+    where: str | Sequence[str] = (),
+    code: Code = (),
+    kind: str = "line",
+    metric: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+) -> "Figure":
+    """The figure of `vcl plot`, to show, change or save."""
+    import matplotlib
+
+    from vcl.report.plots.draw import draw
+    from vcl.report.plots.style import SETTINGS
+
+    sweep = _sweep_results(arguments, store, where, code)
+    with matplotlib.rc_context(SETTINGS):
+        figure = draw(sweep, kind, metric=metric, x=x, y=y)
+    shown = describe_metric(metric) if metric else choose_metrics(sweep, None)[0]
+    for warning in find_caveats(sweep, [shown]):
+        notify(warning)
+    return figure
+
+
+def status(
+    *arguments: Argument,
+    store: Location | None = None,
+    where: str | Sequence[str] = (),
+    code: Code = (),
+) -> pl.DataFrame:
+    """A row for each step: `id`, `kind`, `seed`, `status`, `progress` and a failure's `cause`."""
+    planner = _planner(store, code)
+    _note_if_absent(planner.store)
+    plans = planner.plan_all(_named(planner, arguments), _texts(where))
+    ledger = Ledger(planner.store)
+    return status_frame([SweepResults(each, planner.store, ledger) for each in plans])
+
+
+def export(
+    step_id: str, folder: Location, *, store: Location | None = None, code: Code = ()
+) -> Path:
+    """Write the model of a training or an evaluation to a new folder, and return its path."""
+    if not isinstance(step_id, str):
+        raise InputError(
+            f"vcl.export takes a train_id or an eval_id from vcl.results, not {step_id!r}. "
+            "An untrained method has only an eval_id."
+        )
+    return export_model(Store(store), step_id, _text(folder), _registry(code))
+
+
+def predict(
+    model: Location,
+    videos: Location | Iterable[Location],
+    *,
+    examples: Location | None = None,
+    code: Code = (),
+) -> pl.DataFrame:
+    """Classify videos with an exported model: `path`, `predicted` and `score` for each."""
+    folder = None if examples is None else _text(examples)
+    return predict_videos(_text(model), _texts(videos), folder, _registry(code))
+
+
+def load(train_id: str, *, store: Location | None = None, code: Code = ()) -> "torch.nn.Module":
     """A finished training's method with its backbone, on the CPU and in evaluation mode."""
     if not isinstance(train_id, str):
         raise InputError(
@@ -101,12 +198,33 @@ def load(
     with contextlib.redirect_stdout(sys.stderr):
         from vcl.worker.restore import load_method
 
+    return load_method(Store(store), train_id, _registry(code))
+
+
+def _sweep_results(
+    arguments: Iterable[Argument], store: Location | None, where: str | Sequence[str], code: Code
+) -> SweepResults:
     planner = _planner(store, code)
-    return load_method(planner.store, train_id, planner.registry)
+    _note_if_absent(planner.store)
+    return SweepResults(planner.plan_one(_named(planner, arguments), _texts(where)), planner.store)
 
 
-def _planner(store: Location | None, code: Location | Sequence[Location]) -> Planner:
-    return Planner(Store(store), Registry(map(CodeFile.read, _texts(code))))
+def _planner(store: Location | None, code: Code) -> Planner:
+    return Planner(Store(store), _registry(code))
+
+
+def _registry(code: Code) -> Registry:
+    registry = Registry()
+    for item in _listed(code):
+        if isinstance(item, Spec):
+            add_from_session(registry, item)
+        else:
+            registry.add_code(CodeFile.read(_text(item)))
+    return registry
+
+
+def _named(planner: Planner, arguments: Iterable[Argument]) -> list[str]:
+    return [planner.define(it) if isinstance(it, Mapping) else _text(it) for it in arguments]
 
 
 def _note_if_absent(store: Store) -> None:
@@ -114,5 +232,16 @@ def _note_if_absent(store: Store) -> None:
         notify(store.describe_absence())
 
 
-def _texts(values: Location | Sequence[Location]) -> list[str]:
-    return [os.fspath(it) for it in ([values] if isinstance(values, str | os.PathLike) else values)]
+def _listed(values: Any) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
+    return list(values) if several else [values]
+
+
+def _texts(values: Location | Iterable[Location]) -> list[str]:
+    return [_text(it) for it in _listed(values)]
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"Expected text or a path, not a value of type {type(value).__name__}.")
+    return os.fspath(value)

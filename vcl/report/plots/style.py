@@ -1,10 +1,12 @@
 """What all figures share: colours, panels, legends and annotated grids."""
 
+import io
 import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -44,6 +46,19 @@ class NothingToDraw(InputError):
     """The sweep has no such data. A report leaves the figure out without comment."""
 
 
+class StyledFigure(Figure):
+    """Keeps `SETTINGS` in a user's hands, and shows in a notebook that has not loaded pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with matplotlib.rc_context(SETTINGS):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=100)
+        return buffer.getvalue()
+
+
 class Styles:
     """Gives each series the same look in every panel. Markers repeat what the colours say."""
 
@@ -73,7 +88,7 @@ def panels(count: int, size: tuple[float, float] = (5.2, 3.8)) -> tuple[Figure, 
         )
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    figure = StyledFigure((size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

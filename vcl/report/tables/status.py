@@ -5,6 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
+import polars as pl
+
 from vcl.report.results.runs import STATUSES, SweepResults, count_statuses
 from vcl.report.results.search import describe_search
 from vcl.report.tables.text import TextCell, TextTable
@@ -17,6 +19,19 @@ _IDS_SHOWN = 5
 def status_tables(sweep: SweepResults) -> list[TextTable]:
     optional = [_running(sweep), _interrupted(sweep), *_failures(sweep)]
     return [_progress(sweep), *(table for table in optional if table.rows)]
+
+
+def status_frame(sweeps: Sequence[SweepResults]) -> pl.DataFrame:
+    """A row for each distinct step."""
+    rows = {}
+    for sweep in sweeps:
+        for step in sweep.plan.steps.values():
+            state, status = sweep.states[step.id], _status(sweep, step)
+            progress = state.heartbeat.progress if state.heartbeat else None
+            cause = state.failure.cause if state.failure and status == "failed" else None
+            rows[step.id] = (step.id, step.kind, step.seed, status, progress, cause)
+    schema = {"id": str, "kind": str, "seed": int, "status": str, "progress": float, "cause": str}
+    return pl.DataFrame(list(rows.values()), schema, orient="row")
 
 
 def compute_table(sweeps: Sequence[SweepResults]) -> TextTable:

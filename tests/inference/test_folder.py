@@ -1,0 +1,243 @@
+"""What an exported folder holds, what it may make vcl do, and the errors of both commands."""
+
+import functools
+import http.server
+import json
+import re
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from huggingface_hub import constants
+
+import vcl
+from tests.backbones.small_models import save_small
+from tests.backbones.test_names import FIRST, SECOND, publish
+from tests.command import call_vcl
+from tests.methods.harness import DEFAULTS
+from tests.plug_ins import write_plug_in
+from vcl.backbones.tiny.spec import TINY_WEIGHTS
+from vcl.data.shapes.generate import video_bytes
+
+pytestmark = pytest.mark.usefixtures("without_ray")
+
+KEPT = Path(__file__).parents[1] / "store" / "format-1" / "store"
+CELL = DEFAULTS | {"method.name": "prototype", "data.frames": 2, "eval.episodes": 1, "eval.ways": 2}
+VIDEOS = {
+    "examples/balls/a.avi": "ball_bouncing/00",
+    "examples/balls/b.avi": "ball_bouncing/01",
+    "examples/rings/a.avi": "three_rings_shaking/00",
+    "new/[1] ring.avi": "three_rings_shaking/01",
+    "new/ball.avi": "ball_bouncing/02",
+}
+BACKBONE = """
+def build(size, weights):
+    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * size**2, 6))
+
+OWN = vcl.BackboneSpec(name="mine", model="build", size=32, mean=[0.5] * 3, std=[0.25] * 3)
+"""
+
+
+@pytest.fixture(autouse=True)
+def videos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for path, source in VIDEOS.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(video_bytes("shapes", f"train/{source}.avi"))
+
+
+@pytest.fixture
+def model():
+    """P2A, from a store of the first release."""
+    train_id = vcl.results("few-shot", store=KEPT)["train_id"][1]
+    assert call_vcl("export", train_id[:8], "model", "--store", KEPT).returncode == 0
+    return Path("model")
+
+
+def run_and_export(cell, **options):
+    [eval_id] = vcl.run({"base": CELL | cell}, **options)["eval_id"]
+    folder = vcl.export(eval_id, "model", **options)
+    shutil.rmtree("vcl-store")
+    return {it.relative_to(folder).as_posix() for it in folder.rglob("*") if it.is_file()}
+
+
+def test_the_commands_classify_a_folder_with_uneven_examples(model):
+    assert {it.name for it in model.iterdir()} == {"model.json", "weights.safetensors"}
+    record = json.loads((model / "model.json").read_text())
+    assert record["tasks"][0]["ball_bouncing"] == "ball bouncing"
+    ran = call_vcl("predict", "model", "new", "--examples", "examples", "--format", "json")
+    rows = json.loads(ran.stdout)
+    assert [(it["path"], it["predicted"]) for it in rows] == [
+        ("new/[1] ring.avi", "rings"),
+        ("new/ball.avi", "balls"),
+    ]
+    alone = call_vcl("predict", "model", "new/ball.avi", "--examples", "examples").stdout
+    assert alone.split()[-3:] == ["new/ball.avi", "balls", str(round(rows[1]["score"], 3))]
+
+
+def test_a_video_at_a_url_is_read_and_its_token_is_not_shown(model, tmp_path):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/new/ball.avi"
+        frame = vcl.predict(model, [f"{url}?token=SECRET", "new/ball.avi"], examples="examples")
+        server.shutdown()
+    assert frame["path"].to_list() == [url, "new/ball.avi"]
+    assert frame.row(0)[1:] == frame.row(1)[1:]
+
+
+def edit_record(**changes):
+    record = json.loads(Path("model/model.json").read_text())
+    merged = {k: record[k] | it if isinstance(it, dict) else it for k, it in changes.items()}
+    Path("model/model.json").write_text(json.dumps(record | merged))
+
+
+DAMAGED_RECORD = "model.json is missing or damaged."
+FAULTS = {
+    "examples is not a folder.": lambda: shutil.rmtree("examples"),
+    "examples of one class": lambda: shutil.rmtree("examples/rings"),
+    "examples/x.avi is in no class's folder.": lambda: Path("examples/x.avi").touch(),
+    "Cannot read new/ball.avi (missing": lambda: Path("new/ball.avi").unlink(),
+    "Cannot read new/ball.avi (undecodable": lambda: Path("new/ball.avi").write_text("text"),
+    "is not an exported model": lambda: shutil.rmtree("model"),
+    "weights.safetensors is missing or damaged.": Path("model/weights.safetensors").unlink,
+    DAMAGED_RECORD: lambda: Path("model/model.json").write_text("[]"),
+    "has format 2": lambda: edit_record(format=2),
+    "is not the one that": lambda: edit_record(backbone_id="other"),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_bad_input_is_named(model, message):
+    FAULTS[message]()
+    ran = call_vcl("predict", "model", "new/ball.avi", "--examples", "examples")
+    assert (ran.returncode, ran.stdout) == (2, "")
+    assert message in ran.stderr
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"files": {"../new/ball.avi": ""}},
+        {"settings": {"backbone.weights": "http://127.0.0.1:1/weights.pt"}},
+    ],
+)
+def test_a_folder_cannot_lead_elsewhere(model, changes):
+    edit_record(**changes)
+    with pytest.raises(vcl.InputError, match=DAMAGED_RECORD):
+        vcl.predict(model, "new", examples="examples")
+
+
+def test_examples_are_for_few_shot_models_alone(model):
+    with pytest.raises(vcl.InputError, match="Give --examples FOLDER"):
+        vcl.predict(model, "new")
+    trained = vcl.results("incremental", store=KEPT).drop_nulls("train_id")
+    vcl.export(trained["eval_id"][0], "incremental", store=KEPT)
+    with pytest.raises(vcl.InputError, match="takes no --examples"):
+        vcl.predict("incremental", "new", examples="examples")
+
+
+def test_an_export_overwrites_nothing(model):
+    eval_id = vcl.results("few-shot", store=KEPT)["eval_id"][1]
+    for taken in ("new", "new/ball.avi"):
+        with pytest.raises(vcl.InputError, match="already exists"):
+            vcl.export(eval_id, taken, store=KEPT)
+    with pytest.raises(vcl.InputError, match="An untrained method has only an eval_id"):
+        vcl.export(None, "other", store=KEPT)
+    Path("empty").mkdir()
+    assert (vcl.export(eval_id, "empty", store=KEPT) / "model.json").exists()
+
+
+def test_an_evaluation_whose_training_was_redone_is_refused():
+    store = shutil.copytree(KEPT, Path("store"))
+    train_id, eval_id = vcl.results("few-shot", store=store)["train_id", "eval_id"].row(1)
+    marker = json.loads((store / f"done/{train_id}.0.json").read_text())
+    redone = marker | {"generation": 1, "attempt": "20270101T000000000000-abcdef"}
+    (store / f"done/{train_id}.1.json").write_text(json.dumps(redone))
+    with pytest.raises(vcl.InputError, match="its training has been redone"):
+        vcl.export(eval_id, "model", store=store)
+
+
+def test_a_folders_code_runs_only_when_it_is_named_and_holds_no_password(capsys):
+    top = 'open("ran", "w").close()\nSOURCE = "https://me:PASSWORD@127.0.0.1/notes"'
+    code = write_plug_in(Path("own.py"), top=top)
+    assert "code/own.py" in run_and_export({"method.name": "own"}, code=code)
+    assert not any(b"PASSWORD" in it.read_bytes() for it in Path("model").rglob("*.*"))
+    Path("ran").unlink()
+    with pytest.raises(vcl.InputError, match=re.escape("as in --code model/code/own.py.")):
+        vcl.predict("model", "new", examples="examples")
+    assert not Path("ran").exists()
+
+    capsys.readouterr()
+    frame = vcl.predict("model", "new", examples="examples", code="model/code/own.py")
+    assert frame["predicted"].to_list() == ["rings", "balls"]
+    assert "has changed" not in capsys.readouterr().err
+    vcl.predict("model", "new", examples="examples", code=write_plug_in(code, score="-scores"))
+    assert "own has changed since this model was made" in capsys.readouterr().err
+    with pytest.raises(vcl.InputError, match=r"scores for new/.* are not all numbers"):
+        vcl.predict(
+            "model", "new", examples="examples", code=write_plug_in(code, score="scores / 0")
+        )
+
+
+def test_a_plug_in_whose_source_was_not_kept_is_exported_from_the_same_file_alone():
+    code = write_plug_in(Path("own.py"))
+    [eval_id] = vcl.run({"base": CELL | {"method.name": "own"}}, code=code)["eval_id"]
+    [provenance] = Path("vcl-store/steps").rglob("provenance.json")
+    provenance.write_text(json.dumps(json.loads(provenance.read_text()) | {"sources": []}))
+    assert (vcl.export(eval_id, "model", code=code) / "code/own.py").read_text() == code.read_text()
+    with pytest.raises(vcl.InputError, match=f"own has changed since {eval_id} ran"):
+        vcl.export(eval_id, "other", code=write_plug_in(code, score="-scores"))
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", ".pt"])
+def test_a_backbones_file_is_copied_as_safetensors(suffix):
+    run_and_export({})
+    expected = vcl.predict(Path("model").rename("shipped"), "new", examples="examples")
+    save = torch.save if suffix == ".pt" else safetensors.torch.save_file
+    save(safetensors.torch.load_file(TINY_WEIGHTS), file := Path(f"tiny{suffix}"))
+    files = run_and_export({"backbone.weights": file})
+    assert files == {"model.json", "weights.safetensors", "backbone/model.safetensors"}
+    file.unlink()
+    assert vcl.predict("model", "new", examples="examples").equals(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pickled", [False, True])
+def test_a_backbones_folder_is_copied_without_pickles(pickled, tmp_path):
+    folder = Path(save_small("vit", tmp_path / "vit"))
+    weights = safetensors.torch.load((folder / "model.safetensors").read_bytes())
+    if pickled:
+        torch.save(weights, folder / "pytorch_model.bin")
+        (folder / "model.safetensors").unlink()
+    files = run_and_export({"backbone.name": folder})
+    assert {Path(it).suffix for it in files} == {".json", ".safetensors"}
+    torch.testing.assert_close(
+        safetensors.torch.load_file("model/backbone/model.safetensors"), weights
+    )
+    shutil.rmtree(folder)
+    assert vcl.predict("model", "examples/rings", examples="examples")["predicted"][0] == "rings"
+
+
+@pytest.mark.slow
+def test_a_hub_backbone_is_held_at_its_commit(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    publish(tmp_path / "hub", save_small("vit", tmp_path / "first"), FIRST)
+    assert run_and_export({"backbone.name": "lab/model"}) == {"model.json", "weights.safetensors"}
+    before = vcl.predict("model", "new", examples="examples")
+    publish(tmp_path / "hub", save_small("vit", tmp_path / "second", seed=1), SECOND)
+    assert vcl.predict("model", "new", examples="examples").equals(before)
+
+
+@pytest.mark.slow
+def test_an_own_backbone_goes_with_its_code():
+    Path("mine.py").write_text(f"import torch, vcl\n{BACKBONE}")
+    assert "code/mine.py" in run_and_export({"backbone.name": "mine"}, code="mine.py")
+    with pytest.raises(vcl.InputError, match="needs the code of mine"):
+        vcl.predict("model", "new", examples="examples")
+    frame = vcl.predict("model", "examples/rings", examples="examples", code="model/code/mine.py")
+    assert frame["predicted"][0] == "rings"
