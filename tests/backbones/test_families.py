@@ -60,8 +60,8 @@ def test_features_equal_the_librarys(small, family, size):
 @pytest.mark.parametrize(
     "name",
     [
-        SIGLIP,
         "timm/resnet18.a1_in1k",
+        pytest.param(SIGLIP, marks=pytest.mark.slow),
         pytest.param("google/vit-base-patch16-224", marks=pytest.mark.slow),
         pytest.param("facebook/dinov2-small", marks=pytest.mark.slow),
     ],
