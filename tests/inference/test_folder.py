@@ -12,11 +12,13 @@ import pytest
 import safetensors.torch
 import torch
 from huggingface_hub import constants
+from PIL import Image
 
 import vcl
 from tests.backbones.small_models import save_small
 from tests.backbones.test_names import FIRST, SECOND, publish
 from tests.command import call_vcl
+from tests.data.numbered_videos import decode_all
 from tests.methods.harness import DEFAULTS
 from tests.plug_ins import write_plug_in
 from vcl.backbones.tiny.spec import TINY_WEIGHTS
@@ -76,6 +78,14 @@ def test_the_commands_classify_a_folder_with_uneven_examples(model):
     ]
     alone = call_vcl("predict", "model", "new/ball.avi", "--examples", "examples").stdout
     assert alone.split()[-3:] == ["new/ball.avi", "balls", str(round(rows[1]["score"], 3))]
+
+
+def test_a_frame_folder_is_classified_as_its_video_is(model):
+    Path("new/frames").mkdir()
+    for number, frame in enumerate(decode_all(Path("new/ball.avi"))):
+        Image.fromarray(frame).save(f"new/frames/{number}.png")
+    _, file, frames = vcl.predict(model, "new", examples="examples").rows()
+    assert frames == ("new/frames", file[1], pytest.approx(file[2]))
 
 
 def test_a_video_at_a_url_is_read_and_its_token_is_not_shown(model, tmp_path):

@@ -4,14 +4,16 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from vcl.credentials import redact
 from vcl.data.decode import TIME_LIMIT
+from vcl.data.frame_files import FrameFiles
 from vcl.data.importers.file_names import is_video
 from vcl.data.importers.walk import find_videos
-from vcl.data.probe import probe_videos
+from vcl.data.probe import Footage, probe_videos
 from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
 from vcl.store.files import absolute_url, is_local
@@ -21,11 +23,14 @@ MAX_EXAMPLES = 10_000
 _FAULTS_SHOWN = 3
 
 
-class ListedFile(NamedTuple):
+@dataclass(frozen=True)
+class ListedFile:
     name: str
     """As the user would know it."""
     root: str
     path: str
+    frames: FrameFiles | None = field(default=None, compare=False)
+    """Those of a frame folder."""
 
 
 class NewVideo(NamedTuple):
@@ -72,13 +77,15 @@ def list_examples(folder: str) -> dict[str, list[ListedFile]]:
 
 def check_videos(files: Sequence[ListedFile]) -> dict[ListedFile, NewVideo]:
     """Decodes each in full, since a clip's frames are chosen by the video's true length."""
-    paths: dict[str, dict[str, None]] = defaultdict(dict)
+    paths: dict[str, dict[str, Footage]] = defaultdict(dict)
     for file in files:
-        paths[file.root][file.path] = None
+        paths[file.root][file.path] = Footage(file.path, file.frames)
     verdicts = {
         (root, verdict.path): verdict
         for root, under in paths.items()
-        for verdict in probe_videos(root, list(under), workers=decoders(), time_limit=TIME_LIMIT)
+        for verdict in probe_videos(
+            root, [*under.values()], workers=decoders(), time_limit=TIME_LIMIT
+        )
     }
     videos, faults = {}, []
     for file in files:
@@ -101,4 +108,10 @@ def _under(folder: str) -> list[ListedFile]:
     root, shown = absolute_url(folder), redact(folder).rstrip("/")
     if is_local(root) and not os.path.isdir(root):
         raise InputError(f"{shown} is not a folder.")
-    return [ListedFile(f"{shown}/{path}", root, path) for path in find_videos(root)]
+    found = find_videos(root)
+    for path, fault in found.faults.items():
+        raise InputError(f"Cannot read {shown}/{path} ({fault}).")
+    return [
+        ListedFile(f"{shown}/{path}", root, path, found.frame_folders.get(path))
+        for path in found.videos
+    ]
