@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from vcl.credentials import adopt_credentials
+from vcl.credentials import adopt_credentials, redact
 from vcl.errors import DamagedFile, InputError, StepError, StepStopped
 from vcl.methods.registry import Registry
 from vcl.methods.source import is_built_in
@@ -212,7 +212,7 @@ class Execution:
             dirty=job.run.commit.dirty,
             source_hash=registry.source_hash(self.step.method),
             sources=[
-                upload(self.store, it.name, sources[it].encode())
+                upload(self.store, it.name, redact(sources[it]).encode())
                 for it in sources
                 if not is_built_in(it)
             ],

@@ -71,7 +71,7 @@ def _load_dinov2_small(path: str) -> Any:
 
 def _pixel_statistics(folder: str) -> tuple[Sequence[float], Sequence[float]]:
     """For pixels from 0 to 1."""
-    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
     brightest = 255 * processor.rescale_factor if processor.do_rescale else 255
     mean, std = (torch.tensor(it).double().expand(3) / brightest for it in (mean, std))
@@ -79,7 +79,7 @@ def _pixel_statistics(folder: str) -> tuple[Sequence[float], Sequence[float]]:
 
 
 def _load_tokenizer(folder: str) -> Any:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # Without its files, transformers makes one to which every word is unknown.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError("the tokenizer has no vocabulary")
