@@ -7,8 +7,6 @@ import sys
 
 import pytest
 
-import pytest
-
 import vcl
 from tests.command import vcl_command
 from tests.pages import blocks

@@ -7,7 +7,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vcl.api import compare, export, load, plan, plot, predict, results, run, status, table
+    from vcl.api import (
+        compare,
+        export,
+        load,
+        plan,
+        plot,
+        predict,
+        predictions,
+        results,
+        run,
+        status,
+        table,
+    )
     from vcl.backbones.own.spec import BackboneSpec
     from vcl.config.section import AddedLater, EvaluationOnly
     from vcl.config.settings import MethodSettings
@@ -43,6 +55,7 @@ __all__ = [
     "plan",
     "plot",
     "predict",
+    "predictions",
     "results",
     "run",
     "status",

@@ -17,14 +17,16 @@ from vcl.inference.export import export_model
 from vcl.inference.predict import predict_videos
 from vcl.methods.registry import CodeFile, Registry
 from vcl.methods.session import Spec, add_from_session
-from vcl.protocols.registry import describe_metric
+from vcl.planning.plan import Over
+from vcl.planning.table_block import with_interval_over
 from vcl.report.results.baselines import pairs_with
 from vcl.report.results.caveats import find_caveats
 from vcl.report.results.compare import compare as compare_cells
 from vcl.report.results.frames import results_frame, store_frame
+from vcl.report.results.predictions import predictions_frame
 from vcl.report.results.runs import SweepResults
 from vcl.report.tables.status import status_frame
-from vcl.report.tables.table import build_table, choose_metrics
+from vcl.report.tables.table import MetricChoice, choose_metrics, tabulate
 from vcl.store.ledger import Ledger
 from vcl.store.store import Store
 
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 Argument = Location | Mapping[str, Any]
 """A sweep, by name or as a dict, or a `KEY=VALUE` override."""
+Metrics = MetricChoice | Sequence[MetricChoice]
 Code = Location | Spec | Iterable[Location | Spec]
 
 
@@ -85,19 +88,28 @@ def results(
     return results_frame(planner.plan_one(_named(planner, arguments), _texts(where)), planner.store)
 
 
+def predictions(
+    *arguments: Argument,
+    store: Location | None = None,
+    where: str | Sequence[str] = (),
+    code: Code = (),
+) -> pl.DataFrame:
+    """A row for each test prediction, with `path`, `class`, `predicted` and `score`."""
+    return predictions_frame(_sweep_results(arguments, store, where, code))
+
+
 def table(
     *arguments: Argument,
     store: Location | None = None,
     where: str | Sequence[str] = (),
     code: Code = (),
-    metric: str | Sequence[str] = (),
+    metric: Metrics = (),
     published: bool = False,
+    over: Over | None = None,
 ) -> pl.DataFrame:
     """A row for each cell and metric: the axes, `metric`, `mean`, `low`, `high` and `n`."""
-    planner = _planner(store, code)
-    _note_if_absent(planner.store)
-    sweep = planner.plan_one(_named(planner, arguments), _texts(where))
-    built = build_table(sweep, planner.store, metrics=_texts(metric) or None, published=published)
+    sweep = _sweep_results(arguments, store, where, code, over)
+    built = tabulate(sweep, metrics=_listed(metric), published=published)
     for warning in built.warnings:
         notify(warning)
     return built.frame
@@ -109,12 +121,12 @@ def compare(
     store: Location | None = None,
     where: str | Sequence[str] = (),
     code: Code = (),
-    metric: str | Sequence[str] = (),
+    metric: Metrics = (),
 ) -> pl.DataFrame:
     """A row for each cell, baseline and metric, as `vcl compare` gives. `baseline` is KEY=VALUE."""
     if not (conditions := _texts(baseline)):
         raise InputError('Name the baseline, as in baseline="method.name=prototype".')
-    sweep, names = _sweep_results(arguments, store, where, code), _texts(metric)
+    sweep, names = _sweep_results(arguments, store, where, code), _listed(metric)
     metrics = choose_metrics(sweep, names)
     comparison = compare_cells(
         sweep, pairs_with(sweep, conditions), metrics if names else metrics[:1]
@@ -130,20 +142,22 @@ def plot(
     where: str | Sequence[str] = (),
     code: Code = (),
     kind: str = "line",
-    metric: str | None = None,
+    metric: MetricChoice | None = None,
     x: str | None = None,
     y: str | None = None,
+    over: Over | None = None,
+    baseline: str | Sequence[str] = (),
+    size: tuple[float, float] | None = None,
 ) -> "Figure":
-    """The figure of `vcl plot`, to show, change or save."""
-    import matplotlib
-
-    from vcl.report.plots.draw import draw
-    from vcl.report.plots.style import SETTINGS
+    """The figure of `vcl plot`, to show, change or save. `size` is in inches."""
+    from vcl.report.plots.draw import draw, shown_metric
+    from vcl.report.plots.size import resize
 
     sweep = _sweep_results(arguments, store, where, code)
-    with matplotlib.rc_context(SETTINGS):
-        figure = draw(sweep, kind, metric=metric, x=x, y=y)
-    shown = describe_metric(metric) if metric else choose_metrics(sweep, None)[0]
+    figure = draw(sweep, kind, metric=metric, x=x, y=y, over=over, baseline=_texts(baseline))
+    if size:
+        resize(figure, size)
+    shown = shown_metric(sweep, kind, metric)
     for warning in find_caveats(sweep, [shown]):
         notify(warning)
     return figure
@@ -202,11 +216,16 @@ def load(train_id: str, *, store: Location | None = None, code: Code = ()) -> "t
 
 
 def _sweep_results(
-    arguments: Iterable[Argument], store: Location | None, where: str | Sequence[str], code: Code
+    arguments: Iterable[Argument],
+    store: Location | None,
+    where: str | Sequence[str],
+    code: Code,
+    over: str | None = None,
 ) -> SweepResults:
     planner = _planner(store, code)
     _note_if_absent(planner.store)
-    return SweepResults(planner.plan_one(_named(planner, arguments), _texts(where)), planner.store)
+    sweep = planner.plan_one(_named(planner, arguments), _texts(where))
+    return SweepResults(with_interval_over(sweep, over), planner.store)
 
 
 def _planner(store: Location | None, code: Code) -> Planner:

@@ -12,6 +12,7 @@ import pytest
 from tests.report.sweeps import write_sweep
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
+from vcl.protocols.bootstrap import REPLICATES, Replicates, marker_fields
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger
 from vcl.store.records import Marker
@@ -34,10 +35,11 @@ def fill(store, plan):
     attempts = {step_id: Attempt.new(store, step_id) for step_id in plan.steps}
 
     def finish(step):
-        attempt, metrics, error = attempts[step.id], {}, None
+        attempt, metrics, error, replicates = attempts[step.id], {}, None, {}
         if step.kind == "evaluate":
             rng = np.random.default_rng(list(step.id.encode()))
             metrics, error = {"accuracy": rng.normal(70, 2)}, rng.uniform(0.1, 0.2)
+            replicates = {"accuracy": Replicates(rng.normal(size=(2, REPLICATES)), 100)}
         marker = Marker(
             step_id=step.id,
             kind=step.kind,
@@ -46,6 +48,7 @@ def fill(store, plan):
             parent_attempt=step.parent and attempts[step.parent].name,
             metrics=metrics,
             episode_error=error,
+            **marker_fields(replicates),
             source_hash=plan.source_hashes["p2a"],
         )
         attempt.finish(marker)

@@ -10,6 +10,7 @@ import yaml
 
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
+from vcl.protocols.bootstrap import Replicates, marker_fields, signs
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_marker
 from vcl.store.records import Heartbeat, Marker, Provenance
@@ -100,12 +101,13 @@ def finish(store, plan, run, metrics, tables=None, **fields):
     metrics = metrics if isinstance(metrics, dict) else {"accuracy": metrics}
     if tables is None and plan.cells[run.cell].protocol.outcome_table == "episodes":
         tables = episodes([metrics["accuracy"]], total=100)[1]
+    tables = tables or videos([[[True]], [[True], [True]]])[1]
     return finish_step(store, plan, run.evaluations[-1].id, metrics, tables, **fields)
 
 
-def finish_all(store, plan, accuracies, **axes):
+def finish_all(store, plan, accuracies, fields=None, **axes):
     for run, accuracy in zip(runs_of(plan, **axes), accuracies, strict=False):
-        finish(store, plan, run, accuracy)
+        finish(store, plan, run, accuracy, **fields or {})
 
 
 def fail(store, plan, step_id, cause="Out of memory.", **fields):
@@ -192,3 +194,9 @@ def fill(store, plan, rng, runs=None):
         if settings["eval.save_features"]:
             tables |= features(rng, [f"action {index}" for index in range(10)])
         finish(store, plan, run, metrics, tables)
+
+
+def luck(name, error, metrics=("accuracy",)):
+    """A marker's fields for a bootstrap with this standard error. Runs of one `name` share it."""
+    replicates = Replicates(np.tile(error * signs([name])[0], (2, 1)), freedom=200)
+    return marker_fields(dict.fromkeys(metrics, replicates))

@@ -7,6 +7,7 @@ import typer
 from vcl.cli.options import (
     CodeOption,
     GapsOption,
+    OverOption,
     StoreOption,
     SweepArguments,
     WhereOption,
@@ -16,12 +17,19 @@ from vcl.cli.options import (
     resolve_plans,
 )
 
+BaselineOption = Annotated[
+    list[str] | None, typer.Option("--baseline", metavar="KEY=VALUE", help="As in `vcl compare`.")
+]
+
 
 def plot(
     arguments: SweepArguments,
     out: Annotated[str, typer.Option("--out", help="A .png, .pdf or .svg file, or its URL.")],
     kind: Annotated[
-        str, typer.Option("--kind", help="line, heatmap, tasks, matrix, curves or tsne.")
+        str,
+        typer.Option(
+            "--kind", help="line, heatmap, tasks, matrix, curves, tsne, confusion or classes."
+        ),
     ] = "line",
     metric: Annotated[
         str | None, typer.Option("--metric", help="A metric, or for curves a logged value.")
@@ -31,37 +39,34 @@ def plot(
     size: Annotated[
         str | None, typer.Option("--size", metavar="WIDTHxHEIGHT", help="In inches: 3.3x2.4.")
     ] = None,
+    over: OverOption = None,
+    baseline: BaselineOption = None,
     where: WhereOption = None,
     store: StoreOption = None,
     code: CodeOption = None,
 ) -> None:
     """Draw a sweep's results."""
-    from vcl.protocols.registry import describe_metric
-    from vcl.report.plots.draw import image_format, render
+    from vcl.report.plots.draw import image_format, render, shown_metric
     from vcl.report.plots.size import parse_size
     from vcl.report.render.files import write_file
     from vcl.report.render.terminal import print_warnings
     from vcl.report.results.caveats import find_caveats
     from vcl.report.results.runs import SweepResults
-    from vcl.report.tables.table import choose_metrics
 
     inches = None if size is None else parse_size(size)
     format, opened = image_format(out), open_results(store)
     sweep = SweepResults(resolve_plan(arguments, opened, where, code), opened)
-    image, note = render(sweep, kind, format, inches, metric=metric, x=x, y=y)
+    options = {"metric": metric, "x": x, "y": y, "over": over, "baseline": baseline}
+    image, note = render(sweep, kind, format, inches, **options)
     write_file(out, image)
-    shown = describe_metric(metric) if metric else choose_metrics(sweep, None)[0]
-    print_warnings(find_caveats(sweep, [shown]))
+    print_warnings(find_caveats(sweep, [shown_metric(sweep, kind, metric)]))
     notify(f"Wrote {out}\nFor its caption: {note}")
 
 
 def report(
     arguments: SweepArguments,
     out: Annotated[str, typer.Option("--out", help="An .html file, or its URL.")],
-    baseline: Annotated[
-        list[str] | None,
-        typer.Option("--baseline", metavar="KEY=VALUE", help="As in `vcl compare`."),
-    ] = None,
+    baseline: BaselineOption = None,
     published: GapsOption = False,
     where: WhereOption = None,
     store: StoreOption = None,

@@ -18,7 +18,8 @@ app = typer.Typer(
 )
 for command in (
     *(sweeps.plan, sweeps.run, sweeps.sweeps, steps.status, steps.logs, steps.explain),
-    *(tables.results, tables.table, tables.compare, figures.plot, figures.report),
+    *(tables.results, tables.predictions, tables.table, tables.compare),
+    *(figures.plot, figures.report),
 ):
     app.command()(command)
 app.command()(models.export)

@@ -40,6 +40,9 @@ RedoOption = Annotated[
     Literal["train", "evaluate"] | None,
     typer.Option(help="Run these steps again, and those that depend on them."),
 ]
+OverOption = Annotated[
+    str | None, typer.Option("--over", help="Show only the interval over seeds, videos or both.")
+]
 CodeOption = Annotated[
     list[Path] | None,
     typer.Option(

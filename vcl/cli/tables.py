@@ -1,4 +1,4 @@
-"""`vcl results`, `vcl table` and `vcl compare`."""
+"""`vcl results`, `vcl predictions`, `vcl table` and `vcl compare`."""
 
 from typing import Annotated
 
@@ -6,12 +6,16 @@ import typer
 
 from vcl.cli.options import (
     CodeOption,
+    OverOption,
     StoreOption,
     SweepArguments,
     WhereOption,
     open_results,
     resolve_plan,
 )
+
+_PREDICTIONS_SHOWN = 100
+"""In the formats for reading. CSV, JSON and Parquet hold all."""
 
 FormatOption = Annotated[
     str | None,
@@ -59,6 +63,29 @@ def results(
     export(frame, lambda: frame_text(title, frame), format, out)
 
 
+def predictions(
+    arguments: SweepArguments,
+    format: FormatOption = None,
+    out: OutOption = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+) -> None:
+    """List each test prediction, with its video, class and score."""
+    import polars as pl
+
+    from vcl.report.render.files import choose_format, export, frame_text
+    from vcl.report.results.predictions import predictions_frame
+    from vcl.report.results.runs import SweepResults
+
+    format, opened = choose_format(format, out), open_results(store)
+    plan = resolve_plan(arguments, opened, where, code)
+    frame = predictions_frame(SweepResults(plan, opened))
+    shown = frame.head(_PREDICTIONS_SHOWN).with_columns(pl.col("score", "class_score").round(4))
+    title = f"{plan.name}: {len(shown):,} of {len(frame):,} predictions"
+    export(frame, lambda: frame_text(title, shown.drop("video")), format, out)
+
+
 def table(
     arguments: SweepArguments,
     rows: Annotated[list[str] | None, typer.Option("--rows", help="Axes down the side.")] = None,
@@ -67,6 +94,7 @@ def table(
     published: Annotated[
         bool, typer.Option("--published", help="Set the papers' figures beside the cells.")
     ] = False,
+    over: OverOption = None,
     format: FormatOption = None,
     out: OutOption = None,
     where: WhereOption = None,
@@ -74,6 +102,7 @@ def table(
     code: CodeOption = None,
 ) -> None:
     """Print each cell's mean and 95% interval."""
+    from vcl.planning.table_block import with_interval_over
     from vcl.report.render.files import choose_format, export
     from vcl.report.render.terminal import print_warnings
     from vcl.report.tables.table import build_table
@@ -81,7 +110,7 @@ def table(
 
     format, opened = choose_format(format, out), open_results(store)
     built = build_table(
-        resolve_plan(arguments, opened, where, code),
+        with_interval_over(resolve_plan(arguments, opened, where, code), over),
         opened,
         rows=split_names(rows),
         columns=split_names(columns),

@@ -15,6 +15,8 @@ from vcl.data.video import Video
 from vcl.errors import InputError
 from vcl.seeds import derive_seed
 
+SOURCE = pl.coalesce("group", "content_hash")
+
 
 @dataclass(frozen=True, eq=False)
 class Pool:
@@ -38,6 +40,11 @@ class Pool:
     def numbered(self) -> bool:
         """Whether the classes' texts are numbers and not names."""
         return are_numbers(self.texts)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """Each video's source group, or its own hash if it has none."""
+        return self.rows.select(SOURCE).to_series().to_numpy()
 
 
 def few_shot_pool(dataset: Dataset, split: str) -> Pool:
@@ -65,19 +72,23 @@ def incremental_pool(dataset: Dataset, subset: str, validation_fraction: float =
         if not fraction:
             return dataset.videos.filter(subset=subset)
         train = dataset.videos.filter(subset="train")
-        held_out = _SOURCE.is_in(_validation_sources(train, fraction))
+        held_out = SOURCE.is_in(_validation_sources(train, fraction))
         return train.filter(held_out if subset == "val" else ~held_out)
 
     return _pool(dataset, ("subset", subset, fraction), dataset.classes, select)
 
 
-_SOURCE = pl.coalesce("group", "content_hash")
+def look_up(dataset_rows: pl.DataFrame, videos: pl.DataFrame, column: pl.Expr) -> pl.Series:
+    """A data set's column for an evaluation's rows. Of copies of a video, the first counts."""
+    known = dataset_rows.select("class", video="content_hash", found=column)
+    known = known.unique(["video", "class"], keep="first")
+    return videos.join(known, ["video", "class"], "left", maintain_order="left")["found"]
 
 
 def _validation_sources(train: pl.DataFrame, fraction: float) -> list[str]:
     """That share of each class's sources: one at least, and never the last."""
     # A source that spans classes is counted once, so that it falls on one side.
-    sources = train.group_by(source=_SOURCE).agg(pl.col("class").min())
+    sources = train.group_by(source=SOURCE).agg(pl.col("class").min())
     draws = pl.Series(
         [derive_seed("validation", name) for name in sources["source"]], dtype=pl.Int64
     )

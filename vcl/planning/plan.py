@@ -54,6 +54,7 @@ class Label(Record):
 
 
 ErrorBar = Literal["interval", "std", "none"]
+Over = Literal["seeds", "videos", "both"]
 
 
 class TableLayout(Record):
@@ -67,6 +68,8 @@ class TableLayout(Record):
     digits: dict[str, int] = {}
     """Decimal places, by metric. The empty name stands for all the others."""
     error: ErrorBar = "interval"
+    over: Over | None = None
+    """What the interval is over. None shows that over seeds, and beside it that over both."""
     baseline: list[str] = []
     """Conditions, as `--baseline` takes them."""
 

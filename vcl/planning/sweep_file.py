@@ -22,7 +22,7 @@ BLOCKS = (
     *("search", "seeds", "table", "published"),
 )
 _ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
-TABLE_PARTS = ("rows", "columns", "metric", "labels", "digits", "error", "baseline")
+TABLE_PARTS = ("rows", "columns", "metric", "labels", "digits", "error", "over", "baseline")
 MAX_EXTENDED = 100
 MAX_CODE_FILES = 100
 

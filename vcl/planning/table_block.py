@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from vcl.errors import did_you_mean
+from vcl.errors import check_choice, did_you_mean
 from vcl.planning.overrides import named_among
-from vcl.planning.plan import Cell, ErrorBar, Label, TableLayout
+from vcl.planning.plan import Cell, ErrorBar, Label, Over, Plan, TableLayout
 from vcl.planning.sweep import KeyValue, KeyValues, Sweep
 from vcl.planning.yaml_reader import parse_scalar
+from vcl.protocols.predictions import PREDICTION_METRICS
 from vcl.protocols.registry import METRICS, PROTOCOLS
 
 MAX_DIGITS = 10
@@ -18,7 +19,7 @@ MAX_LABEL = 200
 def read_layout(sweep: Sweep, axes: list[str], cells: Sequence[Cell]) -> TableLayout:
     """What an extended file or an override has done away with is left out."""
     table = sweep.table
-    parts = {it: _axes(table[it], sweep, axes) for it in ("rows", "columns") if it in table}
+    parts = {key: _axes(it, sweep, axes) for key, it in table.items() if key in ("rows", "columns")}
     if "metric" in table:
         parts["metric"] = _metrics(table["metric"], cells)
     parts["baseline"] = _baseline(_entries(table, "baseline"), cells)
@@ -27,16 +28,30 @@ def read_layout(sweep: Sweep, axes: list[str], cells: Sequence[Cell]) -> TableLa
 
 def read_appearance(table: KeyValues, cells: Sequence[Cell]) -> TableLayout:
     """The parts that apply to a search as well."""
-    error, choices = table.get("error"), get_args(ErrorBar)
-    if error and error.value not in (None, *choices):
-        raise error.origin.error(
-            f"table.error is {error.value}, but should be one of: {', '.join(choices)}."
-        )
     return TableLayout(
         labels=_labels(_entries(table, "labels"), cells),
         digits={name: _digits(name, it) for name, it in _entries(table, "digits").items()},
-        error=(error and error.value) or "interval",
+        error=_choice(table, "error", ErrorBar) or "interval",
+        over=_choice(table, "over", Over),
     )
+
+
+def with_interval_over(plan: Plan, over: str | None) -> Plan:
+    """`--over`, which unlike an override also suits a stored sweep."""
+    if over is None:
+        return plan
+    check_choice(over, get_args(Over), "An interval cannot be over", "The choices")
+    table = plan.table.model_copy(update={"over": over, "error": "interval"})
+    return plan.model_copy(update={"table": table})
+
+
+def _choice(table: KeyValues, part: str, kind: Any) -> Any:
+    entry, choices = table.get(part), get_args(kind)
+    if entry and entry.value not in (None, *choices):
+        raise entry.origin.error(
+            f"table.{part} is {entry.value}, but should be one of: {', '.join(choices)}."
+        )
+    return entry and entry.value
 
 
 def _entries(table: KeyValues, part: str) -> KeyValues:
@@ -59,6 +74,7 @@ def _axes(entry: KeyValue, sweep: Sweep, axes: list[str]) -> list[str]:
 
 def _metrics(entry: KeyValue, cells: Sequence[Cell]) -> list[str]:
     measured = {metric.name for cell in cells for metric in cell.metrics}
+    measured |= {metric.name for metric in PREDICTION_METRICS}
     names = [str(name) for name in entry.values]
     for name in names:
         _check_metric(name, "metric", entry)

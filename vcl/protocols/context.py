@@ -16,6 +16,7 @@ from vcl.data.video import Video
 from vcl.data.views import Augmentation
 from vcl.errors import StepError
 from vcl.methods.interface import Clips, Context, Method
+from vcl.protocols.bootstrap import Replicates
 from vcl.protocols.classifier import initialise
 from vcl.protocols.clips import ClipSource, StreamedClips
 from vcl.protocols.registry import PROTOCOLS
@@ -86,6 +87,7 @@ class EvaluationOutput:
     metrics: dict[str, float]
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
     episode_error: float | None = None
+    replicates: dict[str, Replicates] = field(default_factory=dict)
 
 
 class Runner(Protocol):

@@ -20,6 +20,11 @@ class Metric:
     direction: int = 0
     """1 if higher is better, -1 if lower is, and 0 if that is unknown."""
     formula: Formula = field(default=lambda accuracies: None, compare=False)
+    of_predictions: Callable[[Any], Any] | None = None
+    """In place of a formula: from a frame of predictions to a number for each, or to one in all.
+
+    The metric is their mean. Reports compute it when it is asked for.
+    """
 
     @property
     def label(self) -> str:

@@ -15,7 +15,9 @@ from vcl.config.section import DefinesTest, Section, marked_keys
 from vcl.config.settings import SECTION_NAMES, Settings
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool
+from vcl.protocols.bootstrap import Replicates, VideoBootstrap
 from vcl.protocols.metric import Metric
+from vcl.protocols.predictions import Predictions
 from vcl.store.attempt import Table
 from vcl.store.records import Evaluation, Marker, Step
 
@@ -69,6 +71,19 @@ class FinishedRun:
     markers: Sequence[Marker]
 
 
+class StoredEvaluation(Protocol):
+    """A finished evaluation's files."""
+
+    step: Step
+    has_scores: bool
+    """The first release kept none."""
+
+    def table(self, name: Table) -> pl.DataFrame: ...
+
+    def bootstrap(self, videos: pl.DataFrame) -> VideoBootstrap:
+        """Over these rows, which have `video` and `class`."""
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """A run's accuracies for each episode or video: what one seed's interval rests on."""
@@ -120,6 +135,23 @@ class ProtocolSpec(ABC, Generic[S]):
 
     def run_metrics(self, run: FinishedRun) -> dict[str, float]:
         return run.markers[-1].metrics
+
+    def run_replicates(
+        self, run: FinishedRun, evaluations: Sequence[dict[str, Replicates]]
+    ) -> dict[str, Replicates]:
+        """As `run_metrics`, for the bootstrap over test videos."""
+        return evaluations[-1]
+
+    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
+        """The best that the files allow, for a marker that has none."""
+        return {}
+
+    def final_evaluations(self, run: FinishedRun) -> list[int]:
+        """The places of those that score the finished model."""
+        return [len(run.evaluations) - 1]
+
+    def predictions(self, evaluation: StoredEvaluation) -> Predictions | None:
+        return None
 
     def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
         raise NotImplementedError

@@ -13,7 +13,7 @@ from vcl.errors import InputError, did_you_mean
 from vcl.store.records import ATTEMPT_NAME, STEP_ID, Failure, Heartbeat, Marker, Provenance
 from vcl.store.store import Store, checksum_of
 
-Table = Literal["curves", "episodes", "videos", "features"]
+Table = Literal["curves", "episodes", "videos", "scores", "features"]
 """The Parquet files of an attempt. docs/store.md has their columns."""
 
 

@@ -106,6 +106,10 @@ class Marker(Record):
     """An evaluation's summary."""
     episode_error: float | None = None
     """The standard error of a few-shot accuracy, which spares a table the reading of episodes."""
+    replicates: dict[str, str] = {}
+    """Each metric's bootstrap over test videos, packed. The first release wrote none."""
+    freedom: float | None = None
+    """The degrees of freedom of that bootstrap."""
     weights: list[str] = []
     """A training's states, one for each task, as paths in the store."""
     checksums: dict[str, str] = {}

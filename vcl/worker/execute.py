@@ -17,6 +17,7 @@ from vcl.errors import DamagedFile, InputError, StepError, StepStopped
 from vcl.methods.registry import Registry
 from vcl.methods.source import is_built_in
 from vcl.protocols import timing
+from vcl.protocols.bootstrap import marker_fields
 from vcl.protocols.context import EvaluationOutput, StepContext
 from vcl.store.attempt import Attempt, attempts_at
 from vcl.store.files import OUTAGE_SECONDS
@@ -145,6 +146,7 @@ class Execution:
                     finished=time.time(),
                     seconds=time.monotonic() - began,
                     restarts=len(earlier),
+                    **marker_fields(output.replicates),
                     **shared,
                 )
             )

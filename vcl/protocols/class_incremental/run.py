@@ -11,6 +11,7 @@ import torch
 
 from vcl.data.pools import Pool, incremental_pool
 from vcl.methods.interface import Batch, IncrementalMethod, Stage, Task
+from vcl.protocols.bootstrap import bootstrap_of
 from vcl.protocols.class_incremental.metrics import task_accuracies
 from vcl.protocols.class_incremental.spec import SPEC, IncrementalSettings
 from vcl.protocols.class_incremental.tasks import split_tasks
@@ -165,7 +166,8 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
             predictions.append(method.predict(clips, task.classes.stop))
             progress = (task.index + part.start / len(videos)) / tasks
             context.report(progress**2, f"after task {task.index + 1}/{tasks}")
-        predicted = highest(torch.cat([it.scores for it in predictions]))
+        scores = torch.cat([it.scores for it in predictions])
+        predicted = highest(scores)
         labels = sequence.labels[members]
         columns = {
             "after_task": task.index,
@@ -177,8 +179,15 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
         }
         rows.append(pl.DataFrame(columns))
     outcomes = pl.concat(rows)
-    scores = EvaluationOutput(SPEC.measure(task_accuracies(outcomes)), {"videos": outcomes})
+    by_class = pl.from_numpy(scores.float().cpu().numpy(), orient="row")
+    by_class.columns = sequence.classes[: by_class.width]
+    kept = rows[-1].select("video", "class", by_class.to_struct("scores"))
+    output = EvaluationOutput(
+        SPEC.measure(task_accuracies(outcomes)),
+        {"videos": outcomes, "scores": kept},
+        replicates=SPEC.replicates(outcomes, partial(bootstrap_of, sequence.pool.rows)),
+    )
     if context.settings.eval.save_features:
         features = torch.cat([it.features for it in predictions])
-        scores.tables["features"] = features_table(rows[-1], features)
-    return scores
+        output.tables["features"] = features_table(rows[-1], features)
+    return output

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -12,8 +12,10 @@ from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool, incremental_pool
 from vcl.data.summary import describe_tasks
 from vcl.errors import InputError
+from vcl.protocols.bootstrap import Replicates, VideoBootstrap
 from vcl.protocols.class_incremental.metrics import METRICS, TaskAccuracies, task_accuracies
 from vcl.protocols.class_incremental.tasks import TaskSettings, split_tasks
+from vcl.protocols.predictions import Predictions, rank_classes
 from vcl.protocols.spec import (
     SPLIT_WORDS,
     AccuracyMatrix,
@@ -21,8 +23,11 @@ from vcl.protocols.spec import (
     Outcomes,
     ProtocolSpec,
     RunPlanner,
+    StoredEvaluation,
 )
 from vcl.store.records import Step
+
+_AFTER_LAST_TASK = pl.col("after_task") == pl.col("after_task").max()
 
 
 class IncrementalData(DataSettings):
@@ -60,9 +65,35 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
         return split_tasks(dataset, tasks, step.seed)
 
     def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
-        videos = tables[0].sort("task", "after_task", "video", "class", maintain_order=True)
+        videos = _in_strata(tables[0])
         identity = videos.select("task", "video", "class").hash_rows().to_numpy().tobytes()
         return Outcomes(identity, _by_video(videos))
+
+    def replicates(
+        self, videos: pl.DataFrame, bootstrap: Callable[[pl.DataFrame], VideoBootstrap]
+    ) -> dict[str, Replicates]:
+        videos = _in_strata(videos)
+        resampled = bootstrap(videos.filter(_AFTER_LAST_TASK))
+        by_task = [self.measure(stratum) for stratum in _by_video(videos)]
+        return {
+            name: resampled.replicates(np.concatenate([it[name] / len(it[name]) for it in by_task]))
+            for name in by_task[0]
+        }
+
+    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
+        return self.replicates(evaluation.table("videos"), evaluation.bootstrap)
+
+    def predictions(self, evaluation: StoredEvaluation) -> Predictions:
+        rows = evaluation.table("videos").filter(_AFTER_LAST_TASK)
+        frame = rows.select(pl.lit(None, pl.Int64).alias("episode"), "video", "class", "predicted")
+        if evaluation.has_scores:
+            scores = evaluation.table("scores")["scores"].struct.unnest()
+            truth = frame["class"].cast(pl.Enum(scores.columns)).to_physical().to_numpy()
+            frame = frame.with_columns(**rank_classes(scores.to_numpy(), truth))
+        else:
+            unknown = pl.lit(None, pl.Float64)
+            frame = frame.with_columns(score=unknown, class_score=unknown, rank=unknown.cast(int))
+        return Predictions(frame, lambda it: evaluation.bootstrap(frame).replicates(it / len(it)))
 
     def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
         after = task_accuracies(tables[0]).after
@@ -72,6 +103,10 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
 
 
 SPEC = ClassIncremental()
+
+
+def _in_strata(videos: pl.DataFrame) -> pl.DataFrame:
+    return videos.sort("task", "after_task", "video", "class", maintain_order=True)
 
 
 def _by_video(videos: pl.DataFrame) -> Iterator[TaskAccuracies]:

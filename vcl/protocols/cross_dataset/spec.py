@@ -12,9 +12,18 @@ from vcl.config.section import DefinesTest, Section
 from vcl.config.settings import MethodSettings
 from vcl.data.leaks import shared_classes
 from vcl.errors import InputError
+from vcl.protocols.bootstrap import Replicates, through_formulas
 from vcl.protocols.cross_dataset.metrics import METRICS, DatasetAccuracies
 from vcl.protocols.few_shot import spec as few_shot
-from vcl.protocols.spec import AccuracyMatrix, FinishedRun, Outcomes, ProtocolSpec, RunPlanner
+from vcl.protocols.predictions import Predictions
+from vcl.protocols.spec import (
+    AccuracyMatrix,
+    FinishedRun,
+    Outcomes,
+    ProtocolSpec,
+    RunPlanner,
+    StoredEvaluation,
+)
 
 
 class DatasetSequence(Section):
@@ -58,6 +67,23 @@ class CrossDataset(ProtocolSpec[CrossDatasetSettings]):
     def run_metrics(self, run: FinishedRun) -> dict[str, float]:
         measured = self.measure(_arrange(run, [it.metrics["accuracy"] for it in run.markers]))
         return {name: float(value) for name, value in measured.items()}
+
+    def run_replicates(
+        self, run: FinishedRun, evaluations: Sequence[dict[str, Replicates]]
+    ) -> dict[str, Replicates]:
+        accuracies = [it["accuracy"] for it in evaluations]
+        return through_formulas(accuracies, lambda values: self.measure(_arrange(run, values)))
+
+    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
+        return few_shot.SPEC.old_replicates(evaluation)
+
+    def final_evaluations(self, run: FinishedRun) -> list[int]:
+        return [
+            at for at, it in enumerate(run.evaluations) if it.stage == run.evaluations[-1].stage
+        ]
+
+    def predictions(self, evaluation: StoredEvaluation) -> Predictions | None:
+        return few_shot.SPEC.predictions(evaluation)
 
     def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes | None:
         if len(set(map(len, tables))) > 1:

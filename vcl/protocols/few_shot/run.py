@@ -14,8 +14,11 @@ from vcl.config.section import EvaluationOnly, marks
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.data.video import Video
 from vcl.methods.interface import Batch, Episodes, FewShotMethod, Task
+from vcl.protocols.bootstrap import VideoBootstrap
 from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
+from vcl.protocols.few_shot.bootstrap import EpisodeBootstrap
 from vcl.protocols.few_shot.episodes import sample_episodes
+from vcl.protocols.few_shot.scores import ScoreKeeper
 from vcl.protocols.few_shot.spec import SPEC, FewShotSettings
 from vcl.training.loop import PendingBatch, TaskData
 
@@ -124,9 +127,15 @@ def _score(
     scorer = EpisodeScorer(method, features, [pool.texts[it] for it in labels], settings.shots)
 
     right, asked, by_part = np.zeros(len(videos), int), np.zeros(len(videos), int), []
+    resampled = VideoBootstrap(labels, pool.sources[used])
+    bootstrap = EpisodeBootstrap(resampled, len(videos), settings.shots, context.step.seed)
+    kept = ScoreKeeper()
     for members in _test_episodes(context, pool):
         places = place_of[members]
-        correct = scorer.correct(places)
+        scores = scorer.scores(places)
+        correct = highest(scores) == np.arange(settings.ways).repeat(settings.queries)
+        kept.add(places, scores.float().cpu().numpy())
+        bootstrap.add(places, 100.0 * correct)
         queries = places[:, :, settings.shots :].reshape(correct.shape)
         right += np.bincount(queries[correct], minlength=len(videos))
         asked += np.bincount(queries.ravel(), minlength=len(videos))
@@ -146,8 +155,9 @@ def _score(
     accuracies = 100 * (counts / total)
     output = EvaluationOutput(
         SPEC.measure(100 * float(right.sum() / asked.sum())),
-        {"episodes": by_episode, "videos": by_video},
+        {"episodes": by_episode, "videos": by_video, "scores": kept.table()},
         float(accuracies.std(ddof=1)) / len(accuracies) ** 0.5 if len(accuracies) > 1 else None,
+        {"accuracy": bootstrap.replicates()},
     )
     if settings.save_features:
         pooled = features.reshape(len(videos), -1, features.shape[-1]).mean(dim=1)
@@ -183,14 +193,13 @@ class EpisodeScorer:
         # With one shot there are no more support sets than clips. With more, they hardly recur.
         self._singles = self._prototypes(np.arange(len(features))[:, None]) if shots == 1 else None
 
-    def correct(self, places: np.ndarray) -> np.ndarray:
-        """(episodes, ways × queries), given (episodes, ways, shots + queries) of the features."""
-        (episodes, ways, videos), shots = places.shape, self._shots
+    def scores(self, places: np.ndarray) -> Tensor:
+        """(episodes, ways × queries, ways), from (episodes, ways, shots + queries) of features."""
+        (episodes, ways, _), shots = places.shape, self._shots
         sets = places[:, :, :shots].reshape(-1, shots)
         prototypes = self._prototypes(sets) if self._singles is None else self._singles[sets[:, 0]]
         queries = self._queries[places[:, :, shots:].reshape(episodes, -1)]
-        scores = self._method.score(queries, prototypes.unflatten(0, (episodes, ways)))
-        return highest(scores) == np.arange(ways).repeat(videos - shots)
+        return self._method.score(queries, prototypes.unflatten(0, (episodes, ways)))
 
     def _prototypes(self, sets: np.ndarray) -> Tensor:
         parts = np.split(sets, range(_SETS_AT_ONCE, len(sets), _SETS_AT_ONCE))

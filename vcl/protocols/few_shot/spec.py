@@ -1,5 +1,5 @@
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,8 +12,18 @@ from vcl.config.sizes import Episodes, Size
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.errors import InputError
+from vcl.protocols.bootstrap import Replicates
+from vcl.protocols.few_shot.scores import episode_predictions
 from vcl.protocols.metric import accuracy
-from vcl.protocols.spec import SPLIT_WORDS, FinishedRun, Outcomes, ProtocolSpec, RunPlanner
+from vcl.protocols.predictions import Predictions
+from vcl.protocols.spec import (
+    SPLIT_WORDS,
+    FinishedRun,
+    Outcomes,
+    ProtocolSpec,
+    RunPlanner,
+    StoredEvaluation,
+)
 from vcl.store.records import Step
 
 
@@ -60,6 +70,15 @@ class FewShot(ProtocolSpec[FewShotSettings]):
 
     def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
         return Outcomes(episodes_identity(run), [episode_accuracies(tables[0])])
+
+    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
+        videos = evaluation.table("videos")
+        right, asked = videos["correct"].to_numpy(), videos["total"].to_numpy()
+        as_queries = evaluation.bootstrap(videos).replicates(100 * right / asked.sum(), asked)
+        return {"accuracy": replace(as_queries, with_supports=False)}
+
+    def predictions(self, evaluation: StoredEvaluation) -> Predictions | None:
+        return episode_predictions(evaluation) if evaluation.has_scores else None
 
 
 SPEC = FewShot()

@@ -36,6 +36,7 @@ SETTINGS: dict[Any, Any] = {
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v")
 DASHES = ("-", "--", ":", "-.")
+WIDE_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8, "alpha": 0.7}
 MAX_SERIES = len(COLOURS) * len(DASHES)
 MAX_PANELS = 16
 _MAX_LABELS = 12
@@ -81,11 +82,15 @@ class Styles:
         return Line2D([], [], **self(label) | changes)
 
 
-def panels(count: int, size: tuple[float, float] = (5.2, 3.8)) -> tuple[Figure, list[Axes]]:
+def check_panels(count: int) -> None:
     if count > MAX_PANELS:
         raise InputError(
             f"This plot needs {count} panels, and {MAX_PANELS} fit. Select cells with --where."
         )
+
+
+def panels(count: int, size: tuple[float, float] = (5.2, 3.8)) -> tuple[Figure, list[Axes]]:
+    check_panels(count)
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
     figure = StyledFigure((size[0] * columns, size[1] * rows), layout="constrained")
@@ -113,14 +118,20 @@ def draw_series(
     panel: Axes, xs: np.ndarray, figures: np.ndarray, look: dict[str, Any], number: int, count: int
 ) -> Line2D:
     """Means, lows and highs, as one of `count` lines. Many bands would blur, so they get bars."""
-    mean, low, high = figures
+    mean, low, high, *wide = figures
     if count <= _MAX_BANDS:
         panel.fill_between(xs, low, high, color=look["color"], alpha=0.15, linewidth=0)
     elif len(xs) > 1:
         xs = xs + 0.25 * np.diff(xs).min() * ((number + 0.5) / count - 0.5)
     # Drawn with bands too, since a point whose neighbours are unfinished has none.
     panel.vlines(xs, low, high, color=look["color"], alpha=0.5, linewidth=1)
+    draw_wide_bars(panel, xs, wide, look["color"])
     return panel.plot(xs, mean, **look)[0]
+
+
+def draw_wide_bars(panel: Axes, xs: np.ndarray, ends: Sequence[np.ndarray], colour: str) -> None:
+    if np.isfinite(ends).any():
+        panel.vlines(xs, ends[0], ends[1], color=colour, **WIDE_STYLE)
 
 
 def limit_to_percent(panel: Axes) -> None:

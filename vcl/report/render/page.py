@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from html import escape
 from importlib.resources import files
+from typing import Any
 
 from vcl.errors import InputError
 from vcl.report.plots.draw import render
@@ -15,8 +16,10 @@ from vcl.report.results.baselines import pairs_with, pairs_with_first
 from vcl.report.results.compare import compare
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
+from vcl.report.results.search import winner_alone
 from vcl.report.tables.comparison import comparison_text
 from vcl.report.tables.gaps import gaps_table
+from vcl.report.tables.mistakes import mistake_tables
 from vcl.report.tables.status import compute_table, status_tables
 from vcl.report.tables.table import Table, tabulate
 from vcl.report.tables.text import table_text
@@ -27,6 +30,7 @@ _PLOTS = {
     "matrix": "Accuracy matrix",
     "curves": "Training curves",
     "tsne": "Test features",
+    "confusion": "Confusion between classes",
 }
 
 
@@ -67,17 +71,21 @@ def build_page(
 
 
 def _section(table: Table, baseline: Sequence[str]) -> Iterator[str]:
-    sweep, plan = table.sweep, table.sweep.plan
+    sweep, plan, label = table.sweep, table.sweep.plan, table.sweep.labels.metric
     yield from (f"<p>{escape(text)}</p>" for text in [plan.description, *plan.notes] if text)
     yield from (f'<p class="warning">{escape(warning)}</p>' for warning in table.warnings)
     yield to_html(table_text(table))
     yield from _comparisons(table, baseline)
 
-    figures = [_figure(sweep, "line", sweep.labels.metric(it), it.name) for it in table.metrics]
+    figures = [_figure(sweep, "line", label(it), metric=it.name) for it in table.metrics]
     figures += [_figure(sweep, kind, caption) for kind, caption in _PLOTS.items()]
+    figures.append(_figure(sweep, "classes", "Gain by class", baseline=baseline))
     if any(figures):
         yield "<h3>Plots</h3>"
         yield from figures
+    if mistakes := mistake_tables(winner_alone(sweep)):
+        yield "<h3>Mistakes</h3>"
+        yield from map(to_html, mistakes)
     yield "<h3>Progress and failures</h3>"
     yield from map(to_html, status_tables(sweep))
 
@@ -93,9 +101,9 @@ def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
         yield to_html(comparison_text(comparison))
 
 
-def _figure(sweep: SweepResults, kind: str, caption: str, metric: str | None = None) -> str:
+def _figure(sweep: SweepResults, kind: str, caption: str, **options: Any) -> str:
     try:
-        content, note = render(sweep, kind, "svg", metric=metric)
+        content, note = render(sweep, kind, "svg", **options)
     except NothingToDraw:
         return ""
     except InputError as error:

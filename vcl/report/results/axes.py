@@ -55,7 +55,7 @@ def _common_type(values: Sequence[Any]) -> type[pl.DataType] | None:
     return pl.Float64 if types <= {int, float} else None
 
 
-def with_axes(plan: Plan, cells: Sequence[int], frame: pl.DataFrame) -> pl.DataFrame:
+def with_axes(plan: Plan, cells: Sequence[int] | pl.Series, frame: pl.DataFrame) -> pl.DataFrame:
     """Put each row's axes before it. An axis named like another column becomes `grid.NAME`."""
     columns = [
         value_column(

@@ -1,12 +1,14 @@
 """Warnings for results that may not belong side by side."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vcl.data.catalog import count_unchecked_reads
 from vcl.errors import InputError
 from vcl.planning.confounds import find_confounds
 from vcl.protocols.metric import TIMINGS, Metric
+from vcl.report.results.measurements import is_old
+from vcl.report.results.predictions import REDO_HINT
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.store.records import Marker
 
@@ -24,6 +26,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
         *_outdated(shown),
         *_changed_sources(sweep, markers),
         *_unchecked_frames(sweep, markers),
+        *_without_scores(shown, metrics),
         *_mixed_commits(list(markers.values())),
         *(_mixed_hardware(shown) if any(metric in TIMINGS for metric in metrics) else []),
     ]
@@ -36,6 +39,12 @@ def _outdated(shown: Sequence[RunResult]) -> list[str]:
         "Outdated cells come from an earlier revision of their method, or from a training that "
         "has been redone. `vcl run` replaces them."
     ]
+
+
+def _without_scores(shown: Sequence[RunResult], metrics: Sequence[Metric]) -> Iterator[str]:
+    old = sum(map(is_old, shown))
+    if old and any(metric.of_predictions for metric in metrics):
+        yield f"{old} runs kept no scores, so they may lack a metric. {REDO_HINT}"
 
 
 def _changed_sources(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:

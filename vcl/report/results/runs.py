@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vcl.planning.plan import Plan, Run
+from vcl.protocols.metric import Metric
 from vcl.protocols.registry import in_order
 from vcl.protocols.spec import FinishedRun
 from vcl.report.results.axes import Axes
@@ -54,6 +55,9 @@ class SweepResults:
         if counted := self.counted(cell):
             return in_order(name for result in counted for name in result.metrics)
         return [metric.name for metric in self.plan.cells[cell].metrics]
+
+    def has(self, cell: int, metric: Metric) -> bool:
+        return metric.of_predictions is not None or metric.name in self.metrics_of(cell)
 
     def metric_names(self) -> list[str]:
         expected = [metric.name for cell in self.plan.cells for metric in cell.metrics]

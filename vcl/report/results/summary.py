@@ -1,12 +1,15 @@
 """Each cell's mean and interval, for each metric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from vcl.planning.plan import Over
 from vcl.protocols.metric import Metric
+from vcl.report.results.measurements import Measurement, measure, reads_old_results
 from vcl.report.results.outcomes import read_samples
 from vcl.report.results.runs import RunResult, SweepResults, count_statuses
 from vcl.report.results.statistics import Estimate, estimate_mean
+from vcl.report.results.video_intervals import Variances
 from vcl.store.ledger import Status
 
 _Margin = tuple[float | None, str]
@@ -26,6 +29,13 @@ class Summary:
     """What the interval is over: seeds, episodes or videos."""
     deviation: float | None = None
     """The sample standard deviation over seeds."""
+    wide_margin: float | None = None
+    """`margin`, with the test videos resampled too."""
+    wide_over: str | None = None
+
+    @property
+    def wide_interval(self) -> tuple[float, float] | tuple[None, None]:
+        return replace(self, margin=self.wide_margin).interval
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
@@ -56,14 +66,33 @@ def summarise(sweep: SweepResults, metrics: Sequence[Metric]) -> dict[tuple[int,
     read = read_samples(sweep, [alone[cell] for cell in unread])
     for cell, samples in zip(unread, read, strict=True):
         margins[cell] = {name: (it.estimate().margin, it.unit) for name, it in samples.items()}
+    over, runs = sweep.plan.table.over, [result for results in counted for result in results]
+    measured = iter(measure(sweep, runs, metrics, reads_old_results(sweep)))
     summaries = {}
     for cell, results in enumerate(counted):
         statuses = count_statuses(result.status for result in sweep.by_cell[cell])
-        present = sweep.metrics_of(cell)
-        for name in (metric.name for metric in metrics if metric.name in present):
-            values = [result.metrics[name] for result in results if name in result.metrics]
-            summaries[cell, name] = _summarise(statuses, values, margins.get(cell, {}).get(name))
+        by_run = [next(measured) for _ in results]
+        for name in (metric.name for metric in metrics if sweep.has(cell, metric)):
+            seeds = [each[name] for each in by_run if name in each]
+            within_seed = margins.get(cell, {}).get(name)
+            summary = _summarise(statuses, [it.value for it in seeds], within_seed)
+            summaries[cell, name] = _with_videos(summary, seeds, over)
     return summaries
+
+
+def _with_videos(summary: Summary, seeds: Sequence[Measurement], over: Over | None) -> Summary:
+    margin, unit = None, None
+    if seeds and (variances := Variances.of(seeds)):
+        unit = "videos" if variances.with_supports else "query videos"
+        if over == "videos":
+            margin = variances.over_videos().margin
+        else:
+            # With few seeds, their own Student interval may be wider still.
+            margin = max(variances.over_both().margin or 0, summary.margin or 0)
+            unit = f"seeds and {unit}" if len(seeds) > 1 else unit
+    wide = (margin, unit) if margin else (None, None)
+    summary = replace(summary, wide_margin=wide[0], wide_over=wide[1])
+    return replace(summary, margin=wide[0], over=wide[1]) if over in ("videos", "both") else summary
 
 
 def _recorded_margin(sweep: SweepResults, result: RunResult) -> dict[str, _Margin]:

@@ -17,13 +17,22 @@ def error_of(block: TableLayout, summary: Summary) -> float | None:
     return {"interval": summary.margin, "std": summary.deviation, "none": None}[block.error]
 
 
+def wide_error_of(block: TableLayout, summary: Summary) -> float | None:
+    """What stands beside it, unless the interval was chosen."""
+    return summary.wide_margin if block.error == "interval" and not block.over else None
+
+
 def mean_and_bounds(block: TableLayout, summary: Summary | None) -> tuple[float | None, ...]:
-    """The mean, and the two ends of its error bar."""
-    if summary is None or summary.mean is None:
-        return None, None, None
-    if (error := error_of(block, summary)) is None:
-        return summary.mean, None, None
-    return summary.mean, summary.mean - error, summary.mean + error
+    """The mean, the two ends of its error bar, and those of its wider one."""
+    if summary is None or (mean := summary.mean) is None:
+        return (None,) * 5
+    errors = error_of(block, summary), wide_error_of(block, summary)
+    return mean, *(None if it is None else mean + sign * it for it in errors for sign in (-1, 1))
+
+
+def describe_wide_errors(block: TableLayout, summaries: Iterable[Summary], mark: str) -> str:
+    units = sorted({str(it.wide_over) for it in summaries if wide_error_of(block, it) is not None})
+    return f"{mark}: the wider 95% interval, over {' or '.join(units)}." if units else ""
 
 
 def describe_errors(block: TableLayout, summaries: Iterable[Summary]) -> str:

@@ -1,7 +1,7 @@
 """A sweep's table: each cell's figures, where they stand, and what to beware of."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ import polars as pl
 from vcl.errors import InputError, check_choice
 from vcl.planning.plan import Plan, PublishedFigure
 from vcl.protocols.metric import Metric
+from vcl.protocols.predictions import PREDICTION_METRICS
 from vcl.protocols.registry import METRICS, describe_metric
 from vcl.report.results.axes import with_axes
 from vcl.report.results.baselines import Pair, pairs_with
@@ -20,6 +21,9 @@ from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
 from vcl.report.tables.layout import Layout, arrange, choose_axes
 from vcl.store.store import Store
+
+MetricChoice = str | Callable[[pl.DataFrame], Any]
+"""A name, or a function of one run's predictions on one data set."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,9 @@ class Table:
             "best": pl.Boolean,
         }
         frame = pl.DataFrame(rows, schema, orient="row")
+        wide = [(*each.wide_interval, each.wide_over) for each in self.summaries.values()]
+        wide_schema = {"wide_low": pl.Float64, "wide_high": pl.Float64, "wide_over": pl.String}
+        frame = frame.hstack(pl.DataFrame(wide, wide_schema, orient="row"))
         if self.published is not None:
             figures = [self.published.get(key) for key in self.summaries]
             frame = frame.with_columns(
@@ -89,7 +96,7 @@ def tabulate(
     *,
     rows: Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
-    metrics: Sequence[str] | None = None,
+    metrics: Sequence[MetricChoice] | None = None,
     published: bool = False,
 ) -> Table:
     chosen = choose_metrics(sweep, metrics)
@@ -119,16 +126,27 @@ def tabulate(
     return Table(sweep, layout, chosen, summaries, best, figures, warnings, pairs, gaps)
 
 
-def choose_metrics(sweep: SweepResults, names: Sequence[str] | None) -> list[Metric]:
+def choose_metrics(sweep: SweepResults, asked: Sequence[MetricChoice] | None) -> list[Metric]:
     """The user's choice, else the sweep's, else the metrics that all cells have."""
-    available = sweep.metric_names()
+    recorded = sweep.metric_names()
+    available = [*recorded, *(metric.name for metric in PREDICTION_METRICS)]
     # `--where` may have left no cell of the protocol that has one of the sweep's metrics.
     own = [name for name in sweep.plan.table.metric if name in available or name not in METRICS]
-    for name in names or own:
-        check_choice(name, available, "This sweep has no metric", "Its metrics")
-    cells = [sweep.metrics_of(cell) for cell in range(len(sweep.plan.cells))]
-    shared = [name for name in available if all(name in present for present in cells)]
-    return [describe_metric(name) for name in dict.fromkeys(names or own or shared or ["accuracy"])]
+    if not (asked or own):
+        cells = [sweep.metrics_of(cell) for cell in range(len(sweep.plan.cells))]
+        shared = [name for name in recorded if all(name in present for present in cells)]
+        return [describe_metric(name) for name in shared or ["accuracy"]]
+    chosen: dict[str, Metric] = {}
+    for choice in dict.fromkeys(asked or own):
+        if callable(choice):
+            name = getattr(choice, "__name__", type(choice).__name__)
+            if name in (*METRICS, *chosen):
+                raise InputError(f"Two metrics are named {name}. Give your function another name.")
+            chosen[name] = Metric(name, name, of_predictions=choice)
+        else:
+            check_choice(str(choice), available, "This sweep has no metric", "Its metrics")
+            chosen[choice] = describe_metric(choice)
+    return list(chosen.values())
 
 
 def _current_means(summaries: dict[tuple[int, str], Summary]) -> dict[tuple[int, str], float]:

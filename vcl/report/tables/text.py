@@ -8,9 +8,11 @@ from statistics import fmean
 
 from vcl.protocols.metric import Metric
 from vcl.report.results.labels import joined
+from vcl.report.results.measurements import reads_old_results
 from vcl.report.results.search import search_notes
 from vcl.report.results.summary import Summary
-from vcl.report.tables.numbers import error_of, format_number
+from vcl.report.results.video_intervals import QUERIES_ONLY_NOTE
+from vcl.report.tables.numbers import describe_wide_errors, error_of, format_number, wide_error_of
 from vcl.report.tables.table import Table
 
 NOT_APPLICABLE = "–"
@@ -110,8 +112,10 @@ def _entry(table: Table, cell: int | None, metric: Metric, usual_basis: str) -> 
     if summary.mean is None:
         return TextCell(summary.status, published)
     error, gain = error_of(block, summary), table.gains.get(key)
+    wide = wide_error_of(block, summary)
     figures = (
         "" if error is None else f"± {format_number(block, metric, error)}",
+        "" if wide is None else f"[{format_number(block, metric, wide)}]",
         "" if gain is None else f"({format_number(block, metric, gain, '+')})",
     )
     basis = _basis(table, summary)
@@ -122,7 +126,8 @@ def _entry(table: Table, cell: int | None, metric: Metric, usual_basis: str) -> 
 
 def _basis(table: Table, summary: Summary) -> str:
     """What a cell's figures rest on. That of most cells is said once, below the table."""
-    within_seed = table.sweep.plan.table.error == "interval" and summary.over not in (None, "seeds")
+    block = table.sweep.plan.table
+    within_seed = block.error == "interval" and summary.over not in (None, "seeds")
     return f"n={summary.n}" + (f", over {summary.over}" if within_seed else "")
 
 
@@ -170,13 +175,23 @@ def _error_notes(table: Table) -> Iterator[str]:
         yield "Mean ± sample standard deviation over seeds."
     if block.error != "interval":
         return
-    if any(summary.over == "seeds" for summary in summaries):
-        yield "Mean ± 95% Student interval over seeds."
-    if units := sorted({s.over for s in summaries if s.over and s.over != "seeds"}):
-        yield (
-            f"With one seed the 95% interval is over {' or '.join(units)}, "
-            "and leaves out the variation between seeds."
-        )
+    units = sorted({summary.over for summary in summaries if summary.over})
+    if block.over in ("videos", "both") and units:
+        yield f"Mean ± 95% interval over {' or '.join(units)}."
+    else:
+        if "seeds" in units:
+            yield "Mean ± 95% Student interval over seeds."
+        if within_seed := [unit for unit in units if unit != "seeds"]:
+            yield (
+                f"With one seed the 95% interval is over {' or '.join(within_seed)}, "
+                "and leaves out the variation between seeds."
+            )
+    if beside := describe_wide_errors(block, summaries, "In brackets"):
+        yield beside
+    if not block.over and not reads_old_results(table.sweep):
+        yield "So many older results show their interval over videos only with --over both."
+    if block.over != "seeds" and any("query" in (it.wide_over or "") for it in summaries):
+        yield QUERIES_ONLY_NOTE
     if any(summary.margin == 0 for summary in summaries):
         yield "An interval of no width means that all seeds gave the same result."
 

@@ -1,0 +1,149 @@
+"""Kept scores, from real evaluations: the predictions, and the metrics that come from them."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics as reference
+
+import vcl
+from tests.cells import INCREMENTAL
+from tests.command import call_vcl, write_sweep
+from tests.methods.harness import run_here
+from vcl.driver.planner import Planner
+from vcl.methods.registry import Registry
+from vcl.protocols.few_shot import scores
+from vcl.protocols.predictions import calibration_error, rank_classes
+from vcl.store.attempt import Attempt
+from vcl.store.ledger import read_marker
+
+FEW_SHOT = {"method.name": "prototype", "data.frames": 1, "eval.episodes": 60, "eval.ways": 7}
+CELLS = {
+    "few_shot": FEW_SHOT | {"eval.shots": 2, "eval.queries": 3},
+    "class_incremental": INCREMENTAL | {"method.name": "nearest_mean", "data.frames": 1},
+    "cross_dataset": FEW_SHOT
+    | {"protocol": "cross_dataset", "data.name": None, "tasks.sequence": ["shapes", "shapes-2"]},
+}
+ROWS = {"few_shot": 60 * 7 * 3, "class_incremental": 12, "cross_dataset": 2 * 60 * 7}
+
+
+@pytest.fixture(scope="module")
+def finished(new_store, tmp_path_factory):
+    store, folder, sweeps = new_store(), tmp_path_factory.mktemp("sweeps"), {}
+    for name, cell in CELLS.items():
+        grid = {"data.resize": ["crop", "squash"]} if name == "few_shot" else {}
+        sweeps[name] = write_sweep(folder / f"{name}.yaml", cell, grid=grid)
+        run_here(store, Planner(store, Registry()).plan(str(sweeps[name])))
+    return store, sweeps
+
+
+@pytest.mark.parametrize("protocol", CELLS)
+def test_the_predictions_give_the_tables_metrics(finished, protocol):
+    store, sweeps = finished
+    options = {"store": store.url, "where": "data.resize=crop"}
+    rows = vcl.predictions(sweeps[protocol], **options)
+    assert len(rows) == ROWS[protocol]
+    assert all(name in path for name, path in rows.select("class", "path").rows())
+    assert ((rows["rank"] == 1) == (rows["class"] == rows["predicted"])).all()
+    assert (rows["class_score"] <= rows["score"]).all()
+
+    def right(predictions):
+        return 100 * (predictions["class"] == predictions["predicted"])
+
+    def macro_f1(predictions):
+        return reference.f1_score(predictions["class"], predictions["predicted"], average="macro")
+
+    names = ["accuracy", "class_mean_accuracy", "top5_accuracy", right, macro_f1]
+    table = vcl.table(sweeps[protocol], metric=names, **options)
+    by_dataset = [
+        [
+            100 * reference.accuracy_score(it["class"], it["predicted"]),
+            100 * reference.balanced_accuracy_score(it["class"], it["predicted"]),
+            100 * (it["rank"] <= 5).mean(),
+            100 * reference.accuracy_score(it["class"], it["predicted"]),
+            macro_f1(it),
+        ]
+        for it in rows.partition_by("dataset")
+    ]
+    assert table["mean"].to_list() == pytest.approx(np.mean(by_dataset, axis=0).tolist())
+    # The worker's bootstrap, and that of the same metric from the kept scores.
+    recorded, *_, derived, scalar = table["wide_high"]
+    assert (derived, scalar) == (pytest.approx(recorded, abs=0.05), None)
+
+
+def test_ranks_and_scores_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    logits, truth = rng.normal(size=(500, 9)), rng.integers(9, size=500)
+    ranked, chances = rank_classes(logits, truth), np.exp(logits) / np.exp(logits).sum(1)[:, None]
+    assert np.mean(ranked["rank"] <= 5) == reference.top_k_accuracy_score(truth, logits, k=5)
+    assert -np.log(ranked["class_score"]).mean() == pytest.approx(
+        reference.log_loss(truth, chances)
+    )
+    assert ranked["score"] == pytest.approx(chances.max(axis=1))
+    assert rank_classes(np.zeros((2, 3)), np.array([0, 2]))["rank"].tolist() == [1, 3]
+
+
+def test_calibration_error_is_the_weighted_gap_of_each_bin():
+    frame = pl.DataFrame(
+        {"class": [*"aaaaaa"], "predicted": [*"aaabab"], "score": [0.9] * 4 + [0.3, 0.3]}
+    )
+    # 75% right at 90% confidence, and 50% right at 30%.
+    error = frame.select(calibration_error(frame).mean()).item()
+    assert error == pytest.approx((4 * 15 + 2 * 20) / 6)
+
+
+def test_a_metric_with_too_few_values_is_refused(finished):
+    store, sweeps = finished
+    with pytest.raises(vcl.InputError, match="gave 3 values for 12 predictions"):
+        vcl.table(sweeps["class_incremental"], store=store.url, metric=lambda it: it["score"][:3])
+
+
+def test_only_the_first_episodes_of_a_huge_evaluation_are_kept(monkeypatch):
+    monkeypatch.setattr(scores, "MAX_KEPT_NUMBERS", 100)
+    keeper = scores.ScoreKeeper()
+    for _ in range(9):
+        keeper.add(np.zeros((4, 2, 2)), np.zeros((4, 2, 2), np.float32))
+    assert keeper.table()["episode"].to_list() == list(range(12))
+
+
+def test_the_commands_write_predictions_plots_and_mistakes(finished, tmp_path):
+    store, sweeps = finished
+
+    def command(*arguments):
+        ran = call_vcl(arguments[0], sweeps["few_shot"], *arguments[1:], "--store", store.url)
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout
+
+    rows = pl.read_csv(command("predictions", "--format=csv").encode())
+    assert rows.columns[:8] == [
+        *("data.resize", "seed", "dataset", "episode", "path", "class", "predicted", "score")
+    ]
+    for kind in ("confusion", "classes"):
+        command("plot", "--kind", kind, "--out", tmp_path / f"{kind}.svg")
+    command("report", "--out", tmp_path / "report.html")
+    crop = rows.filter(pl.col("data.resize") == "crop")
+    worst = crop.group_by("class").agg(right=(pl.col("rank") == 1).mean()).sort("right")["class"][0]
+    listed = (tmp_path / "report.html").read_text().partition("Worst classes")[2]
+    assert f"<td>{worst}</td>" in listed.partition("Worst videos")[0]
+
+
+@pytest.mark.parametrize("protocol", CELLS)
+def test_results_of_the_first_release_get_what_their_files_allow(finished, new_store, protocol):
+    (new, sweeps), old = finished, new_store()
+    for name in new.files.names("done"):
+        marker = read_marker(new, name.partition(".")[0])
+        fields = marker.model_dump(exclude={"checksums", "replicates", "freedom"})
+        old.files.write(f"done/{name}", json.dumps(fields).encode())
+        for path in marker.checksums.keys() - {Attempt.of(new, marker).path("scores.parquet")}:
+            old.files.write(path, new.files.read(path))
+    now, then = (vcl.table(sweeps[protocol], store=it.url).row(0, named=True) for it in (new, old))
+    assert (then["mean"], then["low"]) == (now["mean"], now["low"])
+    if protocol == "class_incremental":
+        assert then["wide_high"] == pytest.approx(now["wide_high"], abs=0.05)
+        assert vcl.predictions(sweeps[protocol], store=old.url)["score"].is_null().all()
+    else:
+        assert (then["wide_over"], now["wide_over"]) == ("query videos", "videos")
+        assert then["wide_high"] > then["high"]
+        with pytest.raises(vcl.InputError, match="--redo evaluate"):
+            vcl.predictions(sweeps[protocol], store=old.url)

@@ -1,0 +1,103 @@
+"""Which classes are confused, and which gain over a baseline."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from vcl.report.plots import style
+from vcl.report.results.baselines import pairs_with, pairs_with_first
+from vcl.report.results.evaluations import Evaluations
+from vcl.report.results.predictions import REDO_HINT, cell_predictions, class_accuracies
+from vcl.report.results.runs import SweepResults
+
+_MAX_CLASSES = 30
+_INCHES_PER_CLASS = 0.17
+
+
+def draw_confusion(sweep: SweepResults) -> Figure:
+    """A panel for each cell and data set, over all seeds. Of many classes, the worst are shown."""
+    shown = [
+        (cell, rows)
+        for cell, predictions in _read(sweep, range(len(sweep.plan.cells))).items()
+        for rows in predictions.partition_by("dataset")
+    ]
+    classes = [sorted(class_accuracies(rows)["class"][:_MAX_CLASSES]) for _, rows in shown]
+    side = 2.4 + _INCHES_PER_CLASS * max(12, *map(len, classes))
+    figure, plots = style.panels(len(shown), (side, side))
+    for panel, (cell, rows), names in zip(plots, shown, classes, strict=True):
+        counts = rows.group_by("class", "predicted").len()
+        shares = counts.with_columns(pl.col("len") / pl.col("len").sum().over("class") * 100)
+        share = {(true, predicted): it for true, predicted, it in shares.rows()}
+        matrix = np.array([[share.get((true, it), 0.0) for it in names] for true in names])
+        image = panel.imshow(matrix, cmap="cividis", norm=Normalize(0, 100))
+        labels = [_short(name) for name in names]
+        panel.set_yticks(range(len(names)), labels, fontsize=7)
+        panel.set_xticks(range(len(names)), labels, fontsize=7, rotation=90)
+        panel.set(xlabel="Predicted", ylabel=_class_label(len(names), rows, "worst"))
+        panel.set_title(style.wrap(_title(sweep.labels.describe_cell(cell), rows, sweep)))
+    figure.colorbar(image, ax=plots, label="Share of the class's predictions (%)", shrink=0.7)
+    style.add_note(figure, "Each row is a class's predictions, over all seeds.")
+    return figure
+
+
+def draw_class_gains(sweep: SweepResults, baseline: Sequence[str]) -> Figure:
+    """A panel for each cell and data set. Of many classes, the largest changes are shown."""
+    pairs = pairs_with(sweep, baseline) if baseline else pairs_with_first(sweep.plan)
+    read = _read(sweep, sorted({cell for pair in pairs for cell in pair})) if pairs else {}
+    accuracies = {cell: class_accuracies(predictions) for cell, predictions in read.items()}
+    keys = ["dataset", "class"]
+    shown = [
+        (cell, base, rows.with_columns(gain=pl.col("accuracy") - pl.col("accuracy_right")))
+        for cell, base in pairs
+        if cell in read and base in read
+        for rows in accuracies[cell].join(accuracies[base], keys).partition_by("dataset")
+    ]
+    if not shown:
+        raise style.NothingToDraw(f"{sweep.plan.name} has no two finished cells to compare.")
+    count = min(_MAX_CLASSES, max(len(rows) for *_, rows in shown))
+    figure, plots = style.panels(len(shown), (4.8, 1.6 + _INCHES_PER_CLASS * count))
+    for panel, (cell, base, rows) in zip(plots, shown, strict=True):
+        largest = rows.sort(-pl.col("gain").abs(), "class")[:_MAX_CLASSES].sort("gain", "class")
+        colours = [style.COLOURS[gain < 0] for gain in largest["gain"]]
+        panel.barh(range(len(largest)), largest["gain"], color=colours)
+        panel.set_yticks(range(len(largest)), map(_short, largest["class"]), fontsize=7)
+        panel.axvline(0, color="0.3", linewidth=0.8)
+        panel.set(xlabel="Gain in accuracy (points)", ylim=(-0.7, len(largest) - 0.3))
+        panel.set_ylabel(_class_label(len(largest), rows, "most changed"))
+        versus = " over ".join(map(sweep.labels.describe_cell, (cell, base)))
+        panel.set_title(style.wrap(_title(versus, rows, sweep), 40))
+        panel.grid(axis="x")
+    style.add_note(figure, "Means over seeds. With few videos, a class's gain is very uncertain.")
+    return figure
+
+
+def _read(sweep: SweepResults, cells: Sequence[int]) -> dict[int, pl.DataFrame]:
+    finished = [cell for cell in cells if sweep.counted(cell)]
+    style.check_panels(len(finished) - 1)
+    evaluations = Evaluations(sweep)
+    read = {
+        cell: it for cell in finished if (it := cell_predictions(evaluations, cell)) is not None
+    }
+    if not read:
+        hint = f" {REDO_HINT}" if finished else ""
+        raise style.NothingToDraw(f"No cell of {sweep.plan.name} has kept its predictions.{hint}")
+    return read
+
+
+def _title(cells: str, rows: pl.DataFrame, sweep: SweepResults) -> str:
+    several = len({it.dataset for run in sweep.plan.runs for it in run.evaluations}) > 1
+    return ", ".join(
+        filter(None, [cells, sweep.labels.name(rows["dataset"][0]) if several else ""])
+    )
+
+
+def _class_label(shown: int, rows: pl.DataFrame, which: str) -> str:
+    total = rows["class"].n_unique()
+    return "Class" if shown == total else f"Class ({shown} {which} of {total})"
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 28 else f"{name[:27]}…"
