@@ -22,6 +22,7 @@ from tests.command import vcl_command, write_sweep
 from vcl import credentials
 from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.data.cache import NodeCache
+from vcl.planning.overrides import parse_assignment, split_arguments
 
 SECRET = "hunter2"
 
@@ -32,6 +33,9 @@ SECRET = "hunter2"
         ("ftp://me:hunter2@host:21/data", "ftp://me@host:21/data"),
         ("sftp://me:hun@ter2@host/data", "sftp://me@host/data"),
         ("https://me:hunter2@host/w.pt", "https://host/w.pt"),
+        ("ftp://me@uni.edu:hunter2@host/x", "ftp://me@uni.edu@host/x"),
+        ("ftp://me:hun'ter2@host/x", "ftp://me@host/x"),
+        ("HTTPS://me:hunter2@host/x", "HTTPS://host/x"),
         ("https://hunter2@host/w.pt", "https://host/w.pt"),
         ("s3://KEY:hun/ter2@bucket/vcl", "s3://bucket/vcl"),
         ("https://host/w.pt?id=3&access_token=hunter2", "https://host/w.pt?id=3"),
@@ -47,6 +51,16 @@ def test_what_is_taken_out_is_put_back(url, public, monkeypatch):
     assert credentials.set_aside(f"Cannot read '{url}' now") == f"Cannot read '{public}' now"
     assert credentials.with_credentials(public) == url
     assert credentials.with_credentials("https://elsewhere/w.pt") == "https://elsewhere/w.pt"
+
+
+@pytest.mark.parametrize("url", ["https://me:hunter2@h/{}.pt", "https://h/{}.pt?token=hunter2"])
+def test_each_url_of_an_axis_keeps_its_own_secret(url, monkeypatch, capsys):
+    monkeypatch.setattr(credentials, "_given", {})
+    _, [override] = split_arguments(["s", f"backbone.weights={url.format('a')},{url.format('b')}"])
+    _, values = parse_assignment(override)
+    assert values == ["https://h/a.pt", "https://h/b.pt"]
+    assert [*map(credentials.with_credentials, values)] == [*map(url.format, "ab")]
+    assert SECRET not in capsys.readouterr().err
 
 
 @given(st.text("ab:/@?&=.key3 ", max_size=30))

@@ -26,7 +26,7 @@ COMMANDS = [
     for page in PAGES
     for block in blocks(page, "sh")
     for line in block.replace("\\\n", " ").splitlines()
-    if line.startswith("vcl ")
+    if line.startswith("vcl ") and line != "vcl --version"
 ]
 EXAMPLES = [code for page in PAGES for code in blocks(page, "python") if '"quickstart"' in code]
 

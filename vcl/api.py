@@ -147,16 +147,16 @@ def plot(
     y: str | None = None,
     over: Over | None = None,
     baseline: str | Sequence[str] = (),
-    size: tuple[float, float] | None = None,
+    size: tuple[float, float] | str | None = None,
 ) -> "Figure":
     """The figure of `vcl plot`, to show, change or save. `size` is in inches."""
     from vcl.report.plots.draw import draw, shown_metric
-    from vcl.report.plots.size import resize
+    from vcl.report.plots.size import parse_size, resize
 
     sweep = _sweep_results(arguments, store, where, code)
     figure = draw(sweep, kind, metric=metric, x=x, y=y, over=over, baseline=_texts(baseline))
     if size:
-        resize(figure, size)
+        resize(figure, parse_size(size) if isinstance(size, str) else size)
     shown = shown_metric(sweep, kind, metric)
     for warning in find_caveats(sweep, [shown]):
         notify(warning)

@@ -11,9 +11,14 @@ from collections.abc import Iterable
 VARIABLE = "VCL_CREDENTIALS"
 """URLs with their passwords or tokens, separated by spaces."""
 
-_URL = re.compile(r"""\b[a-z][a-z0-9+]*://[^\s"'<>\\]+""")
-# A password may hold a slash, as S3's secret keys do. A port, then a path with an @, is not one.
-_USER = re.compile(r"(?<=://)([^/:@]*)(:(?!\d+(?:/|$)).*?)?@(?=[^/@]*(?:/|$))")
+_SCHEME = r"[a-z][a-z0-9+]*://"
+# It ends where a quotation does, or where the next of a list begins.
+_URL = re.compile(
+    rf"""\b{_SCHEME}(?:[^\s/"]*@)?(?:(?!,["']?{_SCHEME})[^\s"'<>\\])*""", re.IGNORECASE
+)
+# A user's name may be an email address, and a password may hold a slash, as S3's secret keys do.
+# A port, then a path with an @, is not one.
+_USER = re.compile(r"(?<=://)([^/:?]*)(:(?!\d+(?:/|$)).*?)?@(?=[^/@]*(?:/|$))")
 _SECRET_PARAMETER = re.compile(r"token|key|sig|secret|passw|credential|auth|^x-(amz|goog)-", re.I)
 
 _given: dict[str, None] = {}
@@ -62,7 +67,8 @@ def adopt_credentials(urls: Iterable[str]) -> None:
 def _public(url: str) -> str:
     if user := _USER.search(url):
         # On the web a lone user name is a token. Elsewhere it says whom to log in as.
-        name = "" if url.startswith(("http", "s3:")) or not user[1] else f"{user[1]}@"
+        on_web = url.lower().startswith(("http", "s3:"))
+        name = "" if on_web or not user[1] else f"{user[1]}@"
         url = url[: user.start()] + name + url[user.end() :]
     address, _, query = url.partition("?")
     parameters = query.split("&")

@@ -1,6 +1,10 @@
 """A cached feature depends on the code that made it."""
 
+import importlib
+import sys
+
 import pytest
+import torch
 
 import vcl
 from tests.cells import COSTEP, INCREMENTAL, P2A
@@ -29,6 +33,10 @@ PLACES = {
         "feature": FEATURE + "[:, :self.kept]",
     },
     "a closed-over value": {"before": "kept = WIDTH", "feature": FEATURE + "[:, :kept]"},
+    "a slot": {
+        "top": "class Cut:\n    __slots__ = ['kept']\nCUT = Cut()\nCUT.kept = WIDTH",
+        "feature": FEATURE + "[:, :CUT.kept]",
+    },
     "a tensor": {"top": "MAP = torch.eye(64)[:, :WIDTH]", "feature": FEATURE + " @ MAP"},
     "a layer": {
         "top": "class Cut(torch.nn.Module):\n    def forward(self, it): return it[:, :WIDTH]",
@@ -61,6 +69,22 @@ def computed(monkeypatch):
 def test_a_fixed_bug_changes_the_number(place, tmp_path):
     assert accuracy(tmp_path, PLACES[place], width=1) < 45
     assert accuracy(tmp_path, PLACES[place]) > 55
+
+
+def test_a_module_that_is_imported_inside_the_function_counts(tmp_path, monkeypatch):
+    def feature(pixels):
+        from late_helpers import pool
+
+        return pool(pixels)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    found = set()
+    for body in ("it.mean()", "it.amax(0)"):
+        (tmp_path / "late_helpers.py").write_text(f"def pool(it): return {body}")
+        importlib.invalidate_caches()
+        found.add(clips.fingerprint(feature, torch.nn.Module(), "vcl"))
+        del sys.modules["late_helpers"]
+    assert len(found) == 2
 
 
 def test_a_setting_that_the_function_reads_counts(tmp_path):

@@ -99,6 +99,12 @@ def test_a_metric_with_too_few_values_is_refused(finished):
         vcl.table(sweeps["class_incremental"], store=store.url, metric=lambda it: it["score"][:3])
 
 
+def test_a_metric_that_is_not_finite_drops_no_seed_quietly(finished):
+    store, sweeps = finished
+    with pytest.raises(vcl.InputError, match="is inf for a run"):
+        vcl.table(sweeps["class_incremental"], store=store.url, metric=lambda it: np.inf)
+
+
 def test_only_the_first_episodes_of_a_huge_evaluation_are_kept(monkeypatch):
     monkeypatch.setattr(scores, "MAX_KEPT_NUMBERS", 100)
     keeper = scores.ScoreKeeper()

@@ -28,6 +28,14 @@ def test_the_variance_is_that_of_a_stratified_sample_of_sources(per_source, monk
     assert resampled.freedom == pytest.approx(4 * 5)
 
 
+@pytest.mark.parametrize(("people", "freedom"), [(25, 24), (4, 3), (3, 2), (1, 0)])
+def test_people_who_act_every_class_are_the_sample(people, freedom):
+    classes, groups = np.indices((30, people)).reshape(2, -1)
+    replicates = VideoBootstrap(classes, groups.astype(str)).replicates(np.sin(groups * classes))
+    assert replicates.freedom == pytest.approx(freedom)
+    assert (Variances.of([Measurement(50, replicates)]) is None) == (people < 4)
+
+
 def test_classes_of_one_source_each_still_get_an_interval():
     values = np.array([0, 0, 100, 100, 0, 100.0])
     resampled = VideoBootstrap([*"aabbcc"], [*"xxyyzz"])

@@ -19,6 +19,8 @@ from vcl.data.pools import SOURCE, look_up
 from vcl.store.records import Marker
 
 REPLICATES = 128
+MIN_FREEDOM = 2.5
+"""Fewer than about four source groups cannot show how far others would differ."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Replicates:
     rows are equal.
     """
     freedom: float
-    """Source groups, less classes."""
+    """About the number of source groups, less that of classes."""
     with_supports: bool = True
     """False if a few-shot result's files say only how each video did as a query."""
 
@@ -70,7 +72,7 @@ def recorded_replicates(marker: Marker) -> dict[str, Replicates]:
         return rows[[0, -1]].astype(float)
 
     texts = marker.replicates.items()
-    return {name: Replicates(unpacked(text), marker.freedom or 1) for name, text in texts}
+    return {name: Replicates(unpacked(text), marker.freedom or 0) for name, text in texts}
 
 
 def signs(names: Iterable[str]) -> np.ndarray:
@@ -86,10 +88,20 @@ class VideoBootstrap:
         self._classes = np.unique(np.asarray(classes), return_inverse=True)[1]
         self._cells = np.unique(self._classes * len(names) + self._groups, return_inverse=True)[1]
         self._signs = signs(names.tolist())
-        # Kish's effective count, since a few large groups say less than as many equal ones.
+        self.freedom = self._count_freedom()
+
+    def _count_freedom(self) -> float:
+        """Groups, less one for each set of them that classes tie together."""
+        from scipy.sparse import coo_array, csgraph
+
+        first = np.unique(self._cells, return_index=True)[1]
+        first = first[np.bincount(self._classes[first])[self._classes[first]] > 1]
         sizes = np.bincount(self._groups)
-        varied = np.bincount(self._classes[np.unique(self._cells, return_index=True)[1]]) > 1
-        self.freedom = max(float(sizes.sum() ** 2 / (sizes**2).sum() - max(varied.sum(), 1)), 1.0)
+        ends = self._groups[first], len(sizes) + self._classes[first]
+        graph = coo_array((np.ones(len(first)), ends), (len(sizes) + self._classes.max() + 1,) * 2)
+        ties = len(set(csgraph.connected_components(graph, directed=False)[1][ends[0]]))
+        # By Kish's effective count, since a few large groups say less than as many equal ones.
+        return float(sizes.sum() ** 2 / (sizes**2).sum() * (1 - max(ties, 1) / len(sizes)))
 
     def of_sums(self, sums: np.ndarray, uses: np.ndarray | None = None) -> np.ndarray:
         """(REPLICATES,). `sums` has each video's part of the metric, from that many `uses`."""

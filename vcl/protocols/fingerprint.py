@@ -5,6 +5,8 @@ values, globals, and attributes such as `self.settings.scale`. It covers nothing
 that call the same function share its features, and an edit elsewhere in the file keeps them.
 """
 
+import contextlib
+import dis
 import functools
 import hashlib
 import inspect
@@ -93,7 +95,9 @@ class _Walk:
         used = [
             (it, function.__globals__[it]) for it in sorted(names & function.__globals__.keys())
         ]
-        return [digest, function.__defaults__, function.__kwdefaults__, closed_over, used]
+        imported = list(_local_imports(function.__code__, function.__globals__))
+        defaults = function.__defaults__, function.__kwdefaults__
+        return [digest, defaults, closed_over, used, imported]
 
     def _attributes(self, owner: Any) -> list[Any]:
         """Those that some code names, along the whole chain of classes, since `super` does."""
@@ -103,8 +107,11 @@ class _Walk:
         places += [vars(it) for it in classes if self._is_ours(it)]
         # What a constructor did shows in the attributes, which subclasses may well share.
         skipped = () if isinstance(owner, type) else ("__init__",)
+        found = [(it, at[it]) for it in self._known for at in places if it in at]
         return [
-            (it, at[it]) for it in self._known for at in places if it in at and it not in skipped
+            (name, getattr(owner, name, None) if inspect.ismemberdescriptor(value) else value)
+            for name, value in found
+            if name not in skipped
         ]
 
     def _library_object_parts(self, value: Any) -> list[Any]:
@@ -150,6 +157,24 @@ def _read_code(code: CodeType) -> tuple[str, frozenset[str]]:
     content = (code.co_code, code.co_names, code.co_varnames, constants, [it for it, _ in inner])
     names = frozenset({*code.co_names, *texts}).union(*(names for _, names in inner))
     return hashlib.sha256(repr(content).encode()).hexdigest(), names
+
+
+def _local_imports(code: CodeType, namespace: dict[str, Any]) -> Iterator[ModuleType]:
+    """The modules that a function imports only as it runs."""
+    for name, names, level in _import_statements(code):
+        with contextlib.suppress(ImportError):
+            yield __import__(name, namespace, None, names, level)
+
+
+@functools.lru_cache(maxsize=1024)
+def _import_statements(code: CodeType) -> list[tuple[str, Any, int]]:
+    steps = [it for it in dis.get_instructions(code) if it.opname != "EXTENDED_ARG"]
+    inner = [_import_statements(it) for it in code.co_consts if isinstance(it, CodeType)]
+    return [
+        (step.argval, steps[at - 1].argval, steps[at - 2].argval)
+        for at, step in enumerate(steps)
+        if step.opname == "IMPORT_NAME"
+    ] + [statement for each in inner for statement in each]
 
 
 def _library_name(value: Any) -> str:

@@ -8,8 +8,8 @@ from vcl.protocols.few_shot.bootstrap import EpisodeBootstrap
 from vcl.protocols.predictions import Predictions, rank_classes
 from vcl.protocols.spec import StoredEvaluation
 
-MAX_KEPT_NUMBERS = 20_000_000
-"""Beyond this, only the first episodes are kept: 570,000 of them at 5 ways and 1 shot."""
+MAX_KEPT_NUMBERS = 50_000_000
+"""Beyond this, only the first episodes are kept: 1.4 million of them at 5 ways and 1 shot."""
 
 
 class ScoreKeeper:

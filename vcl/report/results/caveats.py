@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from vcl.data.catalog import count_unchecked_reads
 from vcl.errors import InputError
 from vcl.planning.confounds import find_confounds
+from vcl.protocols.bootstrap import MIN_FREEDOM
 from vcl.protocols.metric import TIMINGS, Metric
 from vcl.report.results.measurements import is_old
 from vcl.report.results.predictions import REDO_HINT
@@ -27,6 +28,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
         *_changed_sources(sweep, markers),
         *_unchecked_frames(sweep, markers),
         *_without_scores(shown, metrics),
+        *_few_sources(list(markers.values())),
         *_mixed_commits(list(markers.values())),
         *(_mixed_hardware(shown) if any(metric in TIMINGS for metric in metrics) else []),
     ]
@@ -45,6 +47,14 @@ def _without_scores(shown: Sequence[RunResult], metrics: Sequence[Metric]) -> It
     old = sum(map(is_old, shown))
     if old and any(metric.of_predictions for metric in metrics):
         yield f"{old} runs kept no scores, so they may lack a metric. {REDO_HINT}"
+
+
+def _few_sources(markers: Sequence[Marker]) -> Iterator[str]:
+    if any(it.freedom is not None and it.freedom < MIN_FREEDOM for it in markers):
+        yield (
+            "Some test videos come from fewer than about four source groups, too few for an "
+            "interval over videos. Import them with finer groups, or add other sources."
+        )
 
 
 def _changed_sources(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:

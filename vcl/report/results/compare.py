@@ -17,7 +17,7 @@ from vcl.report.results.measurements import Measurement, measure
 from vcl.report.results.outcomes import MetricSample, read_sample
 from vcl.report.results.runs import RunResult, SweepResults
 from vcl.report.results.statistics import LEVEL, Estimate, estimate_mean, holm
-from vcl.report.results.video_intervals import Variances
+from vcl.report.results.video_intervals import QUERIES_ONLY_NOTE, Variances
 
 MAX_SEEDS = 1000
 
@@ -174,6 +174,8 @@ def compare(sweep: SweepResults, pairs: Sequence[Pair], metrics: Sequence[Metric
         for it, p, wide_p in zip(differences, adjusted, wide, strict=True)
     ]
     warnings = find_caveats(sweep, metrics)
+    if any(it.variances and not it.variances.with_supports for it in differences):
+        warnings.append(QUERIES_ONLY_NOTE)
     if sweep.plan.search:
         warnings.append("Trials are compared on the validation data that chose the winner.")
     elif left := len(sweep.by_cell) - len({cell for pair in pairs for cell in pair}):

@@ -81,7 +81,9 @@ def _derive(metric: Metric, datasets: Sequence[Predictions]) -> Measurement | No
     value = sum(part.value for part in parts) / len(parts)
     replicates = [part.replicates for part in parts if part.replicates]
     if not math.isfinite(value):
-        return None
+        if any(it.frame["score"].has_nulls() for it in datasets):
+            return None
+        raise InputError(f"The metric {metric.name} is {value} for a run. Keep its values finite.")
     if len(replicates) < len(parts):
         return Measurement(value)
     mean = np.mean([it.values for it in replicates], axis=0)

@@ -90,9 +90,10 @@ def _with_videos(summary: Summary, seeds: Sequence[Measurement], over: Over | No
             # With few seeds, their own Student interval may be wider still.
             margin = max(variances.over_both().margin or 0, summary.margin or 0)
             unit = f"seeds and {unit}" if len(seeds) > 1 else unit
-    wide = (margin, unit) if margin else (None, None)
-    summary = replace(summary, wide_margin=wide[0], wide_over=wide[1])
-    return replace(summary, margin=wide[0], over=wide[1]) if over in ("videos", "both") else summary
+    if not margin:
+        return summary
+    summary = replace(summary, wide_margin=margin, wide_over=unit)
+    return replace(summary, margin=margin, over=unit) if over in ("videos", "both") else summary
 
 
 def _recorded_margin(sweep: SweepResults, result: RunResult) -> dict[str, _Margin]:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from vcl.protocols.bootstrap import REPLICATES
+from vcl.protocols.bootstrap import MIN_FREEDOM, REPLICATES
 from vcl.report.results.measurements import Measurement
 from vcl.report.results.statistics import Estimate
 
@@ -15,8 +15,6 @@ QUERIES_ONLY_NOTE = (
     "Some results do not record their support videos, so their videos are resampled only as "
     "queries, and the interval is too narrow. `vcl run --redo evaluate` gives the full one."
 )
-# Below this, Student's t has no variance, and an interval would say nothing.
-_MIN_FREEDOM = 3.0
 
 
 @dataclass(frozen=True)
@@ -33,21 +31,23 @@ class Variances:
     """The sample variance, which includes `own`."""
     doubt: float
     """The variance of the estimate of `shared + own / seeds`."""
+    freedom: float
     with_supports: bool
 
     @classmethod
     def of(cls, seeds: Sequence[Measurement]) -> Self | None:
-        """None unless every seed has a bootstrap."""
+        """None unless every seed has a bootstrap, over enough source groups."""
         values, replicates = (
             [it.value for it in seeds],
             [it.replicates for it in seeds if it.replicates],
         )
-        if len(replicates) < len(values):
+        freedom = min((it.freedom for it in replicates), default=0)
+        if len(replicates) < len(values) or freedom < MIN_FREEDOM:
             return None
         count, rows = len(values), np.array([it.values for it in replicates])
         first, second = rows.mean(axis=0)
         # The relative variance of a variance that comes from so many replicates and groups.
-        coarseness = 1 / REPLICATES + 1 / min(it.freedom for it in replicates)
+        coarseness = 1 / REPLICATES + 1 / freedom
         noise = float(np.mean((first - second) ** 2)) / 2
         of_mean = _known_to_be_positive(float(np.mean(first * second)), noise * coarseness**0.5)
         excess = float(rows.prod(axis=1).mean()) - of_mean
@@ -59,6 +59,7 @@ class Variances:
             own=own,
             between_seeds=float(np.var(values, ddof=1)) if count > 1 else 0.0,
             doubt=((of_mean + noise) ** 2 + of_mean**2) * coarseness,
+            freedom=freedom,
             with_supports=all(it.with_supports for it in replicates),
         )
 
@@ -83,7 +84,9 @@ class Variances:
         """With Satterthwaite's degrees of freedom."""
         if variance < 1e-12:
             return Estimate(self.mean, 0.0)
-        return Estimate(self.mean, variance**0.5, max(2 * variance**2 / doubt, _MIN_FREEDOM))
+        # Below 3, Student's t has no variance. And no estimate is surer than its groups allow.
+        freedom = min(max(2 * variance**2 / doubt, 3), self.freedom)
+        return Estimate(self.mean, variance**0.5, freedom)
 
 
 def _known_to_be_positive(estimate: float, error: float) -> float:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from vcl.report.results.compare import Comparison, Difference
 from vcl.report.results.statistics import LEVEL
-from vcl.report.results.video_intervals import QUERIES_ONLY_NOTE
 from vcl.report.tables.text import NOT_APPLICABLE, TextCell, TextTable
 
 
@@ -72,8 +71,6 @@ def _notes(differences: Sequence[Difference]) -> list[str]:
             "after Holm's correction. The intervals are not corrected. A verdict needs both "
             "tests: over seeds, and with the test videos resampled too."
         )
-    if any(each.variances and not each.variances.with_supports for each in differences):
-        notes.append(QUERIES_ONLY_NOTE)
     if "no pairs" in verdicts:
         notes.append("No pairs: the cell and its baseline have no finished seed in common.")
     if any(each.paired_by in ("episodes", "videos") for each in differences):

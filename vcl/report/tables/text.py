@@ -110,7 +110,8 @@ def _entry(table: Table, cell: int | None, metric: Metric, usual_basis: str) -> 
     summary, block = table.summaries[key], table.sweep.plan.table
     published = _published(table, cell, metric)
     if summary.mean is None:
-        return TextCell(summary.status, published)
+        # A run that is done, and kept no scores, has no metric that comes from them.
+        return TextCell(NOT_APPLICABLE if summary.status == "done" else summary.status, published)
     error, gain = error_of(block, summary), table.gains.get(key)
     wide = wide_error_of(block, summary)
     figures = (
