@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
+from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from tests.backbones.small_models import random_pixels
@@ -77,6 +78,15 @@ def test_dinov2_equals_transformers(size):
 
 
 @torch.no_grad()
+def test_dinov2_weights_with_another_grid_of_positions_load(tmp_path):
+    weights = load_file(hf_hub_download("facebook/dinov2-small", "model.safetensors"))
+    name = "embeddings.position_embeddings"
+    weights[name] = weights[name][:, :5].contiguous()
+    save_file(weights, tmp_path / "tuned.safetensors")
+    tuned = load("dinov2-small", 28, tmp_path / "tuned.safetensors")
+    assert tuned.image(random_pixels(1, 28)).isfinite().all()
+
+
 def test_dinov2s_text_is_minilms_mean_token():
     tokenizer = transformers.AutoTokenizer.from_pretrained(SENTENCE_ENCODER)
     model = transformers.AutoModel.from_pretrained(SENTENCE_ENCODER)

@@ -1,5 +1,6 @@
 """Loads a model through transformers, and regroups its modules as our towers."""
 
+import math
 import os
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -17,7 +18,8 @@ from vcl.backbones.image_tower import IMAGENET_MEAN, IMAGENET_STD, ImageTower, P
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.text_tower import TextTower
 
-_DINOV2_SMALL = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patch_size": 14}
+_DINOV2_SMALL = {"hidden_size": 384, "num_attention_heads": 6, "patch_size": 14}
+_DINOV2_POSITIONS = "embeddings.position_embeddings"
 
 
 def build(info: BackboneInfo, path: str, size: int) -> Towers:
@@ -65,7 +67,9 @@ def _load_dinov2_small(path: str) -> Any:
         from open_clip.factory import load_state_dict
 
         weights = load_state_dict(file)
-    config = transformers.Dinov2Config(**_DINOV2_SMALL, use_mask_token=False)
+    # Fine-tuning at another size leaves another grid of positions.
+    size = _DINOV2_SMALL["patch_size"] * math.isqrt(weights[_DINOV2_POSITIONS].shape[1] - 1)
+    config = transformers.Dinov2Config(**_DINOV2_SMALL, image_size=size, use_mask_token=False)
     return _load(transformers.Dinov2Model, None, config=config, state_dict=weights)
 
 
