@@ -151,7 +151,7 @@ def test_images_beside_video_files_change_no_data_set(store, tmp_path):
     shutil.copy(root / "a/1.avi", root / "a/1.gif")
     assert plan_import(store, "other", str(root)).notes == [
         "Folders that give no class: 1, such as thumbnails, which holds only the likes of 2.",
-        "Video files left out: 1, such as a/1.gif.",
+        "GIFs left out, which a csv list can name: 1, such as a/1.gif.",
         "Frame folders left out: 2, such as a/1.",
     ]
     assert add(store, "other", root).videos.equals(before)

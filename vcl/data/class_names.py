@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 
-_NUMBER = re.compile(r"([a-z]{1,2}|class|label|action|category|train|val|test)?[ -]?\d+(\.\d+)?")
+NUMBER_PREFIX = "[a-z]{1,2}|class|label|action|category|train|val|test"
+_NUMBER = re.compile(rf"({NUMBER_PREFIX})?[ -]?\d+(\.\d+)?")
 
 
 def readable(name: str) -> str:

@@ -11,7 +11,12 @@ from vcl.data.video import BadVideo
 MAX_IMAGE_BYTES = 2 * 10**8
 FRAME_NAME = re.compile(r"(?!\.)(.*?)([0-9]{1,18})([^0-9]*\.(?:jpe?g|png|bmp|webp|tiff?))", re.I)
 # TSN and MMAction2 keep optical flow beside the frames.
-_FLOW = re.compile(r"flow|(flow_?)?[xy]_$", re.I)
+_FLOW = re.compile(r"flow(?![a-z]{2})|[xy]_$", re.I)
+
+
+def is_flow(name: str) -> bool:
+    match = FRAME_NAME.fullmatch(name)
+    return bool(match and _FLOW.match(match[1]))
 
 
 class FrameFiles(NamedTuple):

@@ -14,6 +14,8 @@ MAX_FPS = 10_000
 _ROUNDING_SECONDS = 0.0011
 _CUT_SLACK_SECONDS = 0.5
 _OVERRUN_SECONDS = 1.0
+# A cut without re-encoding starts at a keyframe.
+KEYFRAME_SLACK_SECONDS = 2.0
 
 
 class Segment(NamedTuple):
@@ -25,6 +27,8 @@ class Segment(NamedTuple):
     """Of a frame folder, which has no clock of its own."""
     usually_cut: bool = False
     """Most copies of the data set hold only this part of the video, as those of Kinetics do."""
+    fps_counts: str = ""
+    """`numbers` or `images`, which differ in a folder that has only every fifth frame, say."""
 
     def __str__(self) -> str:
         return f"{self.start:.10g}–{self.end:.10g} s"
@@ -50,14 +54,16 @@ def frames_in(segment: Segment, times: Sequence[float], alone: bool) -> range | 
 
 
 def _is_cut(segment: Segment, duration: float) -> bool:
-    length, could_be_uncut = (
-        segment.end - segment.start,
-        segment.end - duration <= _CUT_SLACK_SECONDS,
-    )
+    length, overrun = segment.end - segment.start, segment.end - duration
     if segment.usually_cut:
         # Real copies run long: 30 or 60 frames a second saved as 25 make 10 s into 12 or 24.
-        return duration <= (1.5 if could_be_uncut else 2.5) * length
-    return not could_be_uncut and abs(duration - length) <= _CUT_SLACK_SECONDS
+        return duration <= (1.5 if overrun <= _CUT_SLACK_SECONDS else 2.5) * length
+    slack = _CUT_SLACK_SECONDS
+    if segment.start >= duration:
+        slack = max(KEYFRAME_SLACK_SECONDS, length / 2)
+    elif overrun > _OVERRUN_SECONDS:
+        slack = KEYFRAME_SLACK_SECONDS
+    return overrun > _ROUNDING_SECONDS and abs(duration - length) <= slack
 
 
 def cut_video(source: Video, segment: Segment, frames: range) -> Video:

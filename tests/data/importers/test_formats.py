@@ -57,7 +57,7 @@ def test_csv_reads_what_a_csv_writer_wrote(tmp_path_factory, rows, delimiter):
 
 
 def test_csv_files_without_a_subset_column_go_by_their_names(tmp_path):
-    names = ("k_train.csv", "latest.csv", "test.csv", "Validation.csv")
+    names = ("k_train.csv", "trainval.csv", "test.csv", "Validation.csv")
     listing = parse(tmp_path, "csv", {name: f"path,label\n{name},a" for name in names})
     subsets = {entry.name: entry.subset for entry in listing.entries}
     assert [subsets[name] for name in names] == ["train", "train", "test", "val"]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,12 +19,29 @@ SUBSET_WORDS = {
     **dict.fromkeys(("test", "testing"), "test"),
     "unused": "unused",
 }
+STORAGE_WORDS = "videos?|clips|(raw)?frames|images|rgb|jpe?g|png|mp4|avi|webm|raw|data(set)?"
+DETAILS = rf"([\W_]*+(\d++(px|p|fps)?|{STORAGE_WORDS}|set))*+[\W_]*+"
+_SUBSET_WORD = "|".join(sorted(SUBSET_WORDS, key=len, reverse=True))
+_SUBSET = re.compile(rf"{DETAILS}(?P<word>{_SUBSET_WORD}){DETAILS}", re.I)
+
+
+def subset_named(name: str) -> str | None:
+    """The subset of `train_256`, `videos_val` or `testset`. `riding_train` may be a class."""
+    match = _SUBSET.fullmatch(name)
+    return SUBSET_WORDS.get(match["word"].lower()) if match else None
+
+
+def subsets_among(names: Collection[str]) -> dict[str, str]:
+    """The subset of each that has one, of folders that stand side by side."""
+    # `k400_train` and `k400_val` differ in nothing but the subset.
+    alike = len(names) > 1 and len({re.sub(_SUBSET_WORD, "", it.lower()) for it in names}) == 1
+    return {name: it for name in names if (it := subset_named(name) or (alike and subset_in(name)))}
 
 
 def subset_in(name: str) -> str | None:
-    """The one subset that a name speaks of, as `trainlist01.txt` and `k400_val` do."""
-    words = [word.removesuffix("list") for word in re.findall("[a-z]+", name.lower())]
-    subsets = {SUBSET_WORDS[word] for word in words if word in SUBSET_WORDS}
+    """The one subset that a name speaks of, as `trainlist01.txt` and `k400_valset` do."""
+    words = [re.sub("(list|split|files)$", "", it) for it in re.findall("[a-z]+", name.lower())]
+    subsets = set(filter(None, map(subset_named, words)))
     return subsets.pop() if len(subsets) == 1 else None
 
 

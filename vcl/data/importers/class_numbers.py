@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import dropwhile
 from typing import Any
 
-from vcl.data.class_names import spelling_key
+from vcl.data.class_names import NUMBER_PREFIX, spelling_key
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.file_names import parent
 from vcl.data.importers.listing import Listing
@@ -16,9 +16,10 @@ from vcl.data.importers.tables import NoHeader, read_table
 _HEADERS = ["class_name", "class", "classes", "label_name", "action", "category", "names"]
 _COLUMNS = {"id": ["index", "idx", "number", "class_id", "label_id"], "name": _HEADERS}
 _NUMBERED_LINES = (
-    re.compile(r'"?(?P<number>[0-9]{1,9})"?[\s,;:|]+(?P<name>.+)'),
-    re.compile(r'(?P<name>.+?)[\s,;:|]+"?(?P<number>[0-9]{1,9})"?'),
+    r'"?(?P<number>(?:PREFIX)?[0-9]{1,9})\.?"?[\s,;:|]+(?P<name>.+)',
+    r'(?P<name>.+?)[\s,;:|]+"?(?P<number>(?:PREFIX)?[0-9]{1,9})"?',
 )
+_CODE = re.compile(rf"((?:{NUMBER_PREFIX})[ _-]?)([0-9]{{1,9}})", re.I)
 
 
 def class_number(label: Any) -> int | None:
@@ -27,16 +28,35 @@ def class_number(label: Any) -> int | None:
     return int(float(match[0])) if match and float(match[0]).is_integer() else None
 
 
+def _split_code(label: Any) -> tuple[str, int | None]:
+    """`A001` is class 1 with a prefix, and `001` without."""
+    match = _CODE.fullmatch(str(label).strip())
+    return (match[1].lower(), int(match[2])) if match else ("", class_number(label))
+
+
+def _numbers_and_names(
+    file: AnnotationFile, labels: list[str]
+) -> tuple[dict[str, int], dict[int, str]]:
+    codes = {label: _split_code(label) for label in labels}
+    numbers = {label: number for label, (_, number) in codes.items() if number is not None}
+    prefix, *other_prefixes = {prefix for prefix, _ in codes.values()}
+    if len(numbers) == len(labels) and not other_prefixes:
+        return numbers, _read_names(file, set(numbers.values()), prefix)
+    # `A1` and `B1` have no order, so only a mapping can name them.
+    content = file.json() if file.name.lower().endswith(".json") else None
+    if isinstance(content, dict) and all(isinstance(content.get(it), str) for it in labels):
+        rows = ((None, number, content[label]) for number, label in enumerate(labels))
+        return {label: number for number, label in enumerate(labels)}, _by_number(file, rows)
+    odd = next((it for it in labels if it not in numbers), None)
+    cause = f"{odd!r} is no number" if odd else "the labels have different prefixes"
+    raise file.error(
+        f"it would name numbered classes, but {cause}. "
+        "Leave out --class-names, or give it a JSON object of {label: name} for every label."
+    )
+
+
 def name_classes(listing: Listing, file: AnnotationFile) -> Listing:
-    numbers = {}
-    for label in sorted({entry.label for entry in listing.entries}):
-        if (number := class_number(label)) is None:
-            raise file.error(
-                f"it would name numbered classes, but {label!r} is no number. "
-                "Leave out --class-names."
-            )
-        numbers[label] = number
-    names = _read_names(file, set(numbers.values()))
+    numbers, names = _numbers_and_names(file, sorted({entry.label for entry in listing.entries}))
     if unnamed := set(numbers.values()) - names.keys():
         raise file.error(
             f"it names the classes {min(names)} to {max(names)}, but not {min(unnamed)}. "
@@ -64,26 +84,27 @@ def name_classes(listing: Listing, file: AnnotationFile) -> Listing:
     return named
 
 
-def _read_names(file: AnnotationFile, used: set[int]) -> dict[int, str]:
+def _read_names(file: AnnotationFile, used: set[int], prefix: str) -> dict[int, str]:
     if file.name.lower().endswith(".json"):
         content = file.json()
         if isinstance(content, list) and content and all(isinstance(it, str) for it in content):
             return _in_order(file, content, used)
         pairs = list(content.items()) if isinstance(content, dict) else []
         for way in (pairs, [(number, name) for name, number in pairs]):
-            if way and all(class_number(n) is not None and isinstance(it, str) for n, it in way):
+            if way and all(_split_code(n)[1] is not None and isinstance(it, str) for n, it in way):
                 return _by_number(file, ((None, number, name) for number, name in way))
         raise file.error("expected [names], {number: name} or {name: number}.")
     with contextlib.suppress(NoHeader):
         rows = read_table(file, _COLUMNS)
         return _by_number(file, ((line, row["id"], row["name"]) for line, row in rows))
-    return _from_lines(file, used)
+    return _from_lines(file, used, prefix)
 
 
-def _from_lines(file: AnnotationFile, used: set[int]) -> dict[int, str]:
+def _from_lines(file: AnnotationFile, used: set[int], prefix: str) -> dict[int, str]:
     stripped = enumerate((line.strip(" \t,;") for line in file.text().split("\n")), start=1)
     lines = [(number, line) for number, line in stripped if line and not line.startswith("# ")]
-    for form in _NUMBERED_LINES:
+    for template in _NUMBERED_LINES:
+        form = re.compile(template.replace("PREFIX", re.escape(prefix)), re.I)
         matches = [(number, form.fullmatch(line)) for number, line in lines]
         if 2 * sum(match is not None for _, match in matches) > len(lines):
             listed = list(dropwhile(lambda it: it[1] is None, matches))
@@ -111,7 +132,7 @@ def _in_order(file: AnnotationFile, names: list[str], used: set[int]) -> dict[in
 def _by_number(file: AnnotationFile, rows: Iterable[tuple[int | None, Any, str]]) -> dict[int, str]:
     names: dict[int, str] = {}
     for line, text, written in rows:
-        number, name = class_number(text), " ".join(written.strip().strip('"').split())
+        number, name = _split_code(text)[1], " ".join(written.strip().strip('"').split())
         if number is None or not name:
             raise file.error(f"expected a number and a name, not {text!r} and {name!r}.", line)
         if names.setdefault(number, name) != name:

@@ -4,13 +4,26 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from vcl.data.importers.annotations import SUBSET_WORDS, AnnotationFile
+from vcl.data.importers.annotations import (
+    SUBSET_WORDS,
+    AnnotationFile,
+    subset_in,
+    subset_named,
+    subsets_among,
+)
 from vcl.data.importers.bare_lists import read_bare_list
 from vcl.data.importers.class_numbers import class_number
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.matching import PathIndex
+from vcl.data.importers.notes import counted
 from vcl.data.importers.tables import NoHeader, read_records, read_table, subset_of
-from vcl.data.importers.times import TIME_COLUMNS, check_time_columns, segment_of
+from vcl.data.importers.times import (
+    TIME_COLUMNS,
+    check_time_columns,
+    other_numbers,
+    segment_of,
+    with_from_and_to,
+)
 from vcl.store.files import absolute_url
 
 Row = tuple[int, dict[str, str]]
@@ -28,22 +41,30 @@ _NAME_COLUMNS = ("class_name", "classname", "label_name", "label_text", "action_
 _POSSIBLE_NAME_COLUMNS = ("class", "action", "category", "category_name", "name", "text")
 _METADATA = re.compile(r"metadata\.(csv|jsonl)", re.IGNORECASE)
 _OTHER_LISTS = r"metadata\.jsonl|(.*[\W_])?(train|val|test).*\.(txt|list|jsonl)"
+_SUBSET_HINT = re.compile(r"(?<![a-z])(train|val|test)")
 
 
 def parse(source: Source) -> Listing:
-    index = PathIndex(source)
+    index, files = PathIndex(source), _lists(source)
     entries, rows = [], []
-    for file in _lists(source):
+    has_subset: dict[AnnotationFile, bool] = {}
+    for file in files:
         locate = _locator(file, source, index)
         read = _read(file, lambda name: bool(index.find(locate(name))))  # noqa: B023
+        with_from_and_to([row for _, row in read])
         check_time_columns(file, list(dict.fromkeys(title for _, row in read for title in row)))
-        for line, row in read:
-            entries.append(_entry(file, line, row, locate(row["path"]), source.root))
+        paths = [locate(row["path"]) for _, row in read]
+        subsets = _subsets(file, paths, source.root, files)
+        for (line, row), path, subset in zip(read, paths, subsets, strict=True):
+            has_subset[file] = has_subset.get(file) or "subset" in row or subset is not None
+            entries.append(_entry(file, line, row, path, subset or "train"))
             rows.append((file, line, row))
+    _check_subsets(has_subset)
     numbers = {} if source.class_names else _names_in_column(entries, rows)
     if numbers:
         entries = [entry._replace(label=numbers[entry.label]) for entry in entries]
-    return Listing(entries, by_path=True, numbers=numbers)
+    entries, note = _without_variants(entries, rows)
+    return Listing(entries, by_path=True, numbers=numbers, notes=[note] if note else [])
 
 
 def _lists(source: Source) -> list[AnnotationFile]:
@@ -90,13 +111,13 @@ def _locator(file: AnnotationFile, source: Source, index: PathIndex) -> Callable
 
 
 def _entry(
-    file: AnnotationFile, line: int, row: dict[str, str], path: str, root: str
+    file: AnnotationFile, line: int, row: dict[str, str], path: str, subset: str
 ) -> ListedVideo:
     frames = row.get("frames", "")
     return ListedVideo(
         path,
         " ".join(row["label"].split()),
-        subset_of(file, line, row["subset"] if "subset" in row else _subset(file, path, root)),
+        subset_of(file, line, row.get("subset", subset)),
         # `Anna` and `anna` as two groups would hide a leak.
         row.get("group", "").casefold() or None,
         segment := segment_of(file, line, row),
@@ -104,12 +125,62 @@ def _entry(
     )
 
 
-def _subset(file: AnnotationFile, path: str, root: str) -> str:
-    """From the list's name, else its folder under the root, else for metadata the video's."""
+def _subsets(
+    file: AnnotationFile, paths: list[str], root: str, files: list[AnnotationFile]
+) -> list[str | None]:
+    """From the list's name, else its folder under the root, else for metadata each video's."""
     folders = file.url.removeprefix(root).split("/")[:-1] if file.url.startswith(f"{root}/") else []
-    if _METADATA.fullmatch(file.name):
-        folders += [*path.split("/")[:-1], file.url.split("/")[-2]]
-    return file.subset or next((it for it in folders if it.lower() in SUBSET_WORDS), "train")
+    above, is_metadata = file.url.split("/")[-2], _METADATA.fullmatch(file.name)
+    # A folder such as `driving_test` is a subset only if it tells the lists apart.
+    telling = {it for it in (*folders, above) if any(f"/{it}/" not in other.url for other in files)}
+    if is_metadata and not folders and above in telling:
+        folders = [above]
+    named = (subset_in(it) if it in telling else subset_named(it) for it in folders)
+    both = "train" if re.search(r"train[\W_]?val(?!.*test)", file.name.lower()) else None
+    own = file.subset or both or next(filter(None, named), None)
+    if own or not is_metadata:
+        return [own] * len(paths)
+    parts = [path.split("/")[:-1] for path in paths]
+    known = {name: subset_named(name) for name in {name for it in parts for name in it}}
+    known.update(subsets_among({it[0] for it in parts if it}))
+    otherwise = SUBSET_WORDS.get(above.lower())
+    return [next(filter(None, map(known.get, it)), otherwise) for it in parts]
+
+
+def _check_subsets(has_subset: dict[AnnotationFile, bool]) -> None:
+    """A list of unknown subset is `train` only where nothing suggests a division."""
+    hints = {hint for file in has_subset for hint in _SUBSET_HINT.findall(file.name.lower())[:1]}
+    divided = any(has_subset.values()) or len(hints) > 1
+    for file, known in has_subset.items():
+        if not known and (divided or (hints and re.fullmatch(_OTHER_LISTS, file.name, re.I))):
+            raise file.error(
+                "its name does not say if it is train, val or test, and the lists seem to be "
+                "divided so. Rename it or its folder, or give it a column subset."
+            )
+
+
+def _without_variants(
+    entries: list[ListedVideo], rows: list[tuple[AnnotationFile, int, dict[str, str]]]
+) -> tuple[list[ListedVideo], str]:
+    """Rows that differ only in numbers under unknown headers may be segments. Also a note."""
+    first: dict[ListedVideo, dict[str, str]] = {}
+    kept, variants = [], []
+    for entry, (file, line, row) in zip(entries, rows, strict=True):
+        earlier = first.setdefault(entry, row)
+        columns = [] if earlier is row else other_numbers(earlier, row, _COLUMNS)
+        # One column may be a score, and `id` a row's number.
+        measures = [it for it in columns if not re.search(r"(^|_)(id|idx|index|unnamed_0|)$", it)]
+        if len(measures) > 1 and not entry.segment:
+            raise file.error(
+                f"{entry.name} is listed again with another {measures[0]} and {measures[1]}. If "
+                "they are times, name the columns start and end. If not, keep one row.",
+                line,
+            )
+        if columns:
+            variants.append(f"{entry.name}, in the column {(measures or columns)[0]!r}")
+        else:
+            kept.append(entry)
+    return kept, counted("Videos listed again with other numbers, read once", variants)
 
 
 def _names_in_column(

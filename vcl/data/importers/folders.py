@@ -6,7 +6,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
-from vcl.data.importers.annotations import SUBSET_WORDS, subset_in
+from vcl.data.importers.annotations import (
+    DETAILS,
+    STORAGE_WORDS,
+    SUBSET_WORDS,
+    subset_in,
+    subset_named,
+    subsets_among,
+)
 from vcl.data.importers.class_splits import class_on_two_sides, classes_by_subset
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.notes import counted
@@ -15,15 +22,11 @@ from vcl.errors import InputError
 
 _LAYOUT = "The format `folders` needs ROOT/class/video or ROOT/train|val|test/class/video."
 _OR_LIST = "For another layout, list the videos and use --format csv and --annotations."
-_SUBSET_WORD = "|".join(sorted(SUBSET_WORDS, key=len, reverse=True))
-_STORAGE = "videos?|clips|(raw)?frames|images|rgb|jpe?g|png|mp4|avi|webm|raw|data(set)?|set"
-_DETAILS = rf"([\W_]*+(\d++(px|p|fps)?|{_STORAGE}))*+[\W_]*+"
-# `videos` and `rawframes_256`. Then `train_256` and `videos_val`, but not `riding_train`.
-_WRAPPER = re.compile(rf"({_STORAGE}){_DETAILS}", re.I)
-_SUBSET = re.compile(rf"{_DETAILS}(?P<word>{_SUBSET_WORD}){_DETAILS}", re.I)
-_SHARD = re.compile(r"(part|split|fold|shard|batch|chunk)[\W_]*\d+", re.I)
+# `videos` and `rawframes_256`.
+_WRAPPER = re.compile(rf"({STORAGE_WORDS}){DETAILS}", re.I)
+_SHARD = re.compile(r"(part|split|set|fold|shard|batch|chunk)[\W_]*\d+", re.I)
 # A data set of signed words has classes with these names.
-_ORDINARY_WORDS = {"video", "data", "set", "raw", *SUBSET_WORDS}
+_ORDINARY_WORDS = {"video", "data", "raw", *SUBSET_WORDS}
 _FOLDERS_SHOWN = 12
 
 
@@ -67,18 +70,11 @@ def parse(source: Source) -> Listing:
     )
 
 
-def _subset(name: str) -> str | None:
-    match = _SUBSET.fullmatch(name)
-    return SUBSET_WORDS.get(match["word"].lower()) if match else None
-
-
 def _subset_folders(source: Source, folders: Sequence[list[str]]) -> dict[str, str]:
     """The subset of each folder directly under the root. Empty if those are classes."""
     tops = sorted({parts[0] for parts in folders if parts})
     nested = {parts[0] for parts in folders if len(parts) > 1}
-    # `k400_train` and `k400_val` differ in nothing but the subset.
-    alike = len(tops) > 1 and len({re.sub(_SUBSET_WORD, "", name.lower()) for name in tops}) == 1
-    subsets = {name: it for name in tops if (it := _subset(name) or (alike and subset_in(name)))}
+    subsets = subsets_among(tops)
     if tops and len(subsets) == len(tops) and not nested:
         _refuse(f"The videos in {source.root} are not in class folders.")
     if nested.isdisjoint(subsets):
@@ -102,7 +98,7 @@ def _places(source: Source, folders: dict[str, list[str]], subsets: dict[str, st
             children[parts[0]].add(parts[1])
     depths = dict.fromkeys(subsets, 1)
     for top, [name, *others] in children.items():
-        if not others and (_WRAPPER.fullmatch(name) or _subset(name) == subsets[top]):
+        if not others and (_WRAPPER.fullmatch(name) or subset_named(name) == subsets[top]):
             depths[top] = 2  # As in `train/videos/class`.
     places = []
     for path, parts in folders.items():
@@ -116,7 +112,7 @@ def _places(source: Source, folders: dict[str, list[str]], subsets: dict[str, st
 def _check_classes(source: Source, places: list[_Place], in_subsets: bool) -> None:
     labels = sorted({place.label for place in places})
     depths = [len(place.below) - 1 for place in places]
-    if all(_subset(it) or _WRAPPER.fullmatch(it) for it in labels) and not any(depths):
+    if all(subset_named(it) or _WRAPPER.fullmatch(it) for it in labels) and not any(depths):
         _refuse(f"The videos in {source.root} are not in class folders.")
     if len(labels) == 1 and depths[0] and not in_subsets:
         raise InputError(
@@ -127,16 +123,18 @@ def _check_classes(source: Source, places: list[_Place], in_subsets: bool) -> No
         {it.above for it in places}
     )
     wrapped = (lone or all(map(_SHARD.fullmatch, labels))) and all(depths)
-    suspects = {it for it in labels if _WRAPPER.fullmatch(it) or _subset(it)}
+    suspects = {it for it in labels if _WRAPPER.fullmatch(it) or subset_named(it)}
+    # A folder that wraps classes is deeper than the classes beside it.
+    usual_depth = max((len(it.below) for it in places if it.label not in suspects), default=1)
     for place in places:
-        ordinary = place.label.lower() in _ORDINARY_WORDS and not place.below[1:]
+        ordinary = place.label.lower() in _ORDINARY_WORDS and len(place.below) <= usual_depth
         if wrapped or (place.label in suspects and not ordinary):
             _refuse(f"{place.path} would have the class {place.label!r}.")
 
 
 def _with_inner_subsets(source: Source, places: list[_Place]) -> list[_Place]:
     """`ROOT/class/train/video`."""
-    inner = {name: _subset(name) for name in {name for it in places for name in it.below[1:]}}
+    inner = {name: subset_named(name) for name in {name for it in places for name in it.below[1:]}}
     if not any(inner.values()):
         return places
     placed = []
@@ -154,7 +152,7 @@ def _no_class(source: Source, places: list[_Place]) -> str:
     """A note on the folders that stand beside the classes, and may have been meant as some."""
     parents, classes = {it.above for it in places}, {it.below[0] for it in places}
     unused: dict[str, str] = {}
-    for path in sorted([*source.others, *source.frame_folders]):
+    for path in sorted([*source.others, *set(source.paths) - {it.path for it in places}]):
         for parent in filter(path.startswith, parents):
             name, slash, rest = path.removeprefix(parent).partition("/")
             if slash and name not in classes:

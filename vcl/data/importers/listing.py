@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vcl.data.importers.annotations import AnnotationFile, find_annotations
-from vcl.data.importers.file_names import is_gif, without_suffix
+from vcl.data.importers.file_names import is_gif
 from vcl.data.segments import Segment
 from vcl.data.video import Excluded
 from vcl.errors import InputError
@@ -47,6 +47,7 @@ class Source:
     paths: Sequence[str] = ()
     """The video files and frame folders under the root."""
     frame_folders: Collection[str] = ()
+    flow_folders: Collection[str] = ()
     others: Collection[str] = ()
     """The other files, and empty folders with a final slash."""
     annotations: Sequence[str] = ()
@@ -56,10 +57,18 @@ class Source:
     class_names: AnnotationFile | None = None
 
     def distinct_paths(self) -> list[str]:
-        """For formats with no list. Beside video files, images are extracted frames or previews."""
-        files = [path for path in self.paths if path not in self.frame_folders] or self.paths
-        films = {without_suffix(path) for path in files if not is_gif(path)}
-        return [path for path in files if not (is_gif(path) and without_suffix(path) in films)]
+        """For formats with no list: video files, else frame folders, else GIFs, else flow.
+
+        Beside an earlier kind, a later one is a preview or was extracted from it.
+        """
+
+        def rank(path: str) -> int:
+            if path in self.frame_folders:
+                return 3 if path in self.flow_folders else 1
+            return 2 if is_gif(path) else 0
+
+        best = min(map(rank, self.paths), default=0)
+        return [path for path in self.paths if rank(path) == best]
 
     def annotation_files(
         self, pattern: str, wanted: str, otherwise: str = ""

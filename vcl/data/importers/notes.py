@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Collection
 
 from vcl.data.class_names import are_numbers, readable
+from vcl.data.importers.file_names import is_gif
 from vcl.data.importers.listing import Listing
 from vcl.data.importers.matching import Matches
 from vcl.data.importers.walk import Contents
@@ -12,6 +13,7 @@ from vcl.data.importers.walk import Contents
 def import_notes(listing: Listing, matches: Matches, contents: Contents) -> list[str]:
     unlisted = contents.videos.keys() - matches.found - {item.path for item in listing.excluded}
     folders = unlisted & {*contents.frame_folders, *contents.faults}
+    gifs = set(filter(is_gif, unlisted - folders))
     used = {path: it for path, it in contents.frame_folders.items() if path in matches.found}
     gaps = [f"{path}, which {gap}" for path, it in used.items() if (gap := it.gap())]
     # TSN counts the frames that have optical flow, which is one fewer.
@@ -23,8 +25,10 @@ def import_notes(listing: Listing, matches: Matches, contents: Contents) -> list
     respelt = [f"{path} for {name}" for name, path in matches.respelt.items()]
     notes = [
         *listing.notes,
-        counted("Video files left out", unlisted - folders),
-        counted("Frame folders left out", folders),
+        counted("Video files left out", unlisted - folders - gifs),
+        counted("GIFs left out, which a csv list can name", gifs),
+        counted("Frame folders left out", folders - contents.flow_folders),
+        counted("Folders of optical flow left out", folders & contents.flow_folders),
         counted("Broken links, which may be classes or videos", contents.broken_links, shown=12),
         counted("Frame folders with gaps, read without those frames", gaps),
         counted("Frame folders with more frames than their list says, read in full", longer),

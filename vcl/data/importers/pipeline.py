@@ -14,6 +14,7 @@ from vcl.data.importers.checkpoint import Checkpoint
 from vcl.data.importers.plan import ImportPlan
 from vcl.data.manifests import Manifest
 from vcl.data.probe import Footage
+from vcl.data.segments import KEYFRAME_SLACK_SECONDS
 from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
 from vcl.store.store import Store
@@ -37,6 +38,7 @@ def import_dataset(
             f"None of the videos under {plan.root} can be used. "
             f"{excluded[0].path}, for one: {excluded[0].reason}"
         )
+    _check_cut_alike(plan, videos, excluded)
     rows = _rows(plan, videos)
     classes = set(rows["class"].unique())
     if plan.name in BENCHMARKS:
@@ -70,6 +72,21 @@ def _check_videos(
     finally:
         checkpoint.flush()
     return videos, excluded
+
+
+def _check_cut_alike(plan: ImportPlan, videos: list[Video], excluded: list[Excluded]) -> None:
+    """Where some of a list's files are already cut, the others may be too."""
+    if plan.format != "csv" or any(len(it.segments) > 1 for it in plan.footage):
+        return
+    cut = [it for it in videos if not it.source_hash and (it.start or 0) > KEYFRAME_SLACK_SECONDS]
+    doubtful = [it.path for it in videos if it.source_hash]
+    doubtful += [it.path for it in excluded if it.reason.startswith("out of range")]
+    if cut and doubtful:
+        raise InputError(
+            f"{min(it.path for it in cut)} is already cut to its times, but {min(doubtful)} does "
+            "not have its row's length. If all files are cut, remove the columns start and end. "
+            "If only some are, leave their times empty."
+        )
 
 
 def _rows(plan: ImportPlan, videos: list[Video]) -> pl.DataFrame:

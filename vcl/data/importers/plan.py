@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import open_dataset
-from vcl.data.class_names import readable
+from vcl.data.class_names import are_numbers, readable
+from vcl.data.frame_files import FrameFiles
 from vcl.data.importers import reserved
 from vcl.data.importers.annotations import AnnotationFile
-from vcl.data.importers.class_numbers import class_number, name_classes
+from vcl.data.importers.class_numbers import name_classes
 from vcl.data.importers.class_splits import came_from_subsets, choose_class_split, keep_class_split
 from vcl.data.importers.formats import FORMATS, WITH_OFFICIAL_SPLITS
 from vcl.data.importers.listing import Listing, Source
@@ -18,6 +19,7 @@ from vcl.data.importers.matching import Matches, match_files
 from vcl.data.importers.notes import describe_other_times, import_notes
 from vcl.data.importers.walk import Contents, find_videos
 from vcl.data.probe import Footage
+from vcl.data.segments import Segment
 from vcl.data.shapes.actions import is_shapes
 from vcl.errors import InputError, did_you_mean
 from vcl.store.files import absolute_url
@@ -73,6 +75,7 @@ def plan_import(
         root=root,
         paths=list(contents.videos),
         frame_folders=contents.frame_folders.keys() | contents.faults.keys(),
+        flow_folders=contents.flow_folders,
         others=contents.others,
         annotations=annotations,
         split=split,
@@ -116,7 +119,9 @@ def _read_listing(source: Source, format: str, allow_missing: bool) -> Listing:
             "videos. Check --format and --annotations."
         )
     # Few-shot lists that number the classes of each split have been given their names already.
-    named = format == "few-shot-lists" and class_number(listing.entries[0].label) is None
+    named = format == "few-shot-lists" and not are_numbers(
+        {readable(it.label) for it in listing.entries}
+    )
     if source.class_names and not named:
         listing = name_classes(listing, source.class_names)
     if source.name in BENCHMARKS:
@@ -146,8 +151,24 @@ def _footage(matches: Matches, contents: Contents) -> list[Footage]:
                 f"The annotations give times in {path}, but a frame folder has no clock. "
                 "Give its frames per second as fps, beside start and end."
             )
+        if frame_files:
+            segments = [it and _in_images(it, path, frame_files) for it in segments]
         footage.append(Footage(path, frame_files, segments))
     return footage
+
+
+def _in_images(segment: Segment, path: str, frame_files: FrameFiles) -> Segment:
+    """The segment with an `fps` that counts images."""
+    step = frame_files.runs[0][2]
+    if step == 1 or not segment.fps or segment.fps_counts == "images":
+        return segment
+    if not segment.fps_counts:
+        raise InputError(
+            f"The frames of {path} are numbered in steps of {step}, so an fps of {segment.fps:g} "
+            "has two readings. In a csv list, add a column fps_counts: `numbers` if fps is the "
+            "source video's rate, or `images` if it is that of the saved frames."
+        )
+    return segment._replace(fps=segment.fps / step)
 
 
 def _faults(matches: Matches, contents: Contents) -> dict[str, str]:

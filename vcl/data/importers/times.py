@@ -1,22 +1,31 @@
 """A row's `start` and `end`, in seconds or as clock times."""
 
 import re
+from collections.abc import Collection
 
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.segments import MAX_FPS, MAX_SECONDS, Segment
 
 _UNITS = ("time", "timestamp", "s", "sec", "secs", "seconds", "time_s", "time_sec", "time_seconds")
+# `start_sec` and `startSec`, but not `starts`.
+_SUFFIXES = [*(f"_{it}" for it in _UNITS), *(it.replace("_", "") for it in _UNITS if it != "s")]
 
 
 def _headers(*words: str) -> list[str]:
-    forms = ["{}", "t_{}", "time_{}", "segment_{}", "clip_{}", "{}time"]
-    return [it.format(word) for word in words for it in (*forms, *(f"{{}}_{u}" for u in _UNITS))]
+    forms = ["{}", "t{}", "t_{}", "time{}", "time_{}", "segment_{}", "clip_{}"]
+    forms += [f"{{}}{unit}" for unit in _SUFFIXES]
+    return [it.format(word) for word in words for it in forms]
 
 
-TIME_COLUMNS = {"start": _headers("start", "begin"), "end": _headers("end", "stop"), "fps": []}
+TIME_COLUMNS = {
+    "start": _headers("start", "begin"),
+    "end": _headers("end", "stop"),
+    "fps": [],
+    "fps_counts": [],
+}
 
-_OPENS = re.compile(r"(.*_)?(start|begin|onset)(_.*|frame)?|(first|from)_frame")
-_CLOSES = re.compile(r"(.*_)?(end|stop|offset|duration)(_.*|frame)?|(last|to)_frame")
+_OPENS = re.compile(r"(.*_)?(start|begin|onset)(_.*|frame|ms|idx)?|(first|from)_?(frame|ms)")
+_CLOSES = re.compile(r"(.*_)?(end|stop|offset|duration)(_.*|frame|ms|idx)?|(last|to)_?(frame|ms)")
 _TIME = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+) ?s?", re.ASCII)
 
 
@@ -34,6 +43,29 @@ def seconds_in(text: str) -> float:
     if total > MAX_SECONDS:
         raise ValueError(f"but the limit is {MAX_SECONDS:,} seconds")
     return total
+
+
+def with_from_and_to(rows: list[dict[str, str]]) -> None:
+    """Rename these to `start` and `end`, but only as a pair of times: `from` may be a website."""
+    titles = {title for row in rows for title in row}
+    for unit in ("", *_SUFFIXES) if titles.isdisjoint(("start", "end")) else ():
+        opens, closes = f"from{unit}", f"to{unit}"
+        if opens in titles and any(_is_time(it, opens) and _is_time(it, closes) for it in rows):
+            for row in rows:
+                row["start"], row["end"] = row.pop(opens, ""), row.pop(closes, "")
+            return
+
+
+def other_numbers(
+    first: dict[str, str], second: dict[str, str], known: Collection[str]
+) -> list[str]:
+    """The unknown columns in which two rows have different numbers or clock times."""
+    differing = (it for it in first if it not in known and first[it] != second.get(it))
+    return [it for it in differing if _is_time(first, it) and _is_time(second, it)]
+
+
+def _is_time(row: dict[str, str], column: str) -> bool:
+    return _TIME.fullmatch(row.get(column, "").lower().replace(",", ".")) is not None
 
 
 def check_time_columns(file: AnnotationFile, titles: list[str]) -> None:
@@ -62,7 +94,10 @@ def segment_of(file: AnnotationFile, line: int, row: dict[str, str]) -> Segment 
     start, end = times
     if end <= start:
         raise file.error(f"the end, {row['end']}, is not after the start, {row['start']}.", line)
-    return Segment(start, end, _frame_rate(file, line, row["fps"]) if row.get("fps") else None)
+    fps = _frame_rate(file, line, row["fps"]) if row.get("fps") else None
+    if (counts := row.get("fps_counts", "").lower()) not in ("", "numbers", "images"):
+        raise file.error(f"the fps_counts is {counts!r}. Use numbers or images.", line)
+    return Segment(start, end, fps, fps_counts=counts)
 
 
 def _frame_rate(file: AnnotationFile, line: int, text: str) -> float:

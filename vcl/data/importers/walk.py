@@ -1,22 +1,25 @@
 """The video files and frame folders under a root."""
 
 import os
+import re
 import stat
 import sys
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vcl.data.decode import check_file_size
-from vcl.data.frame_files import FRAME_NAME, MAX_IMAGE_BYTES, FrameFiles
-from vcl.data.importers.file_names import is_hidden, is_video
+from vcl.data.frame_files import FRAME_NAME, MAX_IMAGE_BYTES, FrameFiles, is_flow
+from vcl.data.importers.file_names import is_gif, is_hidden, is_video
 from vcl.data.video import BadVideo
 from vcl.errors import InputError, StorageError
 from vcl.store.files import Files
 
 _VERSION_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "mtime")
+_FLOW_FOLDER = re.compile(r"(optical|tvl1)?[\W_]?flows?([\W_]?[xyuv])?", re.I)
+_RGB_FOLDER = re.compile(r"rgb.*|(raw)?frames|images?|imgs?|i|jpe?gs?", re.I)
 
 
 @dataclass
@@ -26,6 +29,8 @@ class Contents:
     frame_folders: dict[str, FrameFiles] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     """The other frame folders, and why each cannot be used."""
+    flow_folders: set[str] = field(default_factory=set)
+    """Those of either kind that hold only optical flow."""
     others: dict[str, str] = field(default_factory=dict)
     """The stamps of the remaining files, and of empty folders, which end in a slash."""
     broken_links: list[str] = field(default_factory=list)
@@ -98,9 +103,15 @@ def _sort_out(files: Iterable[_File]) -> Contents:
             contents.broken_links.append(file.path)
         else:
             contents.others[file.path] = file.stamp
-    # Images beside video files are thumbnails.
-    for folder in images.keys() - {path.rpartition("/")[0] for path in contents.videos}:
+    # Images beside video files are thumbnails, but a GIF among many images is their preview.
+    gifs = Counter(path.rpartition("/")[0] for path in contents.videos if is_gif(path))
+    with_films = {path.rpartition("/")[0] for path in contents.videos if not is_gif(path)}
+    folders = {it for it in images.keys() - with_films if len(images[it].names) > gifs[it]}
+    contents.flow_folders = _named_for_flow(folders)
+    for folder in folders:
         found = images[folder]
+        if all(map(is_flow, found.names)):
+            contents.flow_folders.add(folder)
         contents.videos[folder] = f"{len(found.names)} {found.stamp}"
         try:
             if found.fault:
@@ -111,6 +122,23 @@ def _sort_out(files: Iterable[_File]) -> Contents:
             contents.faults[folder] = str(error)
     contents.videos = dict(sorted(contents.videos.items()))
     return contents
+
+
+def _named_for_flow(folders: Collection[str]) -> set[str]:
+    """Higher up, `flow` may be a class, unless it stands beside `rgb` or in a frame folder."""
+    steps = {}
+    for folder in folders:
+        parts = folder.split("/")
+        steps[folder] = [("/".join(parts[:depth]), name) for depth, name in enumerate(parts)]
+    with_rgb = {above for it in steps.values() for above, name in it if _RGB_FOLDER.fullmatch(name)}
+    with_rgb.update(folders)
+    return {
+        folder
+        for folder, path in steps.items()
+        for above, name in path
+        if (_FLOW_FOLDER.fullmatch(name) and (above in with_rgb or (above, name) == path[-1]))
+        or (name in ("u", "v", "x", "y") and f"{above}/rgb" in folders)
+    }
 
 
 def _walk_local(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[_File]:
