@@ -114,4 +114,6 @@ def _under(folder: str) -> list[ListedFile]:
     return [
         ListedFile(f"{shown}/{path}", root, path, found.frame_folders.get(path))
         for path in found.videos
+        # Neither optical flow, nor a frame folder's preview.
+        if path not in found.flow_folders and path.rpartition("/")[0] not in found.frame_folders
     ]
