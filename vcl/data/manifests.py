@@ -88,10 +88,10 @@ def read_rows(store: Store, name: str, manifest: Manifest) -> pl.DataFrame:
         raise damaged(store, path) from error
     if _file_name(content) != manifest.rows:
         raise damaged(store, path)
-    return with_all_columns(pl.read_parquet(content))
+    return _with_all_columns(pl.read_parquet(content))
 
 
-def with_all_columns(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_all_columns(rows: pl.DataFrame) -> pl.DataFrame:
     """Columns that came after the first release are null in its manifests."""
     return rows.select(
         (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
@@ -112,7 +112,7 @@ def write_version(
     store: Store, name: str, version: int, manifest: Manifest, videos: pl.DataFrame
 ) -> None:
     buffer = io.BytesIO()
-    with_all_columns(videos).write_parquet(buffer)
+    videos.write_parquet(buffer)
     rows = buffer.getvalue()
     manifest = manifest.model_copy(update={"rows": _file_name(rows)})
     store.initialise()

@@ -235,7 +235,7 @@ def test_ids_and_labels_as_spreadsheets_save_them(read, text):
 
 def test_a_spoilt_first_id_is_no_title(read):
     with pytest.raises(InputError, match=r"train\.csv:1: expected a line like"):
-        read(["7.webm"], {"lists/train.csv": "NaN;Up\n7;Down"}, "ssv2")
+        read(["7.webm"], {"lists/train.csv": "NaN;Closing a lid\n7;Down"}, "ssv2")
 
 
 @pytest.mark.parametrize("folder", ["cuts/", "part{}/x/", ""])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from vcl.data.class_names import spelling_key
@@ -47,7 +47,7 @@ def match_files(listing: Listing, source: Source) -> Matches:
     index = PathIndex(source) if listing.by_path else _NameIndex(listing, source.paths)
     fitting = [_best(index.candidates(entry), source.frame_folders) for entry in listing.entries]
     matches = Matches(respelt=_respelt(listing.entries, fitting, source))
-    seen: dict[tuple[str, tuple[float, ...]], ListedVideo] = {}
+    seen: dict[Hashable, ListedVideo] = {}
     for entry, candidates in zip(listing.entries, fitting, strict=True):
         path = candidates[0] if candidates else matches.respelt.get(entry.name)
         if path is None:
@@ -55,13 +55,16 @@ def match_files(listing: Listing, source: Source) -> Matches:
             if isinstance(index, _NameIndex) and (other := index.other_cut(entry)):
                 matches.other_times[entry.name] = other
             continue
-        segment = _segment(entry, path)
-        entry = entry._replace(group=entry.group or source_group(entry.name), segment=segment)
-        earlier = seen.setdefault((path, (segment.start, segment.end) if segment else ()), entry)
-        if earlier is not entry:
+        group = source_group(entry.name)
+        if group or entry.segment:
+            entry = entry._replace(group=entry.group or group, segment=_segment(entry, path))
+        segment = entry.segment
+        key = (path, segment.start, segment.end) if segment else path
+        if earlier := seen.get(key):
             _check_agreement(f"{path} ({segment})" if segment else path, earlier, entry)
             matches.repeats += 1
             continue
+        seen[key] = entry
         if len(candidates) > 1 and path not in matches.found:
             matches.copies.append(candidates)
         matches.found.setdefault(path, []).append(entry)

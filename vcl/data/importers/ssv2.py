@@ -15,7 +15,7 @@ from vcl.errors import InputError
 _FILES = r"(.*-)?((labels|train|validation|test)\.json|test-answers\.csv)"
 _CSV_FILES = r"(.*[-_])?(train|val|validation|test|test-answers)\.csv"
 _ID_AND_LABEL = r'"?(\d+)"?\s*[;,\t]\s*"?([^;,\s].*?)"?[;,\s]*'
-_NO_HEADER = r"(?i)^(?!.*(?:id|label|template)\b)[^;]*;\s*[^;\s]"
+_NO_HEADER = r"(?i)^(?!.*\b(?:(?:video_?)?id|label|template)\b)[^;]*;\s*[^;\s]"
 
 
 def parse(source: Source) -> Listing:
