@@ -13,7 +13,7 @@ test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow -n 2 --dist loadfile --timeout 1800
 
 bench: .venv/installed-dev
-	$(BIN)/pytest -m benchmark --timeout 3600 -s tests/benchmarks
+	$(BIN)/pytest -m benchmark --timeout 3600 -s
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

@@ -32,7 +32,6 @@ os.environ.update(
     RAY_enable_metrics_collection="0",
     # At Ray's default, the tests that run beside a worker starve it.
     RAY_worker_niceness="0",
-    RAY_raylet_start_wait_time_s="120",
     GLOO_SOCKET_IFNAME="lo",
 )
 

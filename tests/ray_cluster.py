@@ -43,6 +43,14 @@ class RayCluster:
 
     def add_node(self, cpus, *options, **variables):
         """The first is the head."""
+        try:
+            return self._start_node(cpus, options, variables)
+        except AssertionError:
+            # A raylet gives its agent 15 s to start, which a busy machine can miss.
+            self.kill(self.nodes.pop())
+            return self._start_node(cpus, options, variables)
+
+    def _start_node(self, cpus, options, variables):
         role = (
             [f"--address={self.address}"]
             if self.nodes

@@ -10,7 +10,8 @@ from tests.data.numbered_videos import decode_all, write_frames
 from tests.methods.harness import train_and_evaluate
 
 FPS = 30
-SLOW = [pytest.mark.slow, pytest.mark.timeout(3600)]
+# All 928 clips take about 20 minutes, most of it to write and check the PNG files.
+LONG = [pytest.mark.benchmark, pytest.mark.timeout(3600)]
 
 
 def write_forms(clips, folder):
@@ -40,7 +41,7 @@ def write_forms(clips, folder):
 
 @pytest.mark.parametrize(
     ("classes", "each"),
-    [(["catch", "run", "wave"], 1), pytest.param(["*"], None, marks=SLOW)],
+    [(["catch", "run", "wave"], 1), pytest.param(["*"], None, marks=LONG)],
     ids=["some", "all"],
 )
 def test_jhmdb_gives_the_same_predictions_in_each_form(store, samples, tmp_path, classes, each):

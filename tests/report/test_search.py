@@ -100,4 +100,4 @@ def test_the_report_of_a_long_search_draws_the_winner_and_leaves_nothing_out(vcl
     vcl("report", sweep, "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "left out" not in page
-    assert page.count("<figure>") == 4
+    assert page.count("<figure>") == 5

@@ -147,7 +147,7 @@ def test_optuna_draws_near_the_best_values_in_the_metrics_direction(metric, sign
     [
         ("{space: {method.aplha: {uniform: [0, 1]}}, trials: 2}", "Did you mean method.alpha"),
         ("{space: {method.alpha: {uniform: [-1, 1]}}, trials: 2}", "method.alpha is -1"),
-        ("{space: {method.alpha: {loguniform: [0, 1]}}, trials: 2}", "numbers above 0"),
+        ("{space: {method.alpha: {loguniform: [0, 1]}}, trials: 2}", "both above 0"),
         ("{space: {method.alpha: [0, 1]}, trials: 2}", "one of uniform, loguniform"),
         ("{space: {eval.ways: {choice: [3, 5]}}, trials: 2}", "how trials are scored"),
         ("{space: {method.alpha: {uniform: [0, 1]}}}", "number of trials"),
