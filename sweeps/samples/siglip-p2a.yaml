@@ -1,4 +1,4 @@
-description: P2A on J-HMDB with SigLIP's ViT-B/16, cut down to half an hour of one CPU core
+description: P2A on J-HMDB with SigLIP's ViT-B/16, cut down to 150 episodes for a CPU
 base:
   data: {name: jhmdb, frames: 2, resize: squash}
   backbone: {name: google/siglip-base-patch16-224}
