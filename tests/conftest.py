@@ -33,6 +33,8 @@ os.environ.update(
     # At Ray's default, the tests that run beside a worker starve it.
     RAY_worker_niceness="0",
     GLOO_SOCKET_IFNAME="lo",
+    # Tests run side by side, where a thread that spins takes another test's core.
+    OMP_WAIT_POLICY="passive",
 )
 
 
