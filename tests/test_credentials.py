@@ -100,7 +100,9 @@ def files_with_the_secret(store):
     return [path for path, content in contents.items() if SECRET.encode() in content]
 
 
-def test_data_and_weights_behind_a_password(store, tmp_path, ray_address):
+@pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_data_and_weights_behind_a_password(store, tmp_path, on_ray, request):
+    where = ("--address", request.getfixturevalue("ray_address")) if on_ray else ("--debug",)
     add_four_shapes(tmp_path / "unused", tmp_path / "www/videos")
     shutil.copy(TINY_WEIGHTS, tmp_path / "www/tiny.safetensors")
 
@@ -126,7 +128,7 @@ def test_data_and_weights_behind_a_password(store, tmp_path, ray_address):
         }
         weights = {"backbone.weights": f"http://{other}/tiny.safetensors?token={SECRET}"}
         sweep = write_sweep(tmp_path / "sweep.yaml", cell | weights)
-        ran = command("run", sweep, "--address", ray_address, VCL_CREDENTIALS=root)
+        ran = command("run", sweep, *where, VCL_CREDENTIALS=root)
         assert ran.returncode == 0, ran.stderr
         assert files_with_the_secret(store) == []
 
@@ -134,7 +136,9 @@ def test_data_and_weights_behind_a_password(store, tmp_path, ray_address):
         manifest = json.loads(store.files.read("datasets/mine/1.json")) | {"root": root}
         store.files.write("datasets/mine/1.json", json.dumps(manifest).encode())
         assert host in command("data", "show", "mine").stdout
-        assert command("run", sweep, "data.frames=5", "--debug", VCL_CACHE_GB="0").returncode == 0
+        if on_ray:
+            ran = command("run", sweep, "data.frames=5", "--debug", VCL_CACHE_GB="0")
+            assert ran.returncode == 0
 
 
 def test_the_cache_is_the_users_alone(tmp_path):

@@ -56,6 +56,7 @@ def test_a_resnet_serves_a_method_that_needs_only_features(name, new_store):
     assert train_and_evaluate(new_store(), INCREMENTAL | cell).metrics["accuracy"] > 100 / 4 + 25
 
 
+@pytest.mark.slow
 def test_siglip_tells_real_actions_apart_by_their_names(samples, store, tmp_path, without_ray):
     for action in ("pour", "pullup", "golf"):
         (folder := tmp_path / "clips" / action).mkdir(parents=True)

@@ -41,6 +41,7 @@ def tiny_weights():
     return with_whole_vocabulary(load_file(TINY_WEIGHTS))
 
 
+@pytest.mark.slow
 @torch.no_grad()
 def test_vit_b16_equals_open_clips(tmp_path):
     torch.manual_seed(0)

@@ -61,6 +61,7 @@ def test_frozen_features_tell_actions_apart(tiny):
     assert 0.4 < right.float().mean() < 0.75
 
 
+@pytest.mark.slow
 def test_pretraining_is_seeded_and_its_output_loads(tmp_path):
     files = [tmp_path / f"{number}.safetensors" for number in range(3)]
     for file, seed in zip(files, (0, 0, 1), strict=True):

@@ -14,6 +14,7 @@ from vcl.config.settings import BackboneSettings
 SEEDS = list(range(6))
 
 
+@pytest.mark.slow
 def test_a_node_without_the_hub_gives_its_steps_to_the_other(store, tmp_path):
     load_backbone(BackboneSettings(name="dinov2-small"), 28)
     cell = {"method.name": "prototype", "backbone.name": "dinov2-small", "data.size": 28}

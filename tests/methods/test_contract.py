@@ -15,11 +15,13 @@ from vcl.training.engine import Engine
 
 SPECS = Registry().specs
 TRAINED = [spec for spec in SPECS if spec.trained]
+TRAINED_BASELINES = ("clip_fsar", "l2p", "coda_prompt", "pivot")
 INCREMENTAL_SPECS = [spec for spec in SPECS if spec.protocol == "class_incremental"]
 
 
-def each(specs):
-    return pytest.mark.parametrize("spec", specs, ids=[spec.name for spec in specs])
+def each(specs, slow=()):
+    params = [pytest.param(it, marks=[pytest.mark.slow] * (it.name in slow)) for it in specs]
+    return pytest.mark.parametrize("spec", params, ids=[spec.name for spec in specs])
 
 
 def cell(spec):
@@ -28,7 +30,7 @@ def cell(spec):
     return COSTEP if spec.name == "costep" else INCREMENTAL | {"method.name": spec.name}
 
 
-@each(SPECS)
+@each(SPECS, slow=TRAINED_BASELINES)
 def test_it_beats_chance_and_gives_the_same_result_twice(spec, new_store):
     stores = new_store(), new_store()
     first, second = (train_and_evaluate(store, cell(spec)) for store in stores)
@@ -67,7 +69,7 @@ def test_its_stages_lower_their_loss_and_change_only_what_they_name(spec, new_st
     torch.testing.assert_close(backbone.state_dict(), frozen, atol=0, rtol=0)
 
 
-@each(SPECS)
+@each(SPECS, slow=TRAINED_BASELINES)
 def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(spec, new_store, monkeypatch):
     """So a batch gives no task away either. Caches are off, as they would hide a difference."""
     monkeypatch.setenv("VCL_CACHE_GB", "0")
@@ -82,7 +84,7 @@ def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(spec, new_store, 
     torch.testing.assert_close(*features, atol=1e-4, rtol=1e-4)
 
 
-@each(INCREMENTAL_SPECS)
+@each(INCREMENTAL_SPECS, slow=TRAINED_BASELINES)
 def test_it_is_asked_about_clips_of_mixed_tasks_that_carry_no_label(spec, new_store, monkeypatch):
     model, calls = Registry().model_class(spec.name), []
     predict = model.predict

@@ -26,6 +26,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_example_runs_loads_and_is_redone_after_an_edit(folder, ray_address, capsys):
     command = shlex.split(blocks(PAGE, "sh")[0].splitlines()[-1])[1:]
     ran = vcl_command(*command, "--address", ray_address, "--name", "mine")

@@ -65,7 +65,12 @@ def computed(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("place", PLACES)
+QUICK = ("the function", "a helper", "a layer")
+
+
+@pytest.mark.parametrize(
+    "place", [pytest.param(it, marks=() if it in QUICK else pytest.mark.slow) for it in PLACES]
+)
 def test_a_fixed_bug_changes_the_number(place, tmp_path):
     assert accuracy(tmp_path, PLACES[place], width=1) < 45
     assert accuracy(tmp_path, PLACES[place]) > 55
@@ -110,7 +115,7 @@ def test_other_methods_and_other_edits_keep_the_features(tmp_path, computed):
         ({"method.name": "prototype", "eval.episodes": 9}, {"method.name": "zero_shot"}),
         (INCREMENTAL | {"method.name": "nearest_mean"}, {"method.name": "finetune"}),
         (P2A, {"method.alpha": 0, "method.rank": 3}),
-        (COSTEP, {"method.prompt_length": 2}),
+        pytest.param(COSTEP, {"method.prompt_length": 2}, marks=pytest.mark.slow),
     ],
     ids=["prototype", "nearest_mean", "p2a", "costep"],
 )

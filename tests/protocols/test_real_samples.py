@@ -41,6 +41,7 @@ def options(samples, s3_server):
         yield {"store": store, "address": cluster.address}
 
 
+@pytest.mark.slow
 def test_the_untrained_methods_match_results_from_separate_code(options):
     """The references come from transformers and PyAV, with none of this package."""
     cell = ("method.name=prototype", "data.frames=4", "eval.ways=5", "eval.shots=1,5")

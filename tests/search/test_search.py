@@ -107,6 +107,7 @@ def test_a_trial_that_was_validated_on_the_way_has_the_weights_of_the_plain_cell
     assert first == second
 
 
+@pytest.mark.slow
 def test_a_search_runs_on_ray_and_more_trials_continue_it(store, sweep, ray_address):
     options = {"store": store.url, "address": ray_address, "name": "rates"}
     first = vcl.run(sweep, "search.trials=2", "seeds=0", "search.scheduler=null", **options)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 import torch
@@ -18,6 +19,11 @@ HISTORIES = {"straight": [ALL], "resumed": [5, ALL], "resumed by one": [5]}
 CASES = [
     (method, stage, history) for method in PAPERS for stage in (0, 1, 2) for history in HISTORIES
 ]
+QUICK = [("p2a", 2, "straight"), ("p2a", 2, "resumed"), ("costep", 0, "resumed by one")]
+
+
+def cases(every, quick):
+    return [pytest.param(*it, marks=() if it in quick else pytest.mark.slow) for it in every]
 
 
 def settings(method, zero_stage):
@@ -25,9 +31,11 @@ def settings(method, zero_stage):
 
 
 @pytest.fixture(scope="module")
-def trained(new_store, tmp_path_factory):
+def trained(request, new_store, tmp_path_factory):
     """Starting torch takes longer than the trainings, so one pair of processes runs them all."""
-    stores, jobs = {case: new_store() for case in CASES}, []
+    own = [it for it in request.session.items if it.module is request.module]
+    needed = CASES if any(it.get_closest_marker("slow") for it in own) else QUICK
+    stores, jobs = {case: new_store() for case in needed}, []
     for (method, stage, history), store in stores.items():
         plan = plan_of(store, settings(method, stage))
         step = plan.steps[plan.runs[0].train_ids[0]].model_dump()
@@ -49,7 +57,7 @@ def trained(new_store, tmp_path_factory):
     return stores
 
 
-@pytest.mark.parametrize(("method", "zero_stage", "history"), CASES)
+@pytest.mark.parametrize(("method", "zero_stage", "history"), cases(CASES, QUICK))
 def test_two_workers_have_the_weights_of_one(trained, method, zero_stage, history):
     store, alone = trained[method, zero_stage, history], trained[method]
     plan = plan_of(store, PAPERS[method])
@@ -64,8 +72,7 @@ def test_two_workers_have_the_weights_of_one(trained, method, zero_stage, histor
     assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
 
 
-@pytest.mark.parametrize("zero_stage", [0, 1, 2])
-@pytest.mark.parametrize("method", PAPERS)
+@pytest.mark.parametrize(("method", "zero_stage"), cases(product(PAPERS, range(3)), [("p2a", 2)]))
 def test_two_workers_resume_to_the_same_bits(trained, method, zero_stage):
     straight, resumed = (trained[method, zero_stage, it] for it in ("straight", "resumed"))
     plan = plan_of(straight, PAPERS[method])

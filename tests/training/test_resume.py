@@ -49,7 +49,7 @@ def checkpoints(store, plan):
     return [path for attempt in attempts for path in checkpoint_paths(attempt)]
 
 
-@pytest.mark.parametrize("method", PAPERS)
+@pytest.mark.parametrize("method", ["p2a", pytest.param("costep", marks=pytest.mark.slow)])
 def test_cut_off_after_every_update(method, new_store, updates):
     calm, rough = new_store(), new_store()
     plan = plan_of(calm, PAPERS[method] | {"resources.checkpoint_seconds": 0})
