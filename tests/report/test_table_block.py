@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.report.sweeps import VARIANTS, finish, finish_all, plan_sweep, write_sweep
+from tests.report.sweeps import VARIANTS, finish, finish_all, luck, plan_sweep, write_sweep
 from vcl.driver.planner import Planner
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
@@ -180,7 +180,7 @@ def test_the_papers_tables_fit_a_two_column_page(store, labelled, tmp_path):
     for plan in plans:
         for run in plan.runs:
             if not read_marker(store, run.evaluations[-1].id):
-                finish(store, plan, run, rng.normal(80, 1), {})
+                finish(store, plan, run, rng.normal(80, 1), {}, **luck("all", 2))
     sources = [to_latex(text_of(plan, store)) for plan in [*plans, labelled]]
     assert "Setting & Method & HMDB51 & UCF101 & Kinetics-100 &" in sources[0]
     assert sources[0].count("5-shot") == 1
