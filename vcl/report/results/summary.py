@@ -93,7 +93,9 @@ def _with_videos(summary: Summary, seeds: Sequence[Measurement], over: Over | No
     if not margin:
         return summary
     summary = replace(summary, wide_margin=margin, wide_over=unit)
-    return replace(summary, margin=margin, over=unit) if over in ("videos", "both") else summary
+    # One seed of a metric that comes from predictions has no other interval.
+    chosen = over in ("videos", "both") or (summary.margin is None and not over)
+    return replace(summary, margin=margin, over=unit) if chosen else summary
 
 
 def _recorded_margin(sweep: SweepResults, result: RunResult) -> dict[str, _Margin]:

@@ -19,7 +19,8 @@ def error_of(block: TableLayout, summary: Summary) -> float | None:
 
 def wide_error_of(block: TableLayout, summary: Summary) -> float | None:
     """What stands beside it, unless the interval was chosen."""
-    return summary.wide_margin if block.error == "interval" and not block.over else None
+    same = (summary.wide_margin, summary.wide_over) == (summary.margin, summary.over)
+    return summary.wide_margin if block.error == "interval" and not (block.over or same) else None
 
 
 def mean_and_bounds(block: TableLayout, summary: Summary | None) -> tuple[float | None, ...]:
