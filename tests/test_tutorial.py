@@ -57,12 +57,11 @@ def test_the_commands_lead_from_a_folder_to_a_table_and_a_figure(tmp_path, ray_a
         assert ran.returncode == 0, ran.stderr
         printed.setdefault(command[0], []).append(ran.stdout)
 
-    _, _, first_plan, table, comparison, second_plan = blocks(PAGE, "text")
+    _, _, first_plan, table, second_plan = blocks(PAGE, "text")
     assert printed["plan"] == [first_plan, second_plan]
-    assert without_figures(printed["run"][0]) == without_figures(table)
-    # The verdicts, below the header, depend on the videos.
-    header = without_figures(comparison.partition("─")[0])
-    assert without_figures(printed["compare"][0].partition("─")[0]) == header
+    assert without_figures(printed["table"][0]) == without_figures(table)
+    assert re.search(r"± [\d.]+ +\[[\d.]+]", printed["run"][0])
+    assert printed["compare"][0].count("p2a, eval.shots=") == 3
     assert r"\begin{tabular}" in (tmp_path / "shots.tex").read_text()
     assert (tmp_path / "shots.png").read_bytes().startswith(b"\x89PNG")
     results = vcl.results(tmp_path / "shots.yaml", store=tmp_path / "vcl-store")

@@ -41,6 +41,7 @@ def test_a_report_of_two_sweeps_is_whole_self_contained_and_inert(vcl, store, tm
     assert [found["alt"] for tag, found in page.tags if tag == "img"] == [
         *("Accuracy (%)", "Training curves"),
         *("Accuracy (%)", "Accuracy after each task", "Accuracy matrix", "Training curves"),
+        *("Confusion between classes", "Gain by class"),
     ]
 
 
