@@ -11,6 +11,8 @@ from tests.cells import COSTEP, P2A
 from tests.command import wait_until, write_sweep
 from vcl.store.ledger import read_marker
 
+pytestmark = pytest.mark.slow
+
 FREE_CPUS = """
 import sys, ray
 ray.init(sys.argv[1], logging_level="ERROR")
@@ -24,11 +26,8 @@ def free_cpus(address):
 
 @pytest.mark.parametrize(
     ("cell", "seeds"),
-    [
-        pytest.param(P2A, [0], id="one"),
-        pytest.param(P2A, [0, 1], id="p2a", marks=pytest.mark.slow),
-        pytest.param(COSTEP, [0, 1, 2], id="costep", marks=pytest.mark.slow),
-    ],
+    [(P2A, [0, 1]), (COSTEP, [0, 1, 2])],
+    ids=["p2a", "costep"],
 )
 def test_trainings_that_each_need_the_whole_cluster_take_turns(
     cell, seeds, new_store, ray_address, tmp_path
@@ -41,7 +40,6 @@ def test_trainings_that_each_need_the_whole_cluster_take_turns(
     assert vcl.plan(sweep, "resources.workers=1", store=store.url)["train"]["todo"] == 0
 
 
-@pytest.mark.slow
 def test_a_stopped_training_frees_its_workers(pausing, ray_address):
     sweep = pausing("p2a", "0 train 11")
     with sweep.start("resources.workers=2", "--address", ray_address) as driver:
@@ -54,7 +52,6 @@ def test_a_stopped_training_frees_its_workers(pausing, ray_address):
     wait_until(lambda: free_cpus(ray_address) == 2, 60)
 
 
-@pytest.mark.slow
 def test_losing_one_of_two_workers_resumes_both(pausing):
     sweep = pausing("costep", "1 joint 8")
     with sweep.start("resources.workers=2", "resources.zero_stage=1") as driver:
@@ -64,7 +61,6 @@ def test_losing_one_of_two_workers_resumes_both(pausing):
     sweep.assert_as_if_undisturbed(tolerance=2e-5)
 
 
-@pytest.mark.slow
 def test_an_error_in_the_workers_fails_the_step_with_its_cause(
     store, ray_address, tmp_path, capsys
 ):

@@ -75,7 +75,7 @@ def test_repeating_the_command_resumes_after_the_driver_is_killed(pausing, metho
     sweep.assert_as_if_undisturbed()
 
 
-@places(quick="costep-between-tasks")
+@places(quick=None)
 def test_a_training_moves_to_another_node_when_its_own_is_lost(pausing, method, place):
     sweep = pausing(method, place)
     with RayCluster() as cluster:

@@ -61,8 +61,8 @@ def test_weights_that_do_not_load_are_bad_input(store, ray_address, tmp_path):
     assert "Traceback" not in ran.stderr
 
 
-def test_a_smoke_run_takes_each_protocol_through_and_keeps_nothing(tmp_path, without_ray):
-    toys = ("toy/p2a/cross-dataset", "toy/costep/samples")
+def test_a_smoke_run_takes_both_papers_through_and_keeps_nothing(tmp_path, without_ray):
+    toys = ("toy/p2a/ways", "toy/costep/samples")
     ran = call_vcl("run", *toys, "--smoke", "--store", tmp_path / "store")
     assert ran.stdout == f"Smoke run passed: {vcl.plan(*toys)['cells']} cells.\n", ran.stderr
     assert not (tmp_path / "store").exists()

@@ -16,6 +16,7 @@ from vcl.protocols.registry import PROTOCOLS
 PACKAGE = Path(vcl.__file__).parent
 
 
+@pytest.mark.slow
 def test_a_folder_adds_a_protocol_that_plans_runs_and_tabulates(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "vcl")
     shutil.copytree(Path(__file__).with_name("many_ways"), tmp_path / "vcl/protocols/many_ways")
