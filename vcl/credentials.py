@@ -32,6 +32,8 @@ def redact(text: str) -> str:
 
 def set_aside(text: str, *, stored: bool = False) -> str:
     """`redact`, keeping the secrets for this process. `stored` ones come from an old store."""
+    if "://" not in text:
+        return text  # As most markers are, of which a table may read thousands.
     for url in _URL.findall(text):
         if url == _public(url):
             continue

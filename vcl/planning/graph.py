@@ -1,6 +1,7 @@
 """Turns each cell and seed into train and evaluate steps, shared wherever they are the same."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from vcl.config.settings import Settings
@@ -41,8 +42,11 @@ class Graph:
         read, key = self.schemas.of(settings).spec.inputs, (repr(settings.method), pool.texts)
         if key not in self._inputs:
             inputs = read(settings.method, pool.texts) if read else {}
-            self._inputs[key] = digest(inputs)
-            # Most settings leave the inputs as they are, and a large grid should hold one copy.
+            # Most settings leave the inputs as they are, so a large grid hashes and holds one copy.
+            recent = islice(reversed(self._inputs_by_digest.items()), 4)
+            self._inputs[key] = next((at for at, it in recent if it == inputs), "") or digest(
+                inputs
+            )
             self._inputs_by_digest.setdefault(self._inputs[key], inputs)
         return self._inputs[key], self._inputs_by_digest[self._inputs[key]]
 

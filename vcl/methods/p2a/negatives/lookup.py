@@ -21,6 +21,10 @@ def find_negatives(source: str, texts: Sequence[str], count: int) -> dict[str, N
 
     `source` is "shipped", "rule-based", or the path or URL of a negatives file.
     """
+    return (_find_once if source in (SHIPPED, RULE_BASED) else _find)(source, tuple(texts), count)
+
+
+def _find(source: str, texts: Sequence[str], count: int) -> dict[str, Negatives]:
     if source == RULE_BASED:
         label, available = "The rule-based generator", rule_based_negatives(texts)
     elif source == SHIPPED:
@@ -41,6 +45,10 @@ def find_negatives(source: str, texts: Sequence[str], count: int) -> dict[str, N
                     key=_SETTING,
                 )
     return {text: {level: available[text][level][:count] for level in LEVELS} for text in texts}
+
+
+# Every cell of a grid asks, and only a file could give another answer.
+_find_once = functools.lru_cache(_find)
 
 
 @functools.cache
