@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from vcl.errors import InputError, StorageError
 from vcl.store.files import Files
+from vcl.store.store import checksum_of
 
 _CHUNK = 16 << 20
 
@@ -46,7 +47,7 @@ def folder_hash(folder: Path) -> str:
     _require(folder, ["config.json"], "model")
     _require(folder, [*SAFE_WEIGHTS, *TORCH_WEIGHTS], "model")
     hashes = [(file.name, content_hash(str(file))) for file in model_files(folder)]
-    return hashlib.sha256(repr(hashes).encode()).hexdigest()
+    return checksum_of(repr(hashes).encode())
 
 
 def check_folder(folder: Path, *, with_tokenizer: bool) -> None:

@@ -1,6 +1,5 @@
 """What planning knows of a user's backbone, without building it."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.weight_files import content_hash
 from vcl.errors import InputError
+from vcl.store.store import checksum_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ class OwnBackbone:
             name=spec.name,
             source="own",
             architecture=spec.model,
-            weights_id=hashlib.sha256(content.encode()).hexdigest(),
+            weights_id=checksum_of(content.encode()),
             size=spec.size,
             patch=spec.patch,
             aligned=spec.aligned,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vcl.backbones.info import BackboneInfo, OtherSizes
+from vcl.backbones.transformers.spec import DINOV2_PATCHES_ACROSS
 from vcl.errors import InputError
 
 VITS_FILE = Path(__file__).with_name("vits.json")
@@ -28,7 +29,7 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
     if pretrained.get("fixed_input_size") and not patch:
         other_sizes = "impossible"
     if "dinov2" in architecture and patch:
-        size, other_sizes = 16 * patch, "tolerated"  # As through transformers.
+        size, other_sizes = DINOV2_PATCHES_ACROSS * patch, "tolerated"
     return BackboneInfo(
         name=name,
         source="timm",

@@ -21,7 +21,7 @@ VISION_DEFAULTS = {
 }
 _ALIGNED = ("clip", "siglip", "siglip2")
 # It was trained on crops of several sizes. Its config gives the largest, which few use.
-_DINOV2_PATCHES_ACROSS = 16
+DINOV2_PATCHES_ACROSS = 16
 
 
 def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
@@ -37,7 +37,7 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
     vision = VISION_DEFAULTS[family] | (config.get("vision_config") or config)
     patch, is_dinov2 = vision["patch_size"], family.startswith("dinov2")
     if is_dinov2:
-        size = patch * _DINOV2_PATCHES_ACROSS
+        size = patch * DINOV2_PATCHES_ACROSS
     elif family == "siglip2":  # NaFlex, which was trained at many sizes.
         size = patch * math.isqrt(vision["num_patches"])
     else:
