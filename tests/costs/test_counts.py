@@ -1,5 +1,7 @@
 """An estimate's counts against those of the whole, real run."""
 
+from itertools import product
+
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode, flop_registry
@@ -51,6 +53,22 @@ def test_a_sample_gives_the_flop_and_bytes_of_the_whole_run(name, new_store, tmp
         entries = NodeCache.default().folder.glob("arrays-1/??/*")
         cached = sum(file.stat().st_size for file in entries)
         assert estimate["cache_gb"] * 1e9 == pytest.approx(cached, rel=0.1)
+
+
+@pytest.mark.slow
+def test_a_shared_stage_counts_once_for_each_seed(new_store, tmp_path, monkeypatch):
+    store, steps = new_store(), []
+    cells = [RUNS["costep"] | {"method.diffusion_steps": it} for it in (2, 3)]
+    monkeypatch.setenv("VCL_CACHE", str(tmp_path))
+    with FlopCounterMode(display=False, custom_mapping=attention_formulas()) as real:
+        for settings, seed in product(cells, (0, 1)):
+            run_here(store, plan_of(store, settings, seed))
+    for settings in cells:
+        costs = costs_of(store, settings, meter=Counter(None, is_gpu=False))
+        for seed in (0, 1):
+            planned = plan_of(store, settings, seed).steps.values()
+            steps += [(*it, 1) for it in zip(planned, costs, strict=True)]
+    assert _figures(steps, None)["tflop"] * 1e12 == pytest.approx(real.get_total_flops(), rel=0.05)
 
 
 @each(SPECS, slow=[spec.name for spec in SPECS if spec.name not in ("p2a", "nearest_mean")])

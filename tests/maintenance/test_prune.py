@@ -112,6 +112,7 @@ def test_a_resumed_training_keeps_the_weights_in_its_earlier_attempt(finished):
 
 def test_only_vcls_own_leftovers_go(finished):
     ours = {f"scratch/{'a' * 32}/done/x.json", "done/.partial-0a1b"}
+    ours |= {f"stages/{'a' * 16}-000.safetensors.gz"}
     others = {"scratch/notes/idea.txt", "notes.txt", "claims/x.0.json", "cancellations/1-a.json"}
     for path in ours | others:
         finished.files.write(path, b"")

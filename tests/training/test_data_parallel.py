@@ -15,10 +15,8 @@ from vcl.store.ledger import read_marker
 
 ALL = 10**6
 # Where each attempt by two workers is cut off. One worker does whatever is then left.
-HISTORIES = {"straight": [ALL], "resumed": [5, ALL], "resumed by one": [5]}
-CASES = [
-    (method, stage, history) for method in PAPERS for stage in (0, 1, 2) for history in HISTORIES
-]
+HISTORIES = {"straight": [ALL], "resumed": [5, ALL], "resumed by one": [5], "second": [ALL]}
+CASES = [case for case in product(PAPERS, (0, 1, 2), HISTORIES) if case[::2] != ("p2a", "second")]
 QUICK = [("p2a", 2, "straight"), ("p2a", 2, "resumed"), ("costep", 0, "resumed by one")]
 
 
@@ -37,6 +35,8 @@ def trained(request, new_store, tmp_path_factory):
     needed = CASES if any(it.get_closest_marker("slow") for it in own) else QUICK
     stores, jobs = {case: new_store() for case in needed}, []
     for (method, stage, history), store in stores.items():
+        if history == "second":  # It finds its first stages in the store.
+            run_here(store, plan_of(store, PAPERS[method] | {"method.diffusion_steps": 2}))
         plan = plan_of(store, settings(method, stage))
         step = plan.steps[plan.runs[0].train_ids[0]].model_dump()
         jobs += [(store.url, step, updates) for updates in HISTORIES[history]]
@@ -65,7 +65,9 @@ def test_two_workers_have_the_weights_of_one(trained, method, zero_stage, histor
     [train_id] = plan.runs[0].train_ids
     attempts = attempts_at(store, train_id)
     assert attempts[0].read_provenance().workers == 2
-    assert ("Resuming" in attempts[-1].read_logs()["log.txt"]) == (history != "straight")
+    log = attempts[-1].read_logs()["log.txt"]
+    assert ("Resuming" in log) == history.startswith("resumed")
+    assert ("taken from another training" in log) == (history == "second")
     assert read_marker(store, train_id).workers == (1 if history == "resumed by one" else 2)
     torch.testing.assert_close(weights_of(store, plan), weights_of(alone, plan), atol=2e-5, rtol=0)
     ours, theirs = (table_of(it, train_id, "curves")["value"].to_list() for it in (store, alone))

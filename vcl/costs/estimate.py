@@ -17,6 +17,7 @@ from vcl.data.cache import NodeCache
 from vcl.driver.planner import Planner
 from vcl.driver.queue import count_steps, missing_steps
 from vcl.errors import InputError, check_choice, notify
+from vcl.planning.identity import stage_identity
 from vcl.planning.plan import Plan
 from vcl.search.plan import plan_extremes
 from vcl.store.ledger import Ledger
@@ -129,7 +130,10 @@ def _figures(steps: Sequence[tuple[Step, StepCost, float]], price: float | None)
     cached: dict[Hashable, Cached] = {}
     for step, cost, count in steps:
         own = {(step.parent, key): it * count for key, it in cost.of_parent.items()}
-        for key, entry in (*cost.shared.items(), *own.items()):
+        stages = {
+            stage_identity(step, *key): Cached(it * count, 0) for key, it in cost.stages.items()
+        }
+        for key, entry in (*cost.shared.items(), *own.items(), *stages.items()):
             cached[key] = max(entry, cached.get(key, entry), key=lambda it: it.size)
     work = sum((cost.work * count for _, cost, count in steps), Work())
     work = sum((entry.work for entry in cached.values()), work)

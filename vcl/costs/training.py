@@ -17,7 +17,7 @@ def training_cost(context: SampledContext) -> StepCost:
     """A stage is updated in its first task and in the last. Between them, its cost is a line."""
     meter, cost = context.source.meter, StepCost()
     method, tasks = context.runner.prepare_training(context)
-    counts: dict[str, list[tuple[int, float, int]]] = {}
+    counts: dict[tuple[str, tuple[str, ...]], list[tuple[int, float, int]]] = {}
     measured: dict[str, list[tuple[int, Work, Work]]] = {}
 
     def hook(call: Callable[[], None]) -> None:
@@ -34,19 +34,25 @@ def training_cost(context: SampledContext) -> StepCost:
             each = sampler.updates_per_epoch
             full, last = sampler.batches(0), sampler.batches(each - 1)
             items = (_size(full) * (each - 1) + _size(last)) * updates / each
-            counts.setdefault(stage.name, []).append((task.index, items, updates))
+            key = stage.name, tuple(stage.ignores)
+            counts.setdefault(key, []).append((task.index, items, updates))
             if stage.name not in measured or data is tasks[-1]:
                 rates = _rates(meter, method, stage, full)
                 measured.setdefault(stage.name, []).append((task.index, *rates))
         hook(partial(method.end_task, task))
         cost.store_bytes += _state_bytes(method, task)
 
-    for name, stages in counts.items():
+    for (name, ignores), stages in counts.items():
         (start, *at_start), (end, *at_end) = measured[name][0], measured[name][-1]
+        work = Work()
         for index, *amounts in stages:
             along = (index - start) / (end - start) if end > start else 0.0
             for amount, early, late in zip(amounts, at_start, at_end, strict=True):
-                cost.work += (early + (late - early) * along) * amount
+                work += (early + (late - early) * along) * amount
+        if ignores:
+            cost.stages[name, ignores] = work
+        else:
+            cost.work += work
     cost.shared = context.take_cached(method, "train", sum(data.task.videos for data in tasks))
     return cost
 

@@ -42,6 +42,8 @@ class StepCost:
     """What any step with the same key finds in the cache."""
     of_parent: Entries = field(default_factory=dict)
     """What only the evaluations of the same training find there."""
+    stages: dict[tuple[str, tuple[str, ...]], Work] = field(default_factory=dict)
+    """Those that trainings may share, by name and ignored settings. They are not in `work`."""
     store_bytes: float = 0.0
     peak_bytes: float = 0.0
     fits: bool = True
@@ -61,5 +63,6 @@ class StepCost:
             work=self.work + counted.work,
             shared=merged(self.shared, counted.shared),
             of_parent=merged(self.of_parent, counted.of_parent),
+            stages={key: it + counted.stages[key] for key, it in self.stages.items()},
             peak_bytes=self.peak_bytes or counted.peak_bytes,
         )

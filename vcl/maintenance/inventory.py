@@ -17,6 +17,7 @@ _OF_ATTEMPT = re.compile(
 _KINDS = {
     "Weights": r"steps/[^/]+/[^/]+/weights/.+",
     "Checkpoints": r"steps/[^/]+/[^/]+/checkpoints/.+",
+    "Shared stages": r"stages/.+",
     "Tables": r"steps/.+\.parquet",
     "Logs": r"steps/.+\.txt",
     "Data sets": r"datasets/.+",

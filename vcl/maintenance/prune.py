@@ -17,7 +17,11 @@ from vcl.store.store import Store
 
 CHECKPOINTS, LOSERS, WEIGHTS = "Abandoned checkpoints", "Losing attempts", "Weights"
 HEARTBEATS, SCRATCH, PARTIALS = "Expired heartbeats", "Stale scratch", "Half-written files"
-_HALF_WRITTEN = re.compile(rf"(steps|uploads|datasets|sweeps|done)/(.+/)?{re.escape(PARTIAL)}\w+")
+STAGES = "Shared stages"
+_HALF_WRITTEN = re.compile(
+    rf"(steps|stages|uploads|datasets|sweeps|done)/(.+/)?{re.escape(PARTIAL)}\w+"
+)
+_SHARED_STAGE = re.compile(r"stages/[0-9a-f]{16}-\d+\.safetensors\.gz")
 _SCRATCH_NAME = re.compile(r"[0-9a-f]{32}|visible-[0-9a-f]{16}")
 _IN_FLIGHT_SECONDS = 3600
 """A copy or a stalled worker has no heartbeat, and may yet write a marker for what it has left."""
@@ -122,6 +126,8 @@ class Prune:
         taken = {file for waste in self._waste.values() for file in waste}
         partials = (it for it in self._inventory.files if _HALF_WRITTEN.fullmatch(it.path))
         strays = {it: PARTIALS for it in partials if it not in taken and self._is_stale([it])}
+        stages = (it for it in self._inventory.files if _SHARED_STAGE.fullmatch(it.path))
+        strays |= {it: STAGES for it in stages if self._is_stale([it])}
         for name, files in self._inventory.by_folder("scratch").items():
             if _SCRATCH_NAME.fullmatch(name) and self._is_stale(files):
                 strays |= dict.fromkeys(files, SCRATCH)

@@ -119,6 +119,11 @@ class Stage:
     """Called once, without gradients, before the first update."""
     clip_norm: float = 0.0
     """The limit on the gradient's norm. 0 leaves it alone."""
+    ignores: Sequence[str] = ()
+    """Method settings that cannot affect the stage, even through earlier ones.
+
+    Trainings that differ only in these share it, so it must change nothing but its parameters.
+    """
 
 
 @dataclass(frozen=True)

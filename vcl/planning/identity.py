@@ -5,7 +5,7 @@ Changing what is hashed here orphans every stored result. Tests pin the ids.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -75,6 +75,17 @@ class StepIdentity:
         resources = self.settings.resources
         kind = "any" if resources.gpus is None else "gpu" if resources.gpus else "cpu"
         return [resources.accelerator or kind, self.settings.eval.batch_size]
+
+
+def stage_identity(training: Step, stage: str, ignores: Collection[str]) -> str:
+    """The same for all trainings that differ only in method settings that the stage `ignores`."""
+    left_out = {f"method.{name}" for name in ignores}
+    settings = {
+        key: value
+        for key, value in training.settings.items()
+        if key not in left_out and not key.startswith(("eval.", "resources."))
+    }
+    return digest([stage, settings, training.model_dump(exclude={"id", "settings"})])
 
 
 def digest(content: Any) -> str:

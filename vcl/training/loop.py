@@ -15,10 +15,13 @@ from vcl.store.attempt import Attempt
 from vcl.training.checkpoints import Checkpoint, Checkpoints, Position, pack_tensors
 from vcl.training.curves import Curves
 from vcl.training.engine import Engine, MicroBatch
+from vcl.training.shared_stages import SharedStages, trained_values
 from vcl.training.workers import Workers
 
 log = logging.getLogger(__name__)
 CURVE_SECONDS = 15.0
+Progress = Iterator[tuple[float, dict[str, float]]]
+"""After each update: the share of the stage that is done, and the update's scalars."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Trainer:
         max_updates: int | None = None,
         after_epoch: Callable[[int], None] | None = None,
         should_stop: Callable[[], bool] = lambda: False,
+        shared: SharedStages | None = None,
     ) -> None:
         """`earlier` may be resumed. `max_updates` cuts each stage short, for a smoke run.
 
@@ -99,6 +103,7 @@ class Trainer:
         """
         self._method, self._attempt, self._workers = method, attempt, workers
         self._report, self._max_updates, self._should_stop = report, max_updates, should_stop
+        self._shared = shared
         self._checkpoints = Checkpoints(attempt, earlier)
         self._resumed = resumed = self._checkpoints.latest()
         self._start = resumed.position if resumed else Position()
@@ -129,24 +134,38 @@ class Trainer:
         stages = method.stages(task)
         for index, stage in enumerate(stages):
             if (task.index, index) >= self._start[:2]:
-                for done, loss in self._train_stage(data, index, stage):
+                for done, scalars in self._train_or_reuse(data, index, stage):
                     progress = (task.index + (index + done) / len(stages)) / tasks
                     place = f"task {task.index + 1}/{tasks}, " if tasks > 1 else ""
-                    self._report(progress, f"{place}{stage.name}, loss {loss:.3f}")
+                    self._report(progress, f"{place}{stage.name}, loss {scalars['loss']:.3f}")
         call_hook(method, lambda: method.end_task(task), "end", task.index)
         name = f"weights/task-{task.index:03}.safetensors"
         self.weights.append(self._attempt.path(name))
         if self._workers.leads:
             self._attempt.write_output(name, pack_tensors(method.state()))
 
-    def _train_stage(
-        self, data: TaskData, index: int, stage: Stage
-    ) -> Iterator[tuple[float, float]]:
-        """Yields the share of the stage that is done, and the loss, after each update."""
-        method, task = self._method, data.task.index
+    def _train_or_reuse(self, data: TaskData, index: int, stage: Stage) -> Progress:
+        task = data.task.index
         resumed = self._resumed if (task, index) == self._start[:2] else None
         if not resumed:
-            call_hook(method, stage.prepare, "prepare", task, index)
+            call_hook(self._method, stage.prepare, "prepare", task, index)
+        if resumed or not (self._shared and stage.ignores):
+            yield from self._train_stage(data, index, stage, resumed)
+        elif history := self._shared.apply(task, stage):
+            log.info("Task %d, %s: taken from another training.", task, stage.name)
+            for scalars in history:
+                self._curves.add(task, stage.name, scalars)
+        else:
+            before, history = [values.clone() for values in trained_values(stage)], []
+            for done, scalars in self._train_stage(data, index, stage, None):
+                history.append(scalars)
+                yield done, scalars
+            self._shared.save(task, stage, before, history)
+
+    def _train_stage(
+        self, data: TaskData, index: int, stage: Stage, resumed: Checkpoint | None
+    ) -> Progress:
+        method, task = self._method, data.task.index
         sampler, updates = sampler_for(data, stage)
         updates = min(updates, self._max_updates or updates)
         first = resumed.position.update if resumed else 0
@@ -170,7 +189,7 @@ class Trainer:
                     self._checkpoint(Position(task, index, update + 1), engine)
                 if time.monotonic() - self._curves_at > CURVE_SECONDS:
                     self._write_curves()
-                yield (update + 1) / updates, scalars["loss"]
+                yield (update + 1) / updates, scalars
 
     def _end_epoch(self, epoch: int) -> None:
         try:

@@ -16,6 +16,7 @@ from vcl.credentials import adopt_credentials, redact
 from vcl.errors import DamagedFile, InputError, StepError, StepPaused, StepStopped
 from vcl.methods.registry import Registry
 from vcl.methods.source import is_built_in
+from vcl.planning.identity import digest, stage_identity
 from vcl.protocols import timing
 from vcl.protocols.bootstrap import marker_fields
 from vcl.protocols.context import EvaluationOutput, StepContext
@@ -27,6 +28,7 @@ from vcl.store.store import Store
 from vcl.store.uploads import upload
 from vcl.training.checkpoints import checkpoint_paths
 from vcl.training.loop import Trainer
+from vcl.training.shared_stages import SharedStages
 from vcl.training.workers import Workers
 from vcl.worker import failures
 from vcl.worker.context import open_context
@@ -174,6 +176,12 @@ class Execution:
     def _train(self, context: StepContext[Any], earlier: list[Attempt]) -> Trainer:
         method, tasks = context.runner.prepare_training(context)
         hook = self.job.after_epoch
+        version = [context.cache_version, method.context.classes, method.context.task_sizes]
+        shared = SharedStages(
+            self.store,
+            self.workers,
+            lambda stage: digest([stage_identity(self.step, stage.name, stage.ignores), version]),
+        )
         trainer = Trainer(
             method,
             self.attempt,
@@ -183,6 +191,8 @@ class Execution:
             should_stop=self._heartbeat.should_stop,
             max_updates=SMOKE_UPDATES if context.smoke else None,
             after_epoch=partial(hook, context, method, self.workers) if hook else None,
+            # A smoke run cuts its stages short, and a search watches every epoch.
+            shared=None if context.smoke or hook else shared,
         )
         trainer.train(tasks)
         return trainer

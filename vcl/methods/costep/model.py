@@ -9,7 +9,7 @@ from torch.optim import SGD, AdamW
 from vcl.data.views import View
 from vcl.methods.costep.frame_grid import frame_grid, tile_view
 from vcl.methods.costep.generator import PromptGenerator
-from vcl.methods.costep.settings import CoStepSettings
+from vcl.methods.costep.settings import DIFFUSION_SETTINGS, CoStepSettings
 from vcl.methods.incremental.classifier import Classifier
 from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import Memory
@@ -110,6 +110,7 @@ class CoStep(IncrementalMethod[CoStepSettings]):
                 optimizations=[Optimization([self.prompts[task.index], *head], sgd)],
                 loss=partial(self._prompt_loss, task),
                 epochs=prompt_epochs,
+                ignores=DIFFUSION_SETTINGS if self._prompts_stand_alone() else (),
             ),
             # This comes before the joint stage, so that the classifier never meets garbage prompts.
             Stage(
@@ -152,6 +153,12 @@ class CoStep(IncrementalMethod[CoStepSettings]):
         tasks = self.task_of_class[:seen]
         prompts = torch.stack(list(self.prompts))[tasks]
         return tasks[torch.cdist(samples.flatten(1), prompts.flatten(1)).argmin(-1)]
+
+    def _prompts_stand_alone(self) -> bool:
+        """Whether a task's first stage reads nothing that the U-Net has had a part in."""
+        masked = self.settings.mask_logits and not self.settings.replay_classifier
+        # A user's variant may read anything.
+        return masked and not self.transformer and type(self) is CoStep
 
     def _prompt_loss(self, task: Task, batch: Batch) -> Tensor:
         return self._classification_loss(task, self._encode_for(task, batch.clips), batch.labels)

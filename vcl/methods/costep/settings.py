@@ -13,6 +13,18 @@ from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSetting
 from vcl.methods.spec import MethodSpec
 
 MAX_DIFFUSION_STEPS = 1000
+DIFFUSION_SETTINGS = (
+    "diffusion_steps",
+    "diffusion_updates",
+    "diffusion_batch_size",
+    "last_step_share",
+    "diffusion_lr",
+    "diffusion_warmup",
+    "diffusion_target",
+    "noise_schedule",
+    "unet_width",
+    "train_samples",
+)
 
 
 class CoStepSettings(ClassifierSettings):
