@@ -13,6 +13,9 @@ from tests.methods.closed_form.synthetic import (
     unit,
 )
 from tests.methods.few_shot import CLASSES, build
+from tests.methods.harness import plan_of
+from vcl.methods.registry import Registry
+from vcl.worker.context import open_context
 
 LABELS = np.repeat(np.arange(8), 30)
 TRAINING_CLASSES = [*CLASSES, "running", "jumping", "clapping", "eating"]
@@ -70,3 +73,12 @@ def test_its_weights_follow_what_tells_the_training_classes_apart(looks, motion,
     assert temporal_weight == weight
     # These features have nothing to do with the names.
     assert text_weight <= 1
+
+
+def test_a_smoke_run_reads_one_episodes_worth_of_each_training_class(store):
+    plan = plan_of(store, {"method.name": "whitened_prototype", "data.frames": 1})
+    step, cpu = plan.steps[plan.runs[0].train_ids[0]], torch.device("cpu")
+    with open_context(step, Registry(), store, cpu, store=store, smoke=True) as context:
+        _, [data] = context.runner.prepare_training(context)
+        labels = torch.cat([batch.labels for batch in data.task.batches()])
+    assert labels.bincount().tolist() == [2] * len(data.task.classes)

@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,17 @@ def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[Tas
     if context.parent:
         context.load_parent(method)
 
-    def batches() -> Iterator[Batch]:
-        labels = torch.tensor(pool.labels, device=context.source.device).long()
-        indices = torch.arange(len(labels), device=labels.device)
-        for part, clips in context.in_batches(pool.videos, 16):
-            yield Batch(clips, labels[part], indices[part])
+    members, train = np.arange(len(pool.videos)), context.settings.train
+    if context.smoke:
+        by_class = (np.flatnonzero(pool.labels == it) for it in range(len(pool.classes)))
+        members = np.concatenate([it[: train.shots + train.queries] for it in by_class])
 
-    task = Task(0, range(len(pool.classes)), len(pool.videos), batches)
+    def batches() -> Iterator[Batch]:
+        on_device = partial(indices_on, context.source.device)
+        for part, clips in context.in_batches([pool.videos[it] for it in members], 16):
+            yield Batch(clips, on_device(pool.labels[members[part]]), on_device(members[part]))
+
+    task = Task(0, range(len(pool.classes)), len(members), batches)
     return method, [TaskData(task, lambda stage: EpisodeSampler(context, pool))]
 
 
