@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from vcl.backbones.linear import linear
+from vcl.backbones.linear import linear, widen
 
 
 @pytest.mark.parametrize("trained", [True, False])
@@ -18,3 +18,10 @@ def test_values_and_gradients_equal_those_of_torch_in_double_precision(shape, tr
         gradients = torch.autograd.grad(outputs.square().sum(), leaves)
         outcomes.append([it.double() for it in (outputs, *gradients)])
     torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("outputs", [192, 2304])
+def test_widening_is_a_linear_layer(outputs):
+    torch.manual_seed(0)
+    inputs, weight = torch.randn(3, 5, 6), torch.randn(outputs, 6)
+    torch.testing.assert_close(widen(inputs, weight), F.linear(inputs, weight))

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, cast, overload
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from vcl.backbones.attention import attend
 from vcl.backbones.linear import linear, through
 from vcl.backbones.memory_budget import MemoryBudget
 
@@ -178,9 +178,7 @@ def run_block(
         part.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
         for part in (queries, keys, values)
     )
-    mixed = F.scaled_dot_product_attention(
-        queries, keys, values, attn_mask=mask, is_causal=causal and mask is None
-    )
+    mixed = attend(queries, keys, values, mask, causal=causal and mask is None)
     tokens = tokens + block.ls_1(through(attention.out_proj, mixed.transpose(1, 2).flatten(2)))
     return tokens + block.ls_2(through(block.mlp, block.ln_2(tokens)))
 

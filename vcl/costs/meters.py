@@ -21,6 +21,7 @@ from vcl.training.engine import Engine, MicroBatch
 from vcl.training.optimizer import CompositeOptimizer
 from vcl.training.workers import Workers
 from vcl.worker.gpu import free_memory, memory_budget
+from vcl.worker.heap import reusing_freed_memory
 
 Update = Callable[[Sequence[MicroBatch]], object]
 
@@ -105,7 +106,8 @@ class Counter(Meter):
         was_enabled = torch.backends.mha.get_fastpath_enabled()
         torch.backends.mha.set_fastpath_enabled(False)
         try:
-            with self._tensors:
+            # Without oneDNN, attention takes the fused route that it takes on a GPU.
+            with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), self._tensors:
                 yield
         finally:
             torch.backends.mha.set_fastpath_enabled(was_enabled)
@@ -171,7 +173,7 @@ class Clock(Meter):
         return sum(runs, Work()) * (1 / len(runs))
 
     def running(self) -> contextlib.AbstractContextManager[Any]:
-        return contextlib.nullcontext()
+        return contextlib.nullcontext() if self.is_gpu else reusing_freed_memory()
 
     def begin_step(self, backbone: Backbone, share: float) -> MemoryBudget | None:
         if not self.is_gpu:

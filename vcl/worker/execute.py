@@ -33,6 +33,7 @@ from vcl.training.workers import Workers
 from vcl.worker import failures
 from vcl.worker.context import open_context
 from vcl.worker.gpu import free_memory
+from vcl.worker.heap import reusing_freed_memory
 from vcl.worker.heartbeat import HeartbeatWriter
 from vcl.worker.job import STORE, Job, StepResult
 from vcl.worker.log import capture_log
@@ -60,6 +61,7 @@ def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
         with (
             capture_log(attempt, workers.rank, streams=not debug) as step_log,
             HeartbeatWriter(attempt, step_log, workers.leads, not debug) as heartbeat,
+            contextlib.nullcontext() if job.allocation.gpus else reusing_freed_memory(),
         ):
             return Execution(job, attempt, workers, heartbeat, report).run(debug)
     except InputError as error:

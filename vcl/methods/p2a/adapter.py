@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.backbones.linear import widen
 from vcl.data.cache import NodeCache
 
 _decompositions: dict[str, Tensor] = {}
@@ -63,7 +64,7 @@ class SubspaceAdapter(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(…, 3 · width) to add to q, k and v, from the block's normalised input (…, width)."""
-        return F.linear(F.linear(self.dropout(tokens), self.down), self._projected_up())
+        return widen(F.linear(self.dropout(tokens), self.down), self._projected_up())
 
     def weight_change(self) -> Tensor:
         """ΔW: (3 · width, width)."""

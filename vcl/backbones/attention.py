@@ -1,0 +1,20 @@
+"""Attention, by the route that trains fastest on the device."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# Plain products keep every pair of tokens' weight, which only a short sequence has room for.
+_MAX_PLAIN_TOKENS = 320
+
+
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, *, causal: bool
+) -> Tensor:
+    """`F.scaled_dot_product_attention`, to rounding."""
+    # On a CPU, the fused kernel trains 2 to 7 times slower in bf16 than oneDNN's products do.
+    by_onednn = keys.is_cpu and keys.dtype == torch.bfloat16 and torch.backends.mkldnn.enabled
+    unmasked = mask is None and not causal
+    if by_onednn and unmasked and keys.requires_grad and keys.shape[-2] <= _MAX_PLAIN_TOKENS:
+        return ((queries * keys.shape[-1] ** -0.5) @ keys.mT).softmax(dim=-1) @ values
+    return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)

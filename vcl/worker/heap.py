@@ -1,0 +1,20 @@
+"""Lets a step on a CPU reuse the memory of its freed tensors, as a GPU's allocator does."""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_REUSED, _MOST_KEPT = 2**28, 2**31 - 1
+
+
+@contextlib.contextmanager
+def reusing_freed_memory() -> Iterator[None]:
+    """glibc otherwise hands each large tensor back, and the kernel zeroes its pages again."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
+    libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+    try:
+        yield
+    finally:
+        libc.malloc_trim(0)
