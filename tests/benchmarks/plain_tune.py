@@ -80,9 +80,8 @@ class PlainOptimizers:
 
 
 def few_shot_trial(build, settings, dataset):
-    """Returns the seconds that each training episode and each test episode took."""
     train, test = few_shot_pool(dataset, "train"), few_shot_pool(dataset, "test")
-    method, seconds = build(train.texts), {"train": [], "test": []}
+    method = build(train.texts)
 
     def episodes(pool, section, purpose):
         shape = section.model_dump(include={"ways", "shots", "queries"})
@@ -90,9 +89,7 @@ def few_shot_trial(build, settings, dataset):
         classes, members = sample_episodes(pool, **shape, seed=0, purpose=purpose, indices=count)
         clips = Videos(dataset.root, pool.videos, method.views()).load(it.flat for it in members)
         for labels in torch.tensor(classes):
-            started = time.perf_counter()
             yield Episodes(next(clips), labels[None], section.shots, section.queries, epoch=0)
-            seconds[purpose].append(time.perf_counter() - started)
 
     [stage] = method.stages(None)
     optimizers = PlainOptimizers(method, stage, settings.train.epochs * settings.train.episodes)
@@ -106,7 +103,7 @@ def few_shot_trial(build, settings, dataset):
         prototypes = method.prototypes(supports[0], [test.texts[it] for it in episode.classes[0]])
         scores = method.score(method.queries(queries[0])[None], prototypes[None])
         right += (scores.argmax(-1) == episode.targets).flatten().tolist()
-    return seconds | {"accuracy": 100 * np.mean(right)}
+    return {"accuracy": 100 * np.mean(right)}
 
 
 def incremental_trial(build, settings, dataset):
@@ -146,12 +143,11 @@ def incremental_trial(build, settings, dataset):
     return {"accuracy": 100 * torch.cat(right).float().mean().item()}
 
 
-def run_grid(store, plan, cells):
-    """The wall time, and for each of these cells what its trial reports, with its `seconds`."""
-    runs = {run.cell: run for run in plan.runs}
+def run_grid(store, plan):
+    """The wall time, and what each cell's trial reports."""
     grid = [
-        (cell, plan.cells[cell].settings, plan.steps[runs[cell].train_ids[0]].inputs, store.url)
-        for cell in cells
+        (plan.cells[run.cell].settings, plan.steps[run.train_ids[0]].inputs, store.url)
+        for run in plan.runs
     ]
     started = time.perf_counter()
     with connect(None), tempfile.TemporaryDirectory() as folder:
@@ -164,12 +160,12 @@ def run_grid(store, plan, cells):
             run_config=tune.RunConfig(storage_path=folder, verbose=0),
         ).fit()
         assert not results.errors, results.errors
-        reports = {result.config["cell"][0]: result.metrics for result in results}
-    return time.perf_counter() - started, [reports[cell] for cell in cells]
+        reports = [result.metrics for result in results]
+    return time.perf_counter() - started, reports
 
 
 def _trial(config):
-    _, flat, inputs, store = config["cell"]
+    flat, inputs, store = config["cell"]
     torch.set_num_threads(1)
     torch.manual_seed(0)
     registry = Registry()
@@ -181,6 +177,4 @@ def _trial(config):
         return registry.model_class(settings.method.name)(context)
 
     trial = few_shot_trial if settings.protocol == "few_shot" else incremental_trial
-    started = time.perf_counter()
-    report = trial(build, settings, open_dataset(Store(store), settings.data.name))
-    return report | {"seconds": time.perf_counter() - started}
+    return trial(build, settings, open_dataset(Store(store), settings.data.name))

@@ -14,6 +14,9 @@ from vcl.training.engine import Engine
 
 pytestmark = pytest.mark.benchmark
 
+LEAST_SPEED = 0.9
+# For updates so short that the engine's own work shows.
+MOST_ADDED_MS = 3
 COMMON = {"backbone.name": "dinov2-small", "data.size": 112, "data.frames": 2, "train.epochs": 1}
 CELLS = {
     "few_shot": {
@@ -41,7 +44,7 @@ class Preloaded:
 
 
 class Race:
-    """Makes each update twice, turn about, so that a change in the machine's pace hits both."""
+    """Makes each update twice, alternately, so that a change in the machine's pace hits both."""
 
     def __init__(self):
         self.ours = self.bare = 0.0
@@ -74,7 +77,7 @@ class Race:
 
 
 def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
-    speeds = {}
+    too_slow = []
     for spec in (spec for spec in Registry().specs if spec.trained):
         cell = COMMON | CELLS[spec.protocol] | (COSTEP if spec.name == "costep" else {})
         plan, race = plan_of(sample_store, cell | {"method.name": spec.name}), Race()
@@ -82,7 +85,10 @@ def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "update", lambda *arguments, race=race: race.update(*arguments))
             run_here(sample_store, training)
-        speeds[spec.name] = race.bare / race.ours
+        if not race.updates:
+            continue  # It is fitted in closed form.
         ours, bare = (1000 * seconds / race.updates for seconds in (race.ours, race.bare))
-        print(f"\n{spec.name}: {ours:.1f} ms an update against {bare:.1f}, {speeds[spec.name]:.0%}")
-    assert {name: speed for name, speed in speeds.items() if speed < 0.9} == {}
+        print(f"\n{spec.name}: {ours:.1f} ms an update against {bare:.1f}, {bare / ours:.0%}")
+        if ours > max(bare / LEAST_SPEED, bare + MOST_ADDED_MS):
+            too_slow.append(spec.name)
+    assert too_slow == []

@@ -20,17 +20,17 @@ from torch.utils.flop_counter import FlopCounterMode
 
 aten = torch.ops.aten
 _REAL_BYTES = 2**16
-_FORMULAS = FlopCounterMode(display=False).flop_registry
-_FORMULAS |= {
-    aten._scaled_dot_product_flash_attention_for_cpu: _FORMULAS[
+FLOP_FORMULAS = FlopCounterMode(display=False).flop_registry
+FLOP_FORMULAS |= {
+    aten._scaled_dot_product_flash_attention_for_cpu: FLOP_FORMULAS[
         aten._scaled_dot_product_flash_attention
     ],
-    aten._scaled_dot_product_flash_attention_for_cpu_backward: _FORMULAS[
+    aten._scaled_dot_product_flash_attention_for_cpu_backward: FLOP_FORMULAS[
         aten._scaled_dot_product_flash_attention_backward
     ],
 }
 if hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-    _FORMULAS[torch.ops.mkldnn._linear_pointwise] = lambda inputs, weight, *_, **__: (
+    FLOP_FORMULAS[torch.ops.mkldnn._linear_pointwise] = lambda inputs, weight, *_, **__: (
         2 * inputs.numel() * len(weight)
     )
 # These launch no kernel, though their schemas do not call them views.
@@ -142,7 +142,7 @@ def _outline(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> _Outline
         return None
     inputs = list(_tensors([args, list(kwargs.values())]))
     outputs = list(_tensors(_written(func, args, kwargs) or [result]))
-    formula = _FORMULAS.get(func.overloadpacket)
+    formula = FLOP_FORMULAS.get(func.overloadpacket)
     read = outputs if func.overloadpacket in _LOOK_UPS else inputs
     data = [it for it in _tensors([outputs, result]) if _holds_data(it)]
     return _Outline(
