@@ -19,4 +19,4 @@ RUN pip install --no-cache-dir -c constraints.txt -e '.[cluster,s3,gcs,dinov2]'
 
 ARG REVISION
 # The second hides the GPUs from a step that asks for none.
-ENV VCL_REVISION=$REVISION RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1
+ENV VCL_REVISION=$REVISION RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1 OMP_WAIT_POLICY=passive

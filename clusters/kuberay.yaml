@@ -52,3 +52,12 @@ spec:
                 resources:
                   requests: {cpu: 7, memory: 24Gi, nvidia.com/gpu: 1}
                   limits: {cpu: 7, memory: 24Gi, nvidia.com/gpu: 1}
+                env:
+                  - {name: VCL_CACHE, value: /cache/vcl}
+                  - {name: VCL_CACHE_GB, value: "45"}
+                volumeMounts:
+                  - {name: cache, mountPath: /cache}
+            # The node's own disk, which is its NVMe in a node pool with local SSDs. Raise both sizes
+            # to the `cache_gb` of `vcl estimate`.
+            volumes:
+              - {name: cache, emptyDir: {sizeLimit: 50Gi}}

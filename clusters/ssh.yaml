@@ -38,15 +38,15 @@ worker_setup_commands: []
 # Ray remembers a cluster of this kind in the laptop's /tmp alone, and after a reboot would start
 # it afresh. So a head that runs is left as it is.
 # Version 2 of Ray's autoscaler, its default, never starts a worker over SSH.
-# The other variable hides the GPUs from a step that asks for none.
+# The other variables hide the GPUs from a step that asks for none, and stop idle threads spinning.
 head_start_ray_commands:
   - >-
     pgrep -x -u "$(id -u)" gcs_server || { ulimit -n "$(ulimit -Hn)";
-    RAY_enable_autoscaler_v2=0 RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1
+    RAY_enable_autoscaler_v2=0 RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1 OMP_WAIT_POLICY=passive
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml; }
 worker_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n "$(ulimit -Hn)"; RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1
+    ulimit -n "$(ulimit -Hn)"; RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO=1 OMP_WAIT_POLICY=passive
     ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

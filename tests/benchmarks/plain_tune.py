@@ -17,6 +17,7 @@ from vcl.backbones.loading import load_backbone
 from vcl.data.catalog import open_dataset
 from vcl.data.clips import segment_centres
 from vcl.data.pools import few_shot_pool, incremental_pool
+from vcl.environment import environment
 from vcl.methods.interface import Batch, Context, Episodes, Task
 from vcl.methods.registry import Registry
 from vcl.planning.schema import Schemas
@@ -150,7 +151,8 @@ def run_grid(store, plan):
         for run in plan.runs
     ]
     started = time.perf_counter()
-    with connect(None), tempfile.TemporaryDirectory() as folder:
+    # 0 leaves glibc's heaps as they are.
+    with environment(MALLOC_ARENA_MAX="0"), connect(None), tempfile.TemporaryDirectory() as folder:
         from ray import tune
 
         results = tune.Tuner(

@@ -3,10 +3,14 @@
 import os
 import pickle
 import random
+import re
 import shutil
 import subprocess
 import time
+from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -16,10 +20,13 @@ from tests.command import VCL, call_vcl, write_sweep
 from tests.flaky_proxy import flaky_proxy
 from tests.report.sweeps import finish_step
 from vcl.driver import backends
+from vcl.errors import StorageError
 from vcl.search.trials import Rung, TrialLog
 from vcl.store.attempt import Attempt
+from vcl.store.cancellations import Cancellation, Cancellations, write_cancellation
 from vcl.store.files import Files
 from vcl.store.store import Store
+from vcl.worker.execute import execute
 from vcl.worker.job import StepResult
 
 SEARCH = {"space": {"method.alpha": {"uniform": [0, 1]}}, "trials": 3}
@@ -58,6 +65,15 @@ def test_a_searchs_requests_grow_with_its_trials_and_no_faster(
 ):
     requests, retry = [], Files._retry
     monkeypatch.setattr(Files, "_retry", lambda *it: requests.append(1) or retry(*it))
+    versions = Files.versions
+
+    def by_the_page(files, folder, *arguments, **options):
+        """As if a listing of markers took a request for each name."""
+        found = versions(files, folder, *arguments, **options)
+        requests.extend(found if folder == "done" else ())
+        return found
+
+    monkeypatch.setattr(Files, "versions", by_the_page)
 
     def run(self, dispatcher):
         while job := dispatcher.next_job():
@@ -84,6 +100,41 @@ def test_a_searchs_requests_grow_with_its_trials_and_no_faster(
         assert len(results) == trials + 1
         counts.append(len(requests))
     assert counts[1] < 4.2 * counts[0]
+
+
+@pytest.mark.parametrize("outage", [False, True])
+def test_a_node_cut_off_from_the_store_is_named_unless_the_driver_is_too(
+    outage, store, tmp_path, monkeypatch, without_ray
+):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    monkeypatch.setattr("vcl.worker.execute.OUTAGE_SECONDS", 0.1)
+    run, stamp = backends.InProcess.run, Path(store.url, "vcl-store.json")
+
+    def first_on_a_cut_off_node(self, dispatcher):
+        job = dispatcher.next_job()
+        result = execute(replace(job, run=replace(job.run, results_store="s3://vcl/s")), print)
+        hidden = stamp.rename(tmp_path / "hidden") if outage else stamp
+        dispatcher.ended(job, result)
+        hidden.rename(stamp)
+        run(self, dispatcher)
+
+    monkeypatch.setattr(backends.InProcess, "run", first_on_a_cut_off_node)
+    sweep = write_sweep(tmp_path / "s.yaml", {"method.name": "prototype", "eval.episodes": 2})
+    ran = call_vcl("run", sweep, "--store", store.url)
+    assert ran.returncode == (0 if outage else 1), ran.stderr
+    assert outage or re.search(r"failed: The node \S+ cannot use the store", ran.stderr)
+
+
+def test_a_cancellation_that_could_not_be_read_is_read_later(new_store, monkeypatch):
+    store = new_store()
+    write_cancellation(store, cancellation := Cancellation(steps=["a-r1"]))
+    cancellations = Cancellations(store, since=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(store.files, "read", Mock(side_effect=StorageError))
+        with pytest.raises(StorageError):
+            cancellations.read_new()
+    assert cancellations.read_new() == [cancellation]
+    assert cancellations.read_new() == []
 
 
 def assert_one_message(ran, text):

@@ -119,6 +119,7 @@ def test_a_result_whose_id_holds_an_idle_setting_is_still_found(override, plan, 
 
 def test_a_timing_depends_on_the_device_and_the_batch(plan):
     timed = plan(COSTEP, "eval.timing=true")
+    assert changed(timed, plan(COSTEP, "eval.timing=true", "resources.compile=true")) == EVALUATION
     for override in ("eval.batch_size=3", "resources.gpus=1", "resources.accelerator=A10G"):
         assert changed(timed, plan(COSTEP, "eval.timing=true", override)) == EVALUATION
 

@@ -112,6 +112,20 @@ def test_features_are_computed_again_where_that_beats_reading_them(context, vide
     assert len(reads) <= len(videos) / 2
 
 
+def test_reading_is_judged_though_every_batch_lacks_a_video(context, videos, monkeypatch):
+    clips, get, features = context.source.clips, NodeCache.get, context.source.features
+    features_of(context, videos[:2])
+
+    def slow(cache, key, out=None):
+        time.sleep(0.05 * ("/tokens/" in key and not key.endswith("seconds")))
+        return get(cache, key, out)
+
+    monkeypatch.setattr(NodeCache, "get", slow)
+    for new in videos[2:10]:
+        clips([videos[0], new]).frozen("tokens", VIEW, tokens)
+    assert features.recomputed
+
+
 def test_the_meter_tells_waiting_from_work(context, videos, monkeypatch):
     read = ClipStream.read
     context.source.stream.read(videos[:2], VIEW)

@@ -83,6 +83,12 @@ def test_a_step_whose_training_has_no_marker_is_not_scored_untrained(store):
         ("train", {}, "Lower data.frames, or set resources.activation_checkpointing=true."),
         ("evaluate", {"eval.batch_size": 999, "train.micro_batch": 99}, "eval.batch_size is 999"),
         ("evaluate", {"eval.episodes": 10**6}, "Lower eval.batch_size."),
+        ("evaluate", {"train.shots": 5, "eval.batch_size": 64}, "eval.batch_size is 64"),
+        (
+            "evaluate",
+            {"method.name": "ridge", "method.projection": 10_000},
+            "method.projection is 10,000, against a default of 0. Lower it, or eval.batch_size.",
+        ),
     ],
 )
 def test_running_out_of_memory_names_the_setting_at_fault(store, kind, settings, advice):

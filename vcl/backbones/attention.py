@@ -16,5 +16,7 @@ def attend(
     by_onednn = keys.is_cpu and keys.dtype == torch.bfloat16 and torch.backends.mkldnn.enabled
     unmasked = mask is None and not causal
     if by_onednn and unmasked and keys.requires_grad and keys.shape[-2] <= _MAX_PLAIN_TOKENS:
+        # This leaves the softmax as it is, and keeps the logits small enough for bf16.
+        keys = keys - keys.mean(dim=-2, keepdim=True).detach()
         return ((queries * keys.shape[-1] ** -0.5) @ keys.mT).softmax(dim=-1) @ values
     return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)

@@ -121,7 +121,10 @@ def list_datasets(store: StoreOption = None) -> None:
     from vcl.data.summary import known_datasets
     from vcl.store.store import Store
 
-    datasets = known_datasets(Store(store))
+    opened = Store(store)
+    if not opened.exists:
+        notify(opened.describe_absence())
+    datasets = known_datasets(opened)
     width = max(len(dataset.reference) for dataset in datasets)
     for dataset in datasets:
         place = dataset.root or "not added"

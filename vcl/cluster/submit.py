@@ -80,7 +80,7 @@ def submit(
         return Submission(target.script(request).rstrip())
     if steps:
         target.check_reachable()
-    store.initialise()
+    store.check_writable()
     planner.backbones.record()
     # A head that reaches the hub has the faster link to it.
     offline = not target.reaches_hub

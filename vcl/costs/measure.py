@@ -49,6 +49,7 @@ class Measurer:
         backbone = self._open_backbone(step, settings)
         budget = self._meter.begin_step(backbone, settings.resources.gpus or 1)
         backbone.image.checkpointing = (budget or False) if checkpointing is None else checkpointing
+        backbone.image.compiled = settings.resources.compile and self._meter.device.type == "cuda"
         context = self._context(step, settings, backbone)
         half = step.kind == "evaluate" and self._meter.halves(settings.eval.precision)
         with self._meter.running(), backbone.image.at_precision(torch.bfloat16 if half else None):

@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from vcl.credentials import known_credentials
+from vcl.environment import step_environment
 from vcl.errors import InputError
 from vcl.methods.registry import CodeFile
 from vcl.store.records import Step
+from vcl.tune.connection import check_temp_folder
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Request:
 
 def measure(request: Request) -> Generator[Any, None, None]:
     """The device's name, and then each step's cost."""
+    check_temp_folder()
     with tempfile.TemporaryDirectory(prefix="vcl-estimate-") as folder:
         variables = {"VCL_CACHE": folder, "PYTHONPATH": os.pathsep.join(sys.path)}
         if request.gpu or all(step.settings["resources.gpus"] == 0 for step in request.steps):
@@ -46,7 +49,7 @@ def measure(request: Request) -> Generator[Any, None, None]:
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                env=os.environ | variables,
+                env=os.environ | step_environment() | variables,
             ) as child,
         ):
             assert child.stdout

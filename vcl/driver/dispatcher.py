@@ -139,7 +139,8 @@ class Dispatcher:
         if result == OUT_OF_MEMORY:
             settings = item.step.settings | {"resources.activation_checkpointing": True}
             item.step = item.step.model_copy(update={"settings": settings})
-        if result.node_fault:
+        if result.node_fault and (result.status == "failed" or self._reaches_store()):
+            result = replace(result, status="failed")
             self._record_failure(job, result.cause)
             is_news = self._faults.add(result)
             if self._can_run(job.step):
@@ -150,6 +151,11 @@ class Dispatcher:
         counted = self._count(step_id, result)
         if counted != result:
             self._record_failure(job, counted.cause)
+
+    def _reaches_store(self) -> bool:
+        with contextlib.suppress(OSError):
+            return Store(self._store.url, FIRST_CONTACT_SECONDS).exists
+        return False
 
     def _claim(self, item: QueuedStep) -> bool:
         step, other = item.step, self._sharing.claim(item)
@@ -253,8 +259,8 @@ class Dispatcher:
         slots = self._backend.slots + len(self._sharing.elsewhere)
         for search in self._searches.values():
             while plans := search.start_more(results, slots):
-                self._enqueue(missing_steps(plans, Ledger(self._store)))
                 steps = {step_id for plan in plans for step_id in plan.steps}
+                self._enqueue(missing_steps(plans, Ledger(self._store, steps)))
                 self._search_steps[search.id] |= steps
                 done = steps - self.queue.todo.keys()
                 self._found_done |= dict.fromkeys(done, StepResult("done"))

@@ -74,7 +74,8 @@ class StepIdentity:
         """The device as the sweep asks for it, since a laptop must find a cluster's results."""
         resources = self.settings.resources
         kind = "any" if resources.gpus is None else "gpu" if resources.gpus else "cpu"
-        return [resources.accelerator or kind, self.settings.eval.batch_size]
+        compiled = ["compiled"] if resources.compile else []
+        return [resources.accelerator or kind, self.settings.eval.batch_size, *compiled]
 
 
 def stage_identity(training: Step, stage: str, ignores: Collection[str]) -> str:

@@ -49,7 +49,8 @@ class ClipSource:
 
     def feature(self, name: str, dtype: torch.dtype = torch.float32) -> Feature:
         # Rounding depends on the device and the thread count, and must not depend on the cache.
-        rounding = f"{self.device.type}/{torch.get_num_threads()}/{torch.__version__}"
+        threads = torch.get_num_threads() if self.device.type == "cpu" else ""
+        rounding = f"{self.device.type}/{threads}/{torch.__version__}"
         maker = f"{self.backbone.identity}/{backbone_code()}/{rounding}"
         return Feature(f"features-{PIXELS_VERSION}/{maker}/{name}", dtype)
 
@@ -80,6 +81,8 @@ class _Loaded(NamedTuple):
     rows: Tensor | None
     missing: list[int]
     pixels: Tensor
+    read_seconds: float
+    """What the rows took."""
 
 
 class StreamedClips:
@@ -119,11 +122,12 @@ class StreamedClips:
             return self._compute(compute, self.pixels(view), dtype).float()
 
         request, waited = _Request(view, feature), source.speed.waited
-        rows, missing, pixels = self._take(request)
-        if rows is not None and not missing:
-            waited, pixel_bytes = source.speed.waited - waited, math.prod(pixels.shape[1:])
-            cache.judge(feature, rows, waited, pixel_bytes)
-        else:
+        rows, missing, pixels, read_seconds = self._take(request)
+        if rows is not None:
+            waited = min(source.speed.waited - waited, read_seconds)
+            share = 1 - math.prod(pixels.shape[1:]) / max(1, rows[0].nbytes)
+            cache.judge(feature, len(self) - len(missing), waited, share)
+        if rows is None or missing:
             began = time.monotonic()
             computed = self._compute(compute, self._on_device(pixels), dtype).cpu()
             videos, seconds = [self._videos[it] for it in missing], time.monotonic() - began
@@ -173,14 +177,15 @@ class StreamedClips:
 
     def _load(self, request: _Request) -> _Loaded:
         (view, feature), source = request, self._source
-        rows, missing = None, list(range(len(self)))
+        rows, missing, began = None, list(range(len(self))), time.monotonic()
         if source.features and feature:
             rows, missing = source.features.read(feature, self._videos)
+        read_seconds = time.monotonic() - began
         shape = (len(missing), view.frames, view.size, view.size, 3)
         pixels = host_buffer(shape, torch.uint8, source.device)
         if videos := [self._videos[index] for index in missing]:
             source.stream.read(videos, view, self._augmentation, out=pixels.numpy())
-        return _Loaded(rows, missing, pixels)
+        return _Loaded(rows, missing, pixels, read_seconds)
 
     def _on_device(self, tensor: Tensor) -> Tensor:
         return tensor.to(self._source.device, non_blocking=True)

@@ -65,12 +65,11 @@ class FeatureCache:
             self._compute_seconds[feature] = seconds / len(videos)
             self._cache.put(f"{feature.key}/seconds", np.array([seconds / len(videos)]))
 
-    def judge(self, feature: Feature, rows: Tensor, waited: float, pixel_bytes: int) -> None:
-        """After a batch was read whole. Computing it would have waited for pixels instead."""
-        share = 1 - pixel_bytes / max(1, rows[0].nbytes)
+    def judge(self, feature: Feature, rows: int, waited: float, share: float) -> None:
+        """After a wait for so many rows. Reading their pixels instead would save `share` of it."""
         saved = waited * share if waited > _NOTICEABLE_SECONDS else 0
         savings = self._savings[feature]
-        savings.append(saved / len(rows))
+        savings.append(saved / rows)
         if len(savings) == _BATCHES_JUDGED and median(savings) > 0:
             cost = self._cache.get(f"{feature.key}/seconds")
             if cost is not None and median(savings) > cost[0]:

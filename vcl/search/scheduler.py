@@ -53,7 +53,8 @@ class SearchScheduler:
         while len(self._open) < slots and len(self._values) < self._search.trials:
             trial = self._log.add(self._draw())
             plan = self._plan_of(trial)
-            self._admit(trial, plan, plan.runs[0], Ledger(self._store).states(list(plan.steps)))
+            states = Ledger(self._store, plan.steps).states(list(plan.steps))
+            self._admit(trial, plan, plan.runs[0], states)
             self._close_ended(results)
         plans: dict[Any, Plan] = {n: it for n, it in self._open.items() if n not in self._started}
         for number, plan in plans.items():
@@ -82,7 +83,7 @@ class SearchScheduler:
             [run] = plan.runs
             ended = {results[step_id].status for step_id in run.step_ids if step_id in results}
             if ended - {"done"} or run.evaluations[-1].id in results:
-                states = Ledger(self._store).states(run.step_ids)
+                states = Ledger(self._store, run.step_ids).states(run.step_ids)
                 self._scores[number] = trial_score(run, states, self._search.metric)
                 del self._open[number]
 

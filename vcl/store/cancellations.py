@@ -36,8 +36,9 @@ class Cancellations:
     def read_new(self) -> list[Cancellation]:
         names = self._store.files.names("cancellations", pattern=_NAME)
         new = [name for name in names if name not in self._seen and _time_of(name) > self._since]
+        found = read_flags(self._store, "cancellations", new, Cancellation)
         self._seen.update(new)
-        return read_flags(self._store, "cancellations", new, Cancellation)
+        return found
 
 
 def request_stop(attempt: Attempt) -> None:

@@ -65,12 +65,14 @@ def read_failures(store: Store, step_id: str) -> dict[str, Failure]:
 class Ledger:
     """A snapshot of the store. Make a new one to see later writes."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, only: Iterable[str] | None = None) -> None:
+        """`only` is a few steps with their parents, to spare listing all of a large store."""
         self.store = store
+        self._prefixes = [""] if only is None else [step_key(step_id) for step_id in only]
         self._time = time.time()
         # A step writes its marker and then drops its heartbeat, so list in the other order.
         self._heartbeat_names = _by_step(store.files.names("heartbeats", pattern=FLAG_NAME))
-        self._etags = store.files.versions("done", pattern=MARKER_NAME)
+        self._etags = self._list("done", MARKER_NAME)
         self._marker_names = newest_markers(self._etags)
         self._markers: dict[str, Marker] = {}
         self._heartbeats: dict[str, Heartbeat] = {}
@@ -106,6 +108,10 @@ class Ledger:
 
     def write_index(self) -> None:
         index.write_index(self.store, {it: self._etags[it] for it in self._marker_names.values()})
+
+    def _list(self, folder: str, pattern: str) -> dict[str, str | None]:
+        found = (self.store.files.versions(folder, prefix, pattern) for prefix in self._prefixes)
+        return {name: version for each in found for name, version in each.items()}
 
     def _state(self, step_id: str) -> StepState:
         marker = self._markers.get(self._closest_finished(step_id) or "")
@@ -167,11 +173,11 @@ class Ledger:
 
     @cached_property
     def _pruned_names(self) -> set[str]:
-        return set(self.store.files.names("pruned", pattern=FLAG_NAME))
+        return set(self._list("pruned", FLAG_NAME))
 
     @cached_property
     def _failure_names(self) -> dict[str, list[str]]:
-        return _by_step(self.store.files.names("failures", pattern=FLAG_NAME))
+        return _by_step(sorted(self._list("failures", FLAG_NAME)))
 
 
 def _by_step(names: list[str]) -> dict[str, list[str]]:

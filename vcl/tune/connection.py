@@ -14,7 +14,7 @@ from functools import partial
 
 import psutil
 
-from vcl.environment import environment
+from vcl.environment import environment, step_environment
 from vcl.errors import InputError
 from vcl.tune.machine import allocated_cpus
 from vcl.tune.ray_internals import loopback_without_dashboard, signals_left_alone
@@ -53,8 +53,7 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
     private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     # Nothing would read the metrics, and gathering them takes CPU from the steps.
     stack.enter_context(environment(**private, RAY_enable_metrics_collection="0"))
-    # A thread that spins while it waits halves a step's speed on a shared machine.
-    stack.enter_context(environment(OMP_WAIT_POLICY=os.environ.get("OMP_WAIT_POLICY", "passive")))
+    stack.enter_context(environment(**step_environment()))
     stack.enter_context(loopback_without_dashboard())
     # Ray gives its processes fixed seconds to start, which a busy machine can miss.
     for _ in range(_STARTS):
@@ -127,8 +126,14 @@ def _ray_folder(stack: contextlib.ExitStack) -> str:
     private = partial(tempfile.TemporaryDirectory, prefix="vcl-ray-", ignore_cleanup_errors=True)
     folder = stack.enter_context(private())
     if len(folder) > _MAX_FOLDER_LENGTH:
-        link = os.path.join(stack.enter_context(private(dir="/tmp")), "l")
-        os.symlink(folder, link)
+        try:
+            link = os.path.join(stack.enter_context(private(dir="/tmp")), "l")
+            os.symlink(folder, link)
+        except OSError as error:
+            raise InputError(
+                f"TMPDIR is too long a path for Ray's sockets, and /tmp takes no link to it: "
+                f"{error.strerror}. Set TMPDIR to a path of 17 characters or fewer."
+            ) from error
         folder = link
     return os.path.join(folder, "r")
 

@@ -7,13 +7,15 @@ import socket
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 
 from vcl.credentials import adopt_credentials, redact
-from vcl.errors import DamagedFile, InputError, StepError, StepPaused, StepStopped
+from vcl.devices import autocast_dtype
+from vcl.errors import DamagedFile, InputError, StepError, StepPaused, StepStopped, StorageError
 from vcl.methods.registry import Registry
 from vcl.methods.source import is_built_in
 from vcl.planning.identity import digest, stage_identity
@@ -50,7 +52,7 @@ def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
     adopt_credentials(job.run.credentials)
     if job.allocation.gpus and (fault := failures.check_gpu()):
         return fault
-    workers = Workers.current(use_gpu=job.allocation.gpus > 0)
+    workers, store = Workers.current(use_gpu=job.allocation.gpus > 0), None
     try:
         store = Store(job.run.results_store, OUTAGE_SECONDS)
         if not store.exists:
@@ -69,6 +71,10 @@ def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
             raise
         return failures.node_fault(STORE, f"cannot use the store. {error}", bad_input=True)
     except Exception as error:
+        if store is None and isinstance(error, StorageError):
+            # Only the driver can tell an outage from a node that is cut off.
+            fault = failures.node_fault(STORE, f"cannot use the store. {error}")
+            return replace(fault, status="interrupted")
         if interruption := failures.interruption(error, workers):
             return interruption
         raise
@@ -178,7 +184,10 @@ class Execution:
     def _train(self, context: StepContext[Any], earlier: list[Attempt]) -> Trainer:
         method, tasks = context.runner.prepare_training(context)
         hook = self.job.after_epoch
-        version = [context.cache_version, method.context.classes, method.context.task_sizes]
+        device = self.workers.device
+        arithmetic = [device.type, autocast_dtype(context.settings.train.precision, device)]
+        code = [context.cache_version, str(self.job.run.commit)]
+        version = [code, arithmetic, method.context.classes, method.context.task_sizes]
         shared = SharedStages(
             self.store,
             self.workers,
@@ -193,7 +202,7 @@ class Execution:
             should_stop=self._heartbeat.should_stop,
             max_updates=SMOKE_UPDATES if context.smoke else None,
             after_epoch=partial(hook, context, method, self.workers) if hook else None,
-            # A smoke run cuts its stages short, and a search watches every epoch.
+            # A smoke run cuts its stages short, and a pruner watches every epoch.
             shared=None if context.smoke or hook else shared,
         )
         trainer.train(tasks)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from vcl.config.section import OnlyTakesTime, marks
+from vcl.config.section import DefinesTest, OnlyTakesTime, marks
 from vcl.config.settings import Settings
 from vcl.data.decoder_pool import DecoderLost
 from vcl.errors import DownloadError, InputError, StepError, StepPaused, StorageError
@@ -18,6 +18,7 @@ from vcl.worker.gpu import describe_gpu_error, gpu_problem
 from vcl.worker.job import GPU, OUT_OF_MEMORY, PAUSED, WORKER_LOST, Job, NodeFault, StepResult
 
 _BROKEN_GPU = re.compile(r"uncorrectable|busy or unavailable|no kernel image|CUDA driver", re.I)
+_NO_MEMORY = re.compile(r"allocate memory|out of memory|_ALLOC_FAILED")
 
 
 def interruption(error: Exception, workers: Workers) -> StepResult | None:
@@ -53,9 +54,9 @@ def failure(error: Exception, job: Job) -> StepResult:
 
 
 def check_gpu() -> StepResult | None:
-    """None if it computes."""
+    """None if it computes, or is only full: the steps that share it will end."""
     problem = gpu_problem()
-    return node_fault(GPU, problem) if problem else None
+    return node_fault(GPU, problem) if problem and not _NO_MEMORY.search(problem) else None
 
 
 def node_fault(lacks: str, problem: str, bad_input: bool = False) -> StepResult:
@@ -65,7 +66,7 @@ def node_fault(lacks: str, problem: str, bad_input: bool = False) -> StepResult:
 
 def _is_out_of_memory(error: Exception) -> bool:
     kinds = torch.OutOfMemoryError | MemoryError
-    return isinstance(error, kinds) or "allocate memory" in str(error)
+    return isinstance(error, kinds) or bool(_NO_MEMORY.search(str(error)))
 
 
 def _memory_advice(step: Step, schemas: Schemas) -> str:
@@ -73,14 +74,15 @@ def _memory_advice(step: Step, schemas: Schemas) -> str:
     settings = schemas.settings_of(step)
     defaults, training = schemas.of(settings).defaults, step.kind == "train"
     growth = {
-        key: step.settings[key] / defaults[key]
+        key: step.settings[key] / max(defaults[key], 1)
         for key in _sizes(settings, "train" if training else "eval")
-        if type(step.settings.get(key)) is int and type(defaults[key]) is int and defaults[key] > 0
+        if type(step.settings.get(key)) is int and type(defaults[key]) is int
     }
     culprit = max(growth, key=growth.__getitem__)
     if growth[culprit] > 1:
         value, default = step.settings[culprit], defaults[culprit]
         advice = f"{culprit} is {value:,}, against a default of {default:,}. Lower it"
+        advice += "" if training or culprit == "eval.batch_size" else ", or eval.batch_size"
     else:
         batch = "train.micro_batch" if training else "eval.batch_size"
         advice = f"Lower {batch if step.settings[batch] > 1 else 'data.frames'}"
@@ -95,5 +97,5 @@ def _sizes(settings: Settings[Any], section: str) -> list[str]:
         f"{name}.{field}"
         for name, kind in sections.items()
         for field in kind.model_fields
-        if field not in marks(kind, OnlyTakesTime)
+        if field not in {*marks(kind, OnlyTakesTime), *marks(kind, DefinesTest)}
     ]

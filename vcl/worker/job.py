@@ -86,7 +86,7 @@ class StepResult:
     bad_input: bool = False
     """The user's input is at fault, as with weights that do not load."""
     node_fault: NodeFault | None = None
-    """The step failed only because of where it ran."""
+    """The step failed only because of where it ran. Uncertain if it is `interrupted`."""
 
 
 PAUSED = StepResult("interrupted", "it was asked to stop.")

@@ -48,7 +48,8 @@ def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[Tas
 
     def batches() -> Iterator[Batch]:
         on_device = partial(indices_on, context.source.device)
-        for part, clips in context.in_batches([pool.videos[it] for it in members], 16):
+        videos = [pool.videos[it] for it in members.tolist()]
+        for part, clips in context.in_batches(videos, 16):
             yield Batch(clips, on_device(pool.labels[members[part]]), on_device(members[part]))
 
     task = Task(0, range(len(pool.classes)), len(members), batches)
