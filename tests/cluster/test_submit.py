@@ -83,6 +83,20 @@ def test_a_store_that_other_nodes_cannot_see_is_refused(name, store, tmp_path, m
     assert "Use a bucket" in refusal(write_config(tmp_path, name), SWEEP, "--store", store)
 
 
+@pytest.mark.parametrize(
+    ("volume", "shared"),
+    [
+        ("emptyDir: {}", False),
+        ("secret: {secretName: keys}", False),
+        ("persistentVolumeClaim: {claimName: lab}", True),
+        ("nfs: {server: files, path: /lab}", True),
+    ],
+)
+def test_only_a_volume_that_pods_share_may_hold_a_store(volume, shared, tmp_path):
+    config = write_config(tmp_path, "kuberay", "emptyDir: {sizeLimit: 50Gi}", volume)
+    assert open_target(config).may_share_folders == shared
+
+
 def test_videos_on_the_laptop_are_refused(tmp_path, s3_url):
     store, classes = Store(s3_url), [f"class {number}" for number in range(10)]
     store.initialise()

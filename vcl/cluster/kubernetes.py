@@ -19,6 +19,8 @@ ENTRYPOINT = "spec.entrypoint"
 _SCRIPT_IN_IMAGE = "/opt/vcl/launch/sweep.py"
 # KubeRay takes 47 characters, and the suffix has 7.
 _LONGEST_STEM = 40
+# The other kinds of volume, such as the cache's, belong to one pod.
+_SHARED_VOLUME = r"\.volumes\[\d+]\.(?!name$|emptyDir|ephemeral|secret|configMap|projected)"
 
 
 class Kubernetes(Target):
@@ -30,7 +32,7 @@ class Kubernetes(Target):
         self._name = f"{str(stem or 'vcl')[:_LONGEST_STEM].rstrip('-')}-{secrets.token_hex(3)}"
         namespace = config.fields.get("metadata.namespace")
         self._kubectl = shlex.join(["kubectl", *(["-n", str(namespace)] if namespace else [])])
-        self.may_share_folders = bool(config.find("volumeMounts"))
+        self.may_share_folders = bool(config.find(_SHARED_VOLUME))
         if RAY_CLUSTER in config.fields:
             spec = config.values["spec"]["rayClusterSpec"]
             self.capacity = declared_capacity(kuberay_config(spec))
