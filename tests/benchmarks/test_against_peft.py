@@ -87,7 +87,9 @@ def test_an_update_beats_peft(precision, aim, sample_store, monkeypatch):
         # Fills the node's cache, and then counts a warm update's operations.
         with autocast, torch.no_grad():
             method.loss(episodes)
-        with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
+        counter = FlopCounterMode(display=False)
+        counter.flop_registry = FLOP_FORMULAS
+        with counter:
             with autocast:
                 loss = method.loss(episodes)
             loss.backward()

@@ -2,6 +2,8 @@
 
 import time
 from collections import deque
+from functools import cache
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from tests.methods.harness import plan_of
 from vcl.data.pools import few_shot_pool
 from vcl.data.views import View
 from vcl.methods.registry import Registry
-from vcl.protocols.clips import enqueue
+from vcl.protocols.clips import StreamedClips, enqueue
 from vcl.worker.context import open_context
 
 pytestmark = pytest.mark.benchmark
@@ -26,6 +28,22 @@ NEEDED_GB = VIDEOS * (2 * np.prod(TOKENS) + 8 * 224 * 224 * 3) / 1e9
 def lower_blocks(pixels):
     time.sleep(LOWER_BLOCKS_SECONDS * len(pixels) / CLIPS)
     return torch.zeros((), dtype=torch.bfloat16).expand(len(pixels), *TOKENS)
+
+
+@pytest.fixture(autouse=True)
+def _as_on_a_gpu(monkeypatch):
+    """Its pinned buffers are reused, and the host converts nothing, which would hide a wait."""
+
+    @cache
+    def pool(shape, dtype):
+        return cycle([torch.zeros((CLIPS, *shape), dtype=dtype) for _ in range(3)])
+
+    def pinned(shape, dtype, device):
+        return next(pool(tuple(shape[1:]), dtype))[: shape[0]]
+
+    for module in ("clips", "feature_cache"):
+        monkeypatch.setattr(f"vcl.protocols.{module}.host_buffer", pinned)
+    monkeypatch.setattr(StreamedClips, "_on_device", lambda _, tensor: tensor.to("meta"))
 
 
 def episodes(store, folder, gigabytes, monkeypatch):
@@ -58,7 +76,6 @@ def test_a_warm_training_hardly_waits_and_half_a_cache_beats_none(
     for name, gigabytes in {"whole": 2 * NEEDED_GB, "half": NEEDED_GB / 2, "none": 0}.items():
         found[name] = seconds, waited = episodes(store, tmp_path / name, gigabytes, monkeypatch)
         print(f"Cache {name}: {1000 * seconds:.0f} ms an episode, {1000 * waited:.1f} ms waiting")
-    # Against the stand-in alone: the rest is work that a GPU would take from the host.
-    waited = found["whole"][1]
-    assert waited / (waited + UPDATE_SECONDS) < 0.1
+    seconds, waited = found["whole"]
+    assert waited / seconds < 0.1
     assert found["half"][0] <= found["none"][0]
