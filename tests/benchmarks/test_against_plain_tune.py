@@ -20,7 +20,8 @@ pytestmark = pytest.mark.benchmark
 P2A = {
     "method.name": "p2a",
     "backbone.name": "dinov2-small",
-    "data": {"name": "kinetics-sample", "frames": 4, "size": 112, "resize": "squash"},
+    "data.name": "kinetics-sample",
+    "data": {"frames": 4, "size": 112, "resize": "squash"},
     "train": {"epochs": 1, "episodes": 20, "queries": 2, "batch_size": 1},
     "eval.episodes": 10,
 }
