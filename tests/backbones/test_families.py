@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 import transformers
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.backbones.small_models import (
     ALIGNED,
@@ -55,6 +56,23 @@ def test_features_equal_the_librarys(small, family, size):
     if ours.aligned:
         close(ours.text(TEXTS), theirs.text(TEXTS))
         assert ours.logit_scale == pytest.approx(theirs.model.logit_scale.exp().item())
+
+
+@every_family
+def test_no_weight_is_repeated_for_each_token(small, family):
+    """On a CPU in bf16 each repeat is a copy, which can take a quarter of an update."""
+    repeated = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            if operation is torch.ops.aten.bmm.default:
+                repeated.extend(it.shape for it in arguments if it.stride(0) == 0)
+            return operation(*arguments, **options or {})
+
+    image = load(small(family)).image
+    with Watch(), torch.autocast("cpu", torch.bfloat16):
+        image(PIXELS)
+    assert repeated == []
 
 
 @pytest.mark.parametrize(

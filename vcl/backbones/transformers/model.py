@@ -147,6 +147,7 @@ def _siglip(model: Any, normalise: PixelNorm, tokenizer: Any) -> tuple[ImageTowe
     else:
         patches = embeddings.patch_embedding
         positions = _positions(embeddings, patches, normalise.size, class_tokens=0)
+    vision.head.register_forward_pre_hook(_lay_out_length_first)
     image = ImageTower(
         map(_clip_block, vision.encoder.layers),
         normalise=normalise,
@@ -156,6 +157,11 @@ def _siglip(model: Any, normalise: PixelNorm, tokenizer: Any) -> tuple[ImageTowe
         pool=vision.head,
     )
     return image, _text(model.text_model, model.text_model.head, tokenizer, causal=False)
+
+
+def _lay_out_length_first(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """The same values. Otherwise frozen `MultiheadAttention` copies its weights for each token."""
+    return inputs[0].transpose(0, 1).contiguous().transpose(0, 1)
 
 
 def _positions(embeddings: Any, patches: Any, size: int, *, class_tokens: int) -> Tensor:
