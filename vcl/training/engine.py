@@ -67,6 +67,9 @@ class Engine:
         self._engine, *_ = deepspeed.initialize(
             model=self._module, optimizer=self._optimizer, config=self._config()
         )
+        if workers.count == 1 and not self._zero_stage:
+            # Averaging over one worker changes nothing, and takes a tenth of a short update.
+            self._engine.enable_backward_allreduce = False
         self.optimizer_state = OptimizerState(self._optimizer, groups, workers)
 
     def __enter__(self) -> Self:
