@@ -59,7 +59,7 @@ class Race:
         if number == 0:
             self._optimizers = PlainOptimizers(engine._method, engine._stage, updates)
         with torch.no_grad():
-            # Fills the node's cache and the preloaded clips.
+            # Fills the preloaded clips.
             for batch in filter(None, batches):
                 engine._stage.loss(batch)
         warm = time.perf_counter()
@@ -76,15 +76,21 @@ class Race:
         return scalars
 
 
+def train(store, cell):
+    plan = plan_of(store, cell)
+    run_here(store, restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})]))
+
+
 def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
     too_slow = []
     for spec in (spec for spec in Registry().specs if spec.trained):
         cell = COMMON | CELLS[spec.protocol] | (COSTEP if spec.name == "costep" else {})
-        plan, race = plan_of(sample_store, cell | {"method.name": spec.name}), Race()
-        training = restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})])
+        cell, race = cell | {"method.name": spec.name}, Race()
+        # The same batches come twice, so no clip is decoded or written during the race.
+        train(sample_store, cell | {"train.lr": 1e-5})
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "update", lambda *arguments, race=race: race.update(*arguments))
-            run_here(sample_store, training)
+            train(sample_store, cell)
         if not race.updates:
             continue  # It is fitted in closed form.
         ours, bare = (1000 * seconds / race.updates for seconds in (race.ours, race.bare))
