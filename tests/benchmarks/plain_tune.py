@@ -99,7 +99,7 @@ def few_shot_trial(build, settings, dataset):
         optimizers.step()
     method.eval().requires_grad_(False)
     right = []
-    for episode in episodes(test, settings.eval, "test"):
+    for episode in episodes(test, settings.eval, "evaluate"):
         supports, queries = episode.split(method.encode(episode.clips))
         prototypes = method.prototypes(supports[0], [test.texts[it] for it in episode.classes[0]])
         scores = method.score(method.queries(queries[0])[None], prototypes[None])

@@ -82,19 +82,21 @@ def train(store, cell):
 
 
 def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
-    too_slow = []
+    raced, too_slow = [], []
     for spec in (spec for spec in Registry().specs if spec.trained):
         cell = COMMON | CELLS[spec.protocol] | (COSTEP if spec.name == "costep" else {})
         cell, race = cell | {"method.name": spec.name}, Race()
         # The same batches come twice, so no clip is decoded or written during the race.
-        train(sample_store, cell | {"train.lr": 1e-5})
+        train(sample_store, cell | {"train.lr": 1e-9})
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "update", lambda *arguments, race=race: race.update(*arguments))
             train(sample_store, cell)
         if not race.updates:
             continue  # It is fitted in closed form.
+        raced.append(spec.name)
         ours, bare = (1000 * seconds / race.updates for seconds in (race.ours, race.bare))
         print(f"\n{spec.name}: {ours:.1f} ms an update against {bare:.1f}, {bare / ours:.0%}")
         if ours > max(bare / LEAST_SPEED, bare + MOST_ADDED_MS):
             too_slow.append(spec.name)
+    assert raced == ["clip_fsar", "coda_prompt", "costep", "finetune", "l2p", "p2a", "pivot"]
     assert too_slow == []
