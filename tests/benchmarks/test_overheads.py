@@ -64,7 +64,7 @@ def test_ten_thousand_episodes_after_encoding():
         started = time.perf_counter()
         scorer = EpisodeScorer(method, features, names, shots=1)
         for part in np.split(places, range(500, episodes, 500)):
-            scorer.correct(part)
+            scorer.scores(part)
         seconds[episodes] = time.perf_counter() - started
     print(f"\n10,000 episodes: {seconds[10_000]:.1f} s; 100,000: {seconds[100_000]:.1f} s")
     assert seconds[10_000] < 20

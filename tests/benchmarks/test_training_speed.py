@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import count
 
 import pytest
 import torch
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.benchmark
 LEAST_SPEED = 0.9
 # For updates so short that the engine's own work shows.
 MOST_ADDED_MS = 3
+LEAST_SECONDS = 0.5
 COMMON = {"backbone.name": "dinov2-small", "data.size": 112, "data.frames": 2, "train.epochs": 1}
 CELLS = {
     "few_shot": {
@@ -76,8 +78,8 @@ class Race:
         return scalars
 
 
-def train(store, cell):
-    plan = plan_of(store, cell)
+def train(store, cell, seed=0):
+    plan = plan_of(store, cell, seed)
     run_here(store, restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})]))
 
 
@@ -90,7 +92,11 @@ def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
         train(sample_store, cell | {"train.lr": 1e-9})
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "update", lambda *arguments, race=race: race.update(*arguments))
-            train(sample_store, cell)
+            # A few short updates are too few to time.
+            for seed in count():
+                train(sample_store, cell, seed)
+                if not 0 < race.ours < LEAST_SECONDS:
+                    break
         if not race.updates:
             continue  # It is fitted in closed form.
         raced.append(spec.name)
