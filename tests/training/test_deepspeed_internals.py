@@ -1,14 +1,23 @@
 """These fail when DeepSpeed changes what vcl takes from its private interfaces."""
 
+from unittest.mock import Mock
+
+from deepspeed import DeepSpeedEngine
 from deepspeed.comm.torch import build_shm_op
 
-from tests.training.test_engine import CPU, Regression
+from tests.training.test_engine import CPU, Regression, by_engine
 from vcl.training.deepspeed_internals import partition_overlap
 from vcl.training.engine import Engine
 
 
 def test_no_extension_is_compiled():
     assert build_shm_op() is None
+
+
+def test_a_lone_worker_exchanges_no_gradients(monkeypatch):
+    monkeypatch.setattr(DeepSpeedEngine, "allreduce_gradients", exchange := Mock())
+    by_engine(Regression({"resources.zero_stage": 0}))
+    exchange.assert_not_called()
 
 
 def test_a_lone_workers_partition_holds_its_parameters_end_to_end():

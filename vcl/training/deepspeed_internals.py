@@ -9,6 +9,11 @@ def skip_shared_memory_extension() -> None:
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 
 
+def skip_gradient_exchange(engine: deepspeed.DeepSpeedEngine) -> None:
+    """Averaging over one worker changes nothing, and takes a tenth of a short update."""
+    engine.enable_backward_allreduce = False
+
+
 def partition_overlap(parameter: Tensor) -> tuple[slice, slice]:
     """What this worker's ZeRO partition holds of a parameter: the places in each of the two."""
     mapping = parameter._hp_mapping  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from vcl.devices import autocast_dtype
 from vcl.errors import StepError
 from vcl.methods.interface import Method, Stage
-from vcl.training.deepspeed_internals import skip_shared_memory_extension
+from vcl.training.deepspeed_internals import skip_gradient_exchange, skip_shared_memory_extension
 from vcl.training.optimizer import CompositeOptimizer
 from vcl.training.optimizer_state import OptimizerState
 from vcl.training.workers import Workers
@@ -68,8 +68,7 @@ class Engine:
             model=self._module, optimizer=self._optimizer, config=self._config()
         )
         if workers.count == 1 and not self._zero_stage:
-            # Averaging over one worker changes nothing, and takes a tenth of a short update.
-            self._engine.enable_backward_allreduce = False
+            skip_gradient_exchange(self._engine)
         self.optimizer_state = OptimizerState(self._optimizer, groups, workers)
 
     def __enter__(self) -> Self:
