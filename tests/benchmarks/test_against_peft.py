@@ -10,10 +10,9 @@ import transformers as hf
 from torch.utils.flop_counter import FlopCounterMode
 
 from tests.backbones.small_models import SIGLIP
-from tests.methods.harness import plan_of, run_here
+from tests.methods.harness import train_only
 from vcl.backbones.linear import linear
 from vcl.costs.fake_tensors import FLOP_FORMULAS
-from vcl.planning.selection import restrict
 from vcl.training.engine import Engine
 
 pytestmark = pytest.mark.benchmark
@@ -103,8 +102,7 @@ def test_an_update_beats_peft(precision, aim, sample_store, monkeypatch):
         return scalars
 
     monkeypatch.setattr(Engine, "update", alternately)
-    plan = plan_of(sample_store, CELL | {"train.precision": precision})
-    run_here(sample_store, restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})]))
+    train_only(sample_store, CELL | {"train.precision": precision})
 
     ours, theirs, rate, peak = map(median, zip(*rounds[1:], strict=True))
     print(

@@ -8,9 +8,8 @@ import pytest
 import torch
 
 from tests.benchmarks.plain_tune import PlainOptimizers
-from tests.methods.harness import plan_of, run_here
+from tests.methods.harness import train_only
 from vcl.methods.registry import Registry
-from vcl.planning.selection import restrict
 from vcl.training.engine import Engine
 
 pytestmark = pytest.mark.benchmark
@@ -78,23 +77,18 @@ class Race:
         return scalars
 
 
-def train(store, cell, seed=0):
-    plan = plan_of(store, cell, seed)
-    run_here(store, restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})]))
-
-
 def test_training_keeps_pace_with_a_bare_loop(sample_store, monkeypatch):
     raced, too_slow = [], []
     for spec in (spec for spec in Registry().specs if spec.trained):
         cell = COMMON | CELLS[spec.protocol] | (COSTEP if spec.name == "costep" else {})
         cell, race = cell | {"method.name": spec.name}, Race()
         # The same batches come twice, so no clip is decoded or written during the race.
-        train(sample_store, cell | {"train.lr": 1e-9})
+        train_only(sample_store, cell | {"train.lr": 1e-9})
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "update", lambda *arguments, race=race: race.update(*arguments))
             # A few short updates are too few to time.
             for seed in count():
-                train(sample_store, cell, seed)
+                train_only(sample_store, cell, seed)
                 if not 0 < race.ours < LEAST_SECONDS:
                     break
         if not race.updates:

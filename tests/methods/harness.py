@@ -8,6 +8,7 @@ from vcl.driver.run import run_in_process
 from vcl.methods.registry import Registry
 from vcl.planning.cells import Grid
 from vcl.planning.schema import Schemas
+from vcl.planning.selection import restrict
 from vcl.planning.sweep import KeyValue, Sweep
 from vcl.planning.yaml_reader import Origin
 from vcl.store.attempt import Attempt
@@ -39,6 +40,11 @@ def run_here(store, plan, code=()):
     store.initialise()
     run, planner = RunContext(store.url, store.url, code), Planner(store, Registry(code))
     return run_in_process(run, planner, missing_steps([plan], Ledger(store)), [])
+
+
+def train_only(store, settings, seed=0):
+    plan = plan_of(store, settings, seed)
+    run_here(store, restrict(plan, [plan.runs[0].model_copy(update={"evaluations": []})]))
 
 
 @dataclass
