@@ -3,8 +3,7 @@ base:
   data: {name: jhmdb, frames: 4, size: 112, resize: squash}
   backbone: {name: dinov2-small}
   tasks: {count: 7}
-  train: {epochs: 4, batch_size: 10, precision: bf16}
-  eval: {precision: bf16}
+  train: {epochs: 4, batch_size: 10}
   method: {grid_frames: 4, unet_width: 64, diffusion_updates: 400}
 grid:
   method.name: [nearest_mean, ridge, finetune, l2p, coda_prompt, pivot, costep]
