@@ -20,4 +20,7 @@ grid:
     fast sharp otam, fused: {method.temperature: 0.05, train.lr: 0.001, eval.scoring: fused}
     sharp text: {method: {reading: text, text_scale: 20, temperature: 0.05}, eval.scoring: text}
     sharp text, fused: {method: {reading: text, text_scale: 20, temperature: 0.05}, eval.scoring: fused}
+    head only: {method: {adapted_fraction: 0, alpha: 0}}
+    slow head only: {method: {adapted_fraction: 0, alpha: 0}, train.lr: 0.00001}
+    fast head only: {method: {adapted_fraction: 0, alpha: 0}, train.lr: 0.001}
 table: {rows: variant, metric: accuracy}

@@ -1,0 +1,21 @@
+description: P2A's components beside the methods without gradient steps, on J-HMDB with SigLIP
+base:
+  data: {name: jhmdb, frames: 2, resize: squash}
+  backbone: {name: google/siglip-base-patch16-224}
+  method: {name: p2a}
+  train: {epochs: 10, episodes: 10, queries: 1, batch_size: 1}
+grid:
+  variant:
+    prototype: {method.name: prototype}
+    zero_shot: {method.name: zero_shot}
+    tip_adapter: {method.name: tip_adapter}
+    whitened_prototype: {method.name: whitened_prototype}
+    Head only: {method.adapted_fraction: 0, method.alpha: 0}
+    LoRA: {method.subspace: none, method.alpha: 0}
+    LoRA + easy: {method.subspace: none, method.curriculum: easy}
+    OSC: {method.alpha: 0}
+    OSC + easy: {method.curriculum: easy}
+    OSC + hard: {method.curriculum: hard}
+    OSC + curriculum: {method.curriculum: ranked}
+  eval.scoring: [visual, fused]
+table: {rows: variant, columns: eval.scoring, metric: accuracy}
