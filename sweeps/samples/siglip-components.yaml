@@ -1,9 +1,5 @@
 description: P2A's components beside the methods without gradient steps, on J-HMDB with SigLIP
-base:
-  data: {name: jhmdb, frames: 2, resize: squash}
-  backbone: {name: google/siglip-base-patch16-224}
-  method: {name: p2a}
-  train: {epochs: 10, episodes: 10, queries: 1, batch_size: 1}
+extends: samples/_siglip
 grid:
   variant:
     prototype: {method.name: prototype}

@@ -1,9 +1,6 @@
 description: P2A's readings, temperatures and scorings on J-HMDB's four validation classes, with SigLIP
+extends: samples/_siglip
 base:
-  data: {name: jhmdb, frames: 2, resize: squash}
-  backbone: {name: google/siglip-base-patch16-224}
-  method: {name: p2a}
-  train: {epochs: 10, episodes: 10, queries: 1, batch_size: 1}
   eval: {split: val, ways: 4}
 grid:
   variant:
