@@ -179,3 +179,14 @@ def test_where_keeps_a_cell_without_the_key_only_when_asked(values, methods, not
 def test_a_condition_that_matches_nothing_is_a_mistake(condition, message, plan):
     with pytest.raises(InputError, match=re.escape(message)):
         plan(EXAMPLE, where=[condition])
+
+
+def test_a_name_with_a_comma_is_offered_in_the_quotes_that_select_it(plan):
+    sweep = EXAMPLE.replace("OSC only", "P2A, no negatives")
+    offered = '"P2A, no negatives", P2A, Frozen'
+    with pytest.raises(InputError, match=offered):
+        plan(sweep, where=["variant=P2A, no negatives"])
+    with pytest.raises(InputError, match=offered):
+        plan(sweep, "variant=P2A, no negatives")
+    found = plan(sweep, where=['variant="P2A, no negatives"'])
+    assert found.axes["variant"] == ["P2A, no negatives"]

@@ -1,8 +1,9 @@
 """`KEY=VALUE` arguments: overrides of a sweep, and the conditions of `--where`."""
 
+import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,15 @@ def parse_assignment(text: str) -> tuple[str, list[Any]]:
         # Bare text may hold what YAML would misread, as in a path with ` #` or `?`.
         return key, [parse_scalar(value.strip()) for value in values.split(",") if value.strip()]
     return key, read_yaml(f"[{values}]", f"command line ({text})", numbered=False)
+
+
+def as_typed(values: Iterable[Any]) -> str:
+    """Distinct values as they are written after `KEY=`, where text with a comma needs quotes."""
+    texts = (
+        it if isinstance(it, str) and "," not in it else json.dumps(it, ensure_ascii=False)
+        for it in values
+    )
+    return ", ".join(dict.fromkeys(texts))
 
 
 def named_among(value: Any, labels: Sequence[Any]) -> list[Any]:
@@ -122,6 +132,6 @@ def _chosen(axis: Axis, values: list[Any]) -> Axis:
     for value in values:
         labels = named_among(value, list(bundles))
         if not labels:
-            raise COMMAND_LINE.error(f"{axis.name} has no {value}. It has {', '.join(bundles)}.")
+            raise COMMAND_LINE.error(f"{axis.name} has no {value}. It has {as_typed(bundles)}.")
         points[labels[0]] = bundles[labels[0]]
     return replace(axis, points=list(points.items()))

@@ -1,11 +1,10 @@
 """`--where`: keeps some of a plan's cells, and the steps behind them."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from vcl.errors import InputError, did_you_mean
-from vcl.planning.overrides import named_among, parse_assignment
+from vcl.planning.overrides import as_typed, named_among, parse_assignment
 from vcl.planning.plan import Plan, Run
 
 
@@ -29,8 +28,7 @@ def select(plan: Plan, conditions: Sequence[str]) -> Plan:
         possible = [_value(plan, run, key) for run in plan.runs] if negated else present
         for value in wanted or [""]:
             if not named_among(value, possible):
-                choices = ", ".join(dict.fromkeys(map(_typed, possible)))
-                raise InputError(f"{problem} {_typed(value)}. {key} is {choices}.")
+                raise InputError(f"{problem} {as_typed([value])}. {key} is {as_typed(possible)}.")
         if key in plan.axes and None in present and None not in wanted and not negated:
             notes.append(f"--where {condition} leaves out cells with no {key}. Add ,null for them.")
         runs = [
@@ -69,7 +67,3 @@ def _value(plan: Plan, run: Run, key: str) -> Any:
         return run.seed
     cell = plan.cells[run.cell]
     return cell.axes[key] if key in cell.axes else cell.settings.get(key)
-
-
-def _typed(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Sequence
 
 from vcl.errors import InputError, did_you_mean
-from vcl.planning.overrides import named_among, parse_assignment
+from vcl.planning.overrides import as_typed, named_among, parse_assignment
 from vcl.planning.plan import Plan
-from vcl.report.results.axes import ABSENT, Axes, value_label
+from vcl.report.results.axes import ABSENT, Axes
 from vcl.report.results.runs import SweepResults
 
 Pair = tuple[int, int]
@@ -71,6 +71,6 @@ def _select(plan: Plan, condition: str) -> set[int]:
         raise InputError(f"--baseline {condition}: give one value. Quote it if it holds a comma.")
     cells = {cell for cell, each in enumerate(facts) if named_among(wanted[0], [each.get(key)])}
     if not cells:
-        values = dict.fromkeys(value_label(each[key]) for each in facts if key in each)
-        raise InputError(f"--baseline {condition}: no cell has it. {key} is {', '.join(values)}.")
+        values = as_typed(each[key] for each in facts if key in each)
+        raise InputError(f"--baseline {condition}: no cell has it. {key} is {values}.")
     return cells
