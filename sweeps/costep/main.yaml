@@ -6,7 +6,8 @@ grid:
     UCF101 official: {data.name: ucf101}
     UCF101 51 + 5×10: {data.name: ucf101, tasks: {order: tcd, base_classes: 51, count: 5}}
     HMDB51 26 + 5×5: {data.name: hmdb51}
-    HMDB51 26 + 25×1: {data.name: hmdb51, tasks.count: 25}
+    # Logits that are masked to one class give no loss.
+    HMDB51 26 + 25×1: {data.name: hmdb51, tasks.count: 25, method.mask_logits: false}
     SSv2 84 + 9×10: {data.name: ssv2, tasks.count: 9}
     SSv2 84 + 18×5: {data.name: ssv2, tasks.count: 18}
   method.name: [nearest_mean, ridge, finetune, l2p, coda_prompt, pivot, costep]

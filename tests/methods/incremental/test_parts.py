@@ -113,3 +113,12 @@ def test_the_last_stage_replays_videos_of_the_earlier_classes(name):
     method = build(name, {"method.memory_per_class": 3})
     replay = method.stages(begin(method, 2))[-1].replay
     assert videos(method, "train", replay).labels.bincount().tolist() == [3, 3, 3, 3]
+
+
+@pytest.mark.parametrize("masked", [True, False])
+def test_costep_warns_when_a_task_of_one_class_leaves_it_no_loss(masked, caplog):
+    settings = {"method.unet_width": 8, "method.mask_logits": masked}
+    method = build("costep", settings, task_sizes=(5, 1))
+    stage = method.stages(begin(method, 1))[0]
+    loss = stage.loss(videos(method, "train", [-1]))
+    assert (loss.item() == 0) == ("Task 2 has one class" in caplog.text) == masked
