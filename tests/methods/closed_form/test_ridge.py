@@ -24,16 +24,16 @@ LABELS = np.repeat(np.arange(6), [20, 30, 25, 20, 40, 15])
 FIXED = {"regularization": 0.3, "temporal_weight": 0.5, "text_weight": 0, "balance": False}
 
 
-def fitted(settings, sources=None, **data):
+def fitted(settings, sources=None, labels=LABELS, **data):
     """The method after three tasks, their frames, and those of some test clips."""
     settings = {f"method.{key}": value for key, value in settings.items()}
     method = builders.build("ridge", settings | {"data.frames": FRAMES})
     width = method.backbone.image.feature_width
-    frames, tests = (frames_of(it, width, seed=len(it), **data) for it in (LABELS, np.arange(6)))
+    frames, tests = (frames_of(it, width, seed=len(it), **data) for it in (labels, np.arange(6)))
     with torch.no_grad():
         for index in range(3):
             classes = range(2 * index, 2 * index + 2)
-            method.begin_task(task_of(index, classes, frames, LABELS, sources))
+            method.begin_task(task_of(index, classes, frames, labels, sources))
     return method, frames, tests
 
 
@@ -81,15 +81,19 @@ def last_choice(caplog):
     return [it.args[-1] for it in caplog.records if it.name.endswith("ridge.model")][-1]
 
 
-def test_it_chooses_the_least_error_on_folds_of_source_videos(caplog):
+@pytest.mark.parametrize("balance", [False, True])
+def test_it_chooses_the_least_error_on_folds_of_source_videos(balance, caplog):
     caplog.set_level(logging.INFO)
-    sources = (np.arange(len(LABELS)) // 5).astype(str)
-    _, frames, _ = fitted({"text_weight": 0, "balance": False}, sources, looks=0.2, motion=0.2)
-    folds, targets = np.array([derive_seed("fold", it) % 5 for it in sources]), np.eye(6)[LABELS]
+    labels = np.repeat(np.arange(6), [16, 200, 25, 20, 160, 15])
+    sources = (np.arange(len(labels)) // 2).astype(str)
+    _, frames, _ = fitted({"balance": balance}, sources, labels, looks=0.2, motion=0.2)
+    folds = np.array([derive_seed("fold", it) % 5 for it in sources])
 
     def error(regularization, weight):
         h, total = design(frames, weight), 0
         for held in (folds == fold for fold in range(5)):
+            counts = np.bincount(labels[~held])
+            targets = np.eye(6)[labels] * (counts.mean() / counts if balance else 1)
             scores = reference(h[~held], targets[~held], h[held], regularization)
             total += np.square(scores - targets[held]).sum()
         return total

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
+# A larger weight undoes a larger λ, so the error has a valley along that diagonal.
+_MOVES = [(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1)]
+
 
 def descend(
     error: Callable[[float, float], float], rows: Sequence[float], columns: Sequence[float]
@@ -17,7 +20,7 @@ def descend(
 
     i, j = len(rows) // 2, len(columns) // 2
     while True:
-        best = min([(i, j), (i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)], key=at)
+        best = min(((i + down, j + across) for down, across in _MOVES), key=at)
         if best == (i, j):
             return rows[i], columns[j]
         i, j = best

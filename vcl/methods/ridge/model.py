@@ -15,7 +15,7 @@ from vcl.methods.closed_form.moments import Moments
 from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, Context, IncrementalMethod, Prediction, Task
 from vcl.methods.ridge.descent import descend
-from vcl.methods.ridge.regression import Regression, squared_error
+from vcl.methods.ridge.regression import Regression
 from vcl.methods.ridge.settings import FOLDS, RidgeSettings
 from vcl.seeds import derive_seed
 
@@ -87,7 +87,7 @@ class Ridge(IncrementalMethod[RidgeSettings]):
             """The error, and the text weight that gives it."""
             scales, total = self._scales(temporal_weight), texts.new_zeros(3)
             for regression, held_out in splits:
-                total += squared_error(held_out, *regression.solve(regularization, scales))
+                total += regression.error(held_out, regularization, scales)
             c0, c1, c2 = total.tolist()
             best = max(0.0, -c1 / (2 * c2)) if c2 > 0 else 0.0
             a = best if settings.text_weight == "auto" else settings.text_weight
