@@ -1,8 +1,7 @@
-description: The methods that take no gradient steps on J-HMDB, with SigLIP's ViT-B/16
+description: The few-shot methods that take no gradient steps on J-HMDB, with SigLIP's ViT-B/16
 base:
   data: {name: jhmdb, frames: 8, resize: squash}
   backbone: {name: google/siglip-base-patch16-224}
-  tasks: {count: 7}
   eval: {precision: bf16}
 grid:
   variant:
@@ -13,6 +12,4 @@ grid:
     prototype, 5 shots: {method.name: prototype, eval.shots: 5}
     tip_adapter, 5 shots: {method.name: tip_adapter, eval.shots: 5}
     whitened_prototype, 5 shots: {method.name: whitened_prototype, train: {precision: bf16, shots: 5}}
-    nearest_mean: {method.name: nearest_mean}
-    ridge: {method.name: ridge}
 table: {rows: variant, metric: accuracy}
