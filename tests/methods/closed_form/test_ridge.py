@@ -87,13 +87,11 @@ def test_it_chooses_the_least_error_on_folds_of_source_videos(balance, caplog):
     labels = np.repeat(np.arange(6), [16, 200, 25, 20, 160, 15])
     sources = (np.arange(len(labels)) // 2).astype(str)
     _, frames, _ = fitted({"balance": balance}, sources, labels, looks=0.2, motion=0.2)
-    folds = np.array([derive_seed("fold", it) % 5 for it in sources])
+    folds, targets = np.array([derive_seed("fold", it) % 5 for it in sources]), np.eye(6)[labels]
 
     def error(regularization, weight):
         h, total = design(frames, weight), 0
         for held in (folds == fold for fold in range(5)):
-            counts = np.bincount(labels[~held])
-            targets = np.eye(6)[labels] * (counts.mean() / counts if balance else 1)
             scores = reference(h[~held], targets[~held], h[held], regularization)
             total += np.square(scores - targets[held]).sum()
         return total

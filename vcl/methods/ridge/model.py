@@ -15,7 +15,7 @@ from vcl.methods.closed_form.moments import Moments
 from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, Context, IncrementalMethod, Prediction, Task
 from vcl.methods.ridge.descent import descend
-from vcl.methods.ridge.regression import Regression
+from vcl.methods.ridge.regression import Regression, squared_error
 from vcl.methods.ridge.settings import FOLDS, RidgeSettings
 from vcl.seeds import derive_seed
 
@@ -70,7 +70,7 @@ class Ridge(IncrementalMethod[RidgeSettings]):
         folds, texts = [it.of_first(seen) for it in self.folds], self._texts(seen)
         choice = self.choose(folds, texts)
         log.info("Task %d: %s", task.index, choice)
-        origin, regression = self._regression(folds, texts)
+        origin, regression = self._regression(folds, texts, self.settings.balance)
         plain, text = regression.solve(choice.regularization, self._scales(choice.temporal_weight))
         self.origin[:] = origin
         self.weight[:, :seen] = plain + choice.text_weight * text
@@ -79,7 +79,9 @@ class Ridge(IncrementalMethod[RidgeSettings]):
         """The settings, with each `auto` at the least squared error on the held-out folds."""
         settings, splits = self.settings, []
         for fold in folds[: self._held_out_folds()]:
-            origin, regression = self._regression([it for it in folds if it is not fold], texts)
+            # Balance only rescales W's columns, which the one-hot labels would count as error.
+            others = [it for it in folds if it is not fold]
+            origin, regression = self._regression(others, texts, balance=False)
             splits.append((regression, fold.about(origin)))
 
         @cache
@@ -87,7 +89,7 @@ class Ridge(IncrementalMethod[RidgeSettings]):
             """The error, and the text weight that gives it."""
             scales, total = self._scales(temporal_weight), texts.new_zeros(3)
             for regression, held_out in splits:
-                total += regression.error(held_out, regularization, scales)
+                total += squared_error(held_out, *regression.solve(regularization, scales))
             c0, c1, c2 = total.tolist()
             best = max(0.0, -c1 / (2 * c2)) if c2 > 0 else 0.0
             a = best if settings.text_weight == "auto" else settings.text_weight
@@ -127,11 +129,13 @@ class Ridge(IncrementalMethod[RidgeSettings]):
             for place, fold in enumerate(self.folds):
                 fold.add(h[places == place], y[places == place])
 
-    def _regression(self, folds: list[Moments], texts: Tensor) -> tuple[Tensor, Regression]:
+    def _regression(
+        self, folds: list[Moments], texts: Tensor, balance: bool
+    ) -> tuple[Tensor, Regression]:
         """The origin of the features, and the problem about it."""
         moments = reduce(add, folds)
         origin = moments.mean * self.settings.normalise
-        return origin, Regression.of(moments.about(origin), texts, self.settings.balance)
+        return origin, Regression.of(moments.about(origin), texts, balance)
 
     def _texts(self, seen: int) -> Tensor:
         """(width, seen). What all names share says nothing about the class, so it is removed."""

@@ -15,16 +15,13 @@ class Regression:
     """G = HᵀH."""
     targets: Tensor
     """Q = HᵀY."""
-    heights: Tensor
-    """Each class's value in Y: 1, or with balance the mean size of a class over its own."""
     texts: Tensor
     """T, (width, classes): W is pulled towards a multiple of this, and not towards zero."""
 
     @classmethod
     def of(cls, moments: Moments, texts: Tensor, balance: bool) -> "Regression":
-        counts = moments.counts
-        heights = torch.where((counts > 0) & balance, counts.mean() / counts, 1.0)
-        return cls(moments.gram, moments.sums * heights, heights, texts)
+        targets = moments.class_means * moments.counts.mean() if balance else moments.sums
+        return cls(moments.gram, targets, texts)
 
     def solve(self, regularization: float, scales: Tensor) -> tuple[Tensor, Tensor]:
         """W₀ and W₁, where W₀ + aW₁ = S(SGS + λI)⁻¹(SQ + λaT) and S = diag(scales)."""
@@ -44,11 +41,10 @@ class Regression:
         plain, text = (s * torch.linalg.solve_triangular(factor.T, halfway, upper=True)).chunk(2, 1)
         return plain, text
 
-    def error(self, held_out: Moments, regularization: float, scales: Tensor) -> Tensor:
-        """c, such that ‖Y − H(W₀ + aW₁)‖² = c₀ + c₁a + c₂a² on the held-out videos."""
-        plain, text = self.solve(regularization, scales)
-        # Against other heights than it was fitted to, W would be shrunk to make up the difference.
-        gram, targets = held_out.gram, held_out.sums * self.heights
-        residual = gram @ plain - targets
-        constant = held_out.counts @ self.heights**2 + (plain * (residual - targets)).sum()
-        return torch.stack([constant, 2 * (text * residual).sum(), (text * (gram @ text)).sum()])
+
+def squared_error(held_out: Moments, plain: Tensor, text: Tensor) -> Tensor:
+    """c, such that ‖Y − H(W₀ + aW₁)‖² = c₀ + c₁a + c₂a²."""
+    gram, sums = held_out.gram, held_out.sums
+    residual = gram @ plain - sums
+    constant = held_out.counts.sum() + (plain * (residual - sums)).sum()
+    return torch.stack([constant, 2 * (text * residual).sum(), (text * (gram @ text)).sum()])
