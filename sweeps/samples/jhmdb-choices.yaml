@@ -10,8 +10,10 @@ grid:
     ridge: {method.name: ridge}
     finetune: {method.name: finetune}
     l2p: {method.name: l2p}
+    l2p, a higher rate: {method.name: l2p, train.lr: 0.005}
     coda_prompt: {method.name: coda_prompt}
     pivot: {method.name: pivot}
+    pivot, a higher rate: {method.name: pivot, train.lr: 0.0003}
     costep: {method.name: costep}
     costep, 100 updates: {method: {name: costep, diffusion_updates: 100}}
     costep, noisiest step: {method: {name: costep, last_step_share: 1}}
