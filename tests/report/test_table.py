@@ -13,6 +13,7 @@ from tests.report.sweeps import (
     finish_all,
     finish_cross_dataset,
     finish_step,
+    luck,
     plan_sweep,
     random_outcomes,
     runs_of,
@@ -75,6 +76,15 @@ def test_one_seed_cells_each_get_their_own_episodes(store):
         finish(store, plan, run, *episodes(correct))
     intervals = build_table(plan, store).frame.select("low", "high").rows()
     assert intervals == [(None, None), *(scipy_interval(20 * each) for each in outcomes[1:])]
+
+
+def test_one_seeds_two_intervals_over_videos_are_told_apart(store):
+    plan = plan_sweep(store, {"method.name": ["costep"]}, seeds=[0])
+    outcomes = random_outcomes(np.random.default_rng(0), sizes=[90, 12])
+    finish(store, plan, plan.runs[0], *videos(outcomes), **luck("costep", 9))
+    notes = " ".join(table_text(build_table(plan, store)).notes)
+    assert "With one seed the 95% interval is over videos" in notes
+    assert "In brackets: the wider 95% interval, over source groups." in notes
 
 
 def test_one_seeds_videos_are_stratified_by_task(store):

@@ -32,7 +32,14 @@ def mean_and_bounds(block: TableLayout, summary: Summary | None) -> tuple[float 
 
 
 def describe_wide_errors(block: TableLayout, summaries: Iterable[Summary], mark: str) -> str:
-    units = sorted({str(it.wide_over) for it in summaries if wide_error_of(block, it) is not None})
+    # With one seed both intervals may be over videos, but only this one keeps a source's together.
+    units = sorted(
+        {
+            "source groups" if it.wide_over == it.over else str(it.wide_over)
+            for it in summaries
+            if wide_error_of(block, it) is not None
+        }
+    )
     return f"{mark}: the wider 95% interval, over {' or '.join(units)}." if units else ""
 
 
