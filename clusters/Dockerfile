@@ -15,7 +15,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY launch launch
 COPY sweeps sweeps
 COPY vcl vcl
-RUN pip install --no-cache-dir -c constraints.txt -e '.[cluster,s3,gcs,dinov2]'
+RUN pip install --no-cache-dir -c constraints.txt -e '.[cluster,s3,gcs,transformers]'
 
 ARG REVISION
 # The second hides the GPUs from a step that asks for none.

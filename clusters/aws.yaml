@@ -58,7 +58,7 @@ setup_commands:
   - grep -q vcl-env ~/.bashrc || echo 'source ~/vcl-env/bin/activate' >> ~/.bashrc
   - >-
     cd ~/vcl-checkout && ~/.local/bin/uv pip install --python ~/vcl-env
-    -c constraints.txt -e '.[cluster,s3,dinov2]' boto3==1.43.117
+    -c constraints.txt -e '.[cluster,s3,transformers]' boto3==1.43.117
 head_setup_commands:
   - command -v tmux || (sudo apt-get update && sudo apt-get install -y tmux)
 # The image mounts the instance's own NVMe disk here, which holds the cache.

@@ -77,7 +77,7 @@ setup_commands:
   - grep -q vcl-env ~/.bashrc || echo 'source ~/vcl-env/bin/activate' >> ~/.bashrc
   - >-
     cd ~/vcl-checkout && ~/.local/bin/uv pip install --python ~/vcl-env
-    -c constraints.txt -e '.[cluster,gcs,dinov2]' google-api-python-client==2.204.1
+    -c constraints.txt -e '.[cluster,gcs,transformers]' google-api-python-client==2.204.1
 head_setup_commands:
   - command -v tmux || (sudo apt-get update && sudo apt-get install -y tmux)
 # The local SSD holds the cache. It starts empty.

@@ -31,7 +31,7 @@ setup_commands:
   - grep -q vcl-env ~/.bashrc || echo 'source ~/vcl-env/bin/activate' >> ~/.bashrc
   - >-
     cd ~/vcl-checkout && ~/.local/bin/uv pip install --python ~/vcl-env
-    -c constraints.txt -e '.[cluster,s3,dinov2]'
+    -c constraints.txt -e '.[cluster,s3,transformers]'
 head_setup_commands: []
 worker_setup_commands: []
 

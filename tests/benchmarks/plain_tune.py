@@ -90,7 +90,8 @@ def few_shot_trial(build, settings, dataset):
         classes, members = sample_episodes(pool, **shape, seed=0, purpose=purpose, indices=count)
         clips = Videos(dataset.root, pool.videos, method.views()).load(it.flat for it in members)
         for labels in torch.tensor(classes):
-            yield Episodes(next(clips), labels[None], section.shots, section.queries, epoch=0)
+            sizes = section.shots, section.queries
+            yield Episodes(next(clips), labels[None], *sizes, 0, labels.tolist())
 
     [stage] = method.stages(None)
     optimizers = PlainOptimizers(method, stage, settings.train.epochs * settings.train.episodes)

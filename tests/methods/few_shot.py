@@ -55,7 +55,7 @@ def noise_clips(method, count):
 def noise_episodes(method, epoch=0):
     """Two 3-way 2-shot episodes of two queries, which have classes in common."""
     classes = torch.tensor([[2, 0, 3], [0, 1, 2]])
-    return Episodes(noise_clips(method, 24), classes, shots=2, queries=2, epoch=epoch)
+    return Episodes(noise_clips(method, 24), classes, 2, 2, epoch, classes.flatten().tolist())
 
 
 def cosine(a, b):

@@ -64,7 +64,7 @@ class Episodes:
     shots: int
     queries: int
     epoch: int
-    listed_classes: Sequence[int] = ()
+    listed_classes: Sequence[int]
     """`classes.flatten().tolist()`, which would wait for a GPU."""
 
     def split(self, features: Tensor) -> tuple[Tensor, Tensor]:

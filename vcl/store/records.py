@@ -127,6 +127,8 @@ class Marker(Record):
     """The standard error of a few-shot accuracy, which spares a table the reading of episodes."""
     replicates: dict[str, str] = {}
     """Each metric's bootstrap over test videos, packed. The first release wrote none."""
+    replicates_from: str = ""
+    """A digest of how they were drawn, and from which source groups. They count while it holds."""
     freedom: float | None = None
     """The degrees of freedom of that bootstrap."""
     weights: list[str] = []

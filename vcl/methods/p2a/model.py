@@ -69,8 +69,7 @@ class P2A(MatchingMethod[P2ASettings]):
         ]
 
     def loss(self, episodes: Episodes) -> Tensor:
-        listed = episodes.listed_classes or episodes.classes.flatten().tolist()
-        classes = [self.context.classes[index] for index in listed]
+        classes = [self.context.classes[index] for index in episodes.listed_classes]
         names = [
             text for name in classes for text in (name, *self._negatives(name, episodes.epoch))
         ]
