@@ -17,7 +17,7 @@ import psutil
 from vcl.environment import environment, step_environment
 from vcl.errors import InputError
 from vcl.tune.machine import allocated_cpus
-from vcl.tune.ray_internals import loopback_without_dashboard, signals_left_alone
+from vcl.tune.ray_internals import loopback_without_dashboard, signals_left_alone, token_read_afresh
 
 _STARTS = 3
 _TEMP_BYTES = 50 * 10**6
@@ -55,6 +55,7 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
     stack.enter_context(environment(**private, RAY_enable_metrics_collection="0"))
     stack.enter_context(environment(**step_environment()))
     stack.enter_context(loopback_without_dashboard())
+    stack.enter_context(token_read_afresh())
     # Ray gives its processes fixed seconds to start, which a busy machine can miss.
     for _ in range(_STARTS):
         with contextlib.ExitStack() as start:

@@ -55,6 +55,19 @@ def signals_left_alone() -> Iterator[None]:
         utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = before
 
 
+@contextlib.contextmanager
+def token_read_afresh() -> Iterator[None]:
+    """Ray keeps the first token that it reads, and would show it to every later cluster."""
+    from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader
+
+    forget = AuthenticationTokenLoader.instance().reset_cache
+    forget()
+    try:
+        yield
+    finally:
+        forget()
+
+
 def detected_cpus() -> int:
     """The machine's, or a container's quota."""
     from ray._private.utils import get_num_cpus
