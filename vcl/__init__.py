@@ -7,25 +7,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vcl.api import (
-        compare,
-        estimate,
-        export,
-        load,
-        plan,
-        plot,
-        predict,
-        predictions,
-        results,
-        run,
-        status,
-        table,
-    )
+    from vcl.api.figures import plot, tensorboard, write_report
+    from vcl.api.models import export, load, predict
+    from vcl.api.steps import explain, logs, status
+    from vcl.api.sweeps import cancel, estimate, plan, run
+    from vcl.api.tables import compare, predictions, results, table
     from vcl.backbones.own.spec import BackboneSpec
     from vcl.config.section import AddedLater, EvaluationOnly
     from vcl.config.settings import MethodSettings
     from vcl.data.views import View
-    from vcl.errors import InputError
+    from vcl.errors import InputError, RunError
     from vcl.methods.interface import (
         FewShotMethod,
         IncrementalMethod,
@@ -47,12 +38,16 @@ __all__ = [
     "MethodSpec",
     "Optimization",
     "Prediction",
+    "RunError",
     "Stage",
     "View",
+    "cancel",
     "compare",
     "estimate",
+    "explain",
     "export",
     "load",
+    "logs",
     "method_spec",
     "plan",
     "plot",
@@ -62,21 +57,34 @@ __all__ = [
     "run",
     "status",
     "table",
+    "tensorboard",
+    "write_report",
 ]
 
-# Names are imported on first use, so that a sweep file's plug-in plans without torch.
-_LIGHT_MODULES = (
-    *("errors", "config.section", "config.settings"),
-    *("data.views", "methods.spec", "backbones.own.spec", "methods.registry"),
-)
+# Names are imported on first use, so that a command loads only what it needs, and a sweep file's
+# plug-in plans without torch.
+_HOMES = {
+    "api.figures": "plot tensorboard write_report",
+    "api.models": "export load predict",
+    "api.steps": "explain logs status",
+    "api.sweeps": "cancel estimate plan run",
+    "api.tables": "compare predictions results table",
+    "backbones.own.spec": "BackboneSpec",
+    "config.section": "AddedLater EvaluationOnly",
+    "config.settings": "MethodSettings",
+    "data.views": "View",
+    "errors": "InputError RunError",
+    "methods.interface": "FewShotMethod IncrementalMethod Optimization Prediction Stage",
+    "methods.registry": "method_spec",
+    "methods.spec": "MethodSpec",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'vcl' has no attribute {name!r}")
-    homes = [*_LIGHT_MODULES, "api" if name.islower() else "methods.interface"]
-    modules = (importlib.import_module(f"vcl.{home}") for home in homes)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(importlib.import_module(f"vcl.{home}"), name)
+    raise AttributeError(f"module 'vcl' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -32,6 +32,10 @@ class DownloadError(InputError):
     """This machine cannot get a model from the hub. Another node of a cluster may."""
 
 
+class RunError(RuntimeError):
+    """A run ended with steps that are not done. Commands print the message and exit with 1."""
+
+
 class StepError(RuntimeError):
     """A step cannot succeed as it stands, so it is not retried. The message says what to do."""
 

@@ -15,6 +15,7 @@ from tests.report.sweeps import (
 from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan
 from vcl.report.results.frames import results_frame, store_frame
+from vcl.report.results.runs import SweepResults
 from vcl.report.tables.table import build_table
 
 
@@ -33,7 +34,7 @@ def test_a_row_for_each_cell_and_seed_with_its_status(store):
     finish_step(store, plan, redone.train_ids[0], generation=1)
     beat(store, plan, dead.train_ids[0], age=3600)
 
-    frame = results_frame(plan, store)
+    frame = results_frame(SweepResults(plan, store))
 
     assert frame.columns == ["method.name", "seed", "status", "accuracy", "train_id", "eval_id"]
     assert frame.select("status", "accuracy").rows() == [
@@ -51,7 +52,7 @@ def test_a_row_for_each_cell_and_seed_with_its_status(store):
 def test_an_old_revision_opens_as_outdated_under_its_own_ids(store):
     plan = plan_sweep(store, {"method.name": ["p2a"]}, seeds=[0])
     finish(store, plan, plan.runs[0], 50.0)
-    row = results_frame(next_revision(plan), store).row(0)
+    row = results_frame(SweepResults(next_revision(plan), store)).row(0)
     assert row[2:] == ("outdated", 50.0, *plan.runs[0].step_ids)
 
 
@@ -68,7 +69,7 @@ def test_axes_keep_their_type_and_are_null_where_a_cell_lacks_the_key(
     store, axis, values, dtype, expected
 ):
     plan = plan_sweep(store, {"variant": VARIANTS, axis: values}, seeds=[0])
-    column = results_frame(plan, store)[axis]
+    column = results_frame(SweepResults(plan, store))[axis]
     assert (column.dtype, column.to_list()) == (dtype, expected)
 
 
@@ -86,10 +87,12 @@ def test_cross_dataset_metrics_come_from_the_matrix(store):
         "shapes-4": {0: 1, 1: 1, 2: 3},
     }
     finish_cross_dataset(store, plan, plan.runs[0], lambda name, stage: [correct[name][stage]])
-    assert results_frame(plan, store)["status"].to_list() == ["done", "missing"]
+    assert results_frame(SweepResults(plan, store))["status"].to_list() == ["done", "missing"]
     finish_cross_dataset(store, plan, plan.runs[1], lambda name, stage: [4])
 
-    metrics = results_frame(plan, store).select("accuracy", "backward_transfer", "forward_transfer")
+    metrics = results_frame(SweepResults(plan, store)).select(
+        "accuracy", "backward_transfer", "forward_transfer"
+    )
 
     assert metrics.row(0) == pytest.approx(
         ((40 + 80 + 100 + 60) / 4, (-60 - 20) / 2, (40 - 20) / 2)

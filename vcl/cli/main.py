@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vcl.cli import cluster, costs, data, figures, models, negatives, steps, store, sweeps, tables
-from vcl.errors import InputError, StorageError, notify
+from vcl.errors import InputError, RunError, StorageError, notify
 
 app = typer.Typer(
     help="Run ablation sweeps of video models, and turn them into tables.",
@@ -61,3 +61,6 @@ def main() -> None:
     except (InputError, StorageError) as error:
         notify(str(error))
         sys.exit(2)
+    except RunError as error:
+        notify(str(error))
+        sys.exit(1)

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import CodeOption, StoreOption, notify, open_registry, open_results
+import vcl
+from vcl.cli.options import CodeOption, StoreOption, notify
 from vcl.cli.steps import StepArgument
-from vcl.cli.tables import FormatOption, OutOption
+from vcl.cli.tables import FormatOption, OutOption, shown_as
 
 
 def export(
@@ -16,9 +17,7 @@ def export(
     code: CodeOption = None,
 ) -> None:
     """Write the model of a training or an evaluation to a folder that needs no store."""
-    from vcl.inference.export import export_model
-
-    notify(f"Wrote {export_model(open_results(store), step, folder, open_registry(code))}")
+    notify(f"Wrote {vcl.export(step, folder, store=store, code=code)}")
 
 
 def predict(
@@ -37,10 +36,4 @@ def predict(
     code: CodeOption = None,
 ) -> None:
     """Classify videos with an exported model."""
-    from vcl.inference.predict import predict_videos
-    from vcl.report.render import files
-
-    format = files.choose_format(format, out)
-    frame = predict_videos(model, videos, examples, open_registry(code))
-    rounded = frame.with_columns(frame["score"].round(3))
-    files.export(frame, lambda: files.frame_text(model, rounded), format, out)
+    vcl.predict(model, videos, examples=examples, code=code, format=shown_as(format, out), out=out)

@@ -10,7 +10,6 @@ from vcl.errors import notify as notify
 if TYPE_CHECKING:
     from vcl.driver.planner import Planner
     from vcl.methods.registry import Registry
-    from vcl.planning.plan import Plan
     from vcl.store.store import Store
 
 SweepArguments = Annotated[
@@ -43,7 +42,8 @@ RedoOption = Annotated[
     typer.Option(help="Run these steps again, and those that depend on them."),
 ]
 OverOption = Annotated[
-    str | None, typer.Option("--over", help="Show only the interval over seeds, videos or both.")
+    str | None,
+    typer.Option("--over", help="What intervals are over: seeds, videos or both, the default."),
 ]
 CodeOption = Annotated[
     list[Path] | None,
@@ -51,18 +51,6 @@ CodeOption = Annotated[
         "--code", help="A Python file that defines your own method or backbone. Repeatable."
     ),
 ]
-
-
-def open_results(url: str | None) -> "Store":
-    """A store to read. One that the user named must exist, or every cell would look missing."""
-    from vcl.store.store import Store
-
-    store = Store(url)
-    if not store.is_default:
-        store.check_exists()
-    elif not store.exists:
-        notify(store.describe_absence())
-    return store
 
 
 def open_planner(store: "Store", code: list[Path] | None) -> "Planner":
@@ -75,15 +63,3 @@ def open_registry(code: list[Path] | None) -> "Registry":
     from vcl.methods.registry import CodeFile, Registry
 
     return Registry(map(CodeFile.read, code or []))
-
-
-def resolve_plans(
-    arguments: list[str], store: "Store", where: list[str] | None, code: list[Path] | None
-) -> "list[Plan]":
-    return open_planner(store, code).plan_all(arguments, where or [])
-
-
-def resolve_plan(
-    arguments: list[str], store: "Store", where: list[str] | None, code: list[Path] | None
-) -> "Plan":
-    return open_planner(store, code).plan_one(arguments, where or [])

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption, resolve_plans
-from vcl.errors import InputError
+from vcl.cli.options import CodeOption, StoreOption, SweepArguments, WhereOption
 
 app = typer.Typer(help="Look after a store.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -18,36 +17,17 @@ def check(
     store: StoreOption = None,
 ) -> None:
     """Read the whole store, and list what is damaged. Exits with 1 if anything is."""
-    from vcl.maintenance.check import StoreCheck
-    from vcl.maintenance.repair import set_aside_damage
-    from vcl.store.store import Store
+    from vcl.api import housekeeping
 
-    checked = StoreCheck(Store(store))
-    for damage in checked.damage:
-        print(f"{checked.store.url}/{damage.path} {damage.problem}. {damage.consequence}")
-    print(checked.summary)
-    left = checked.damage
-    if repair and (repairable := [damage for damage in left if damage.to_set_aside]):
-        folder = set_aside_damage(checked.store, repairable)
-        print(f"Moved what they affect to {folder}. The next run redoes it.")
-        left = [damage for damage in left if not damage.to_set_aside]
-    elif any(damage.to_set_aside for damage in left):
-        print("Restore them, or add --repair to have the next run redo what they affect.")
-    raise typer.Exit(1 if left else 0)
+    raise typer.Exit(0 if housekeeping.check_store(store=store, repair=repair) else 1)
 
 
 @app.command()
 def size(store: StoreOption = None) -> None:
     """Show what takes the space: by kind of file, and by stored sweep."""
-    from vcl.maintenance.size import size_tables
-    from vcl.report.render.terminal import print_text
-    from vcl.store.store import Store
+    from vcl.api import housekeeping
 
-    by_kind, by_sweep = size_tables(Store(store))
-    print_text(by_kind)
-    if by_sweep.rows:
-        print()
-        print_text(by_sweep)
+    housekeeping.show_size(store=store)
 
 
 @app.command()
@@ -69,32 +49,17 @@ def prune(
     code: CodeOption = None,
 ) -> None:
     """Show the files that no result needs, and with --yes delete them."""
-    from vcl.maintenance.prune import Prune
-    from vcl.maintenance.size import files_table
-    from vcl.report.render.terminal import print_text
-    from vcl.store.store import Store
+    from vcl.api import housekeeping
 
-    if not older_than >= 0:
-        raise InputError(f"--older-than is {older_than:g}. Give a number of days, 0 or more.")
-    if (arguments or where) and not (arguments and weights):
-        raise InputError("Sweeps and --where choose whose weights go. Give SWEEP and --weights.")
-    opened, only = Store(store), None
-    opened.check_exists()
-    if arguments:
-        only = {it for plan in resolve_plans(arguments, opened, where, code) for it in plan.steps}
-    found = Prune(opened, older_than, weights, only)
-    if groups := found.by_reason:
-        print_text(files_table(opened.url, "To delete", groups))
-    print(f"Unfinished work stays until nothing has been written to it for {older_than:g} days.")
-    if found.needed:
-        print(f"The weights of {len(found.needed):,} trainings stay, for running or queued steps.")
-    if not groups:
-        print("There is nothing to delete.")
-    elif yes:
-        found.carry_out()
-        print("Deleted.")
-    else:
-        print("Nothing was deleted. Add --yes to delete these files.")
+    housekeeping.prune(
+        *arguments or [],
+        store=store,
+        where=where,
+        code=code,
+        weights=weights,
+        older_than=older_than,
+        yes=yes,
+    )
 
 
 @app.command()
@@ -109,12 +74,8 @@ def copy(
     code: CodeOption = None,
 ) -> None:
     """Copy sweeps and their results to another store. Repeat it to resume, or to catch up."""
-    from vcl.maintenance.copy import copy_sweeps
-    from vcl.store.store import Store
+    from vcl.api import housekeeping
 
-    if not to:
-        raise InputError("--to is empty. Give the path or URL of a store.")
-    source = Store(store)
-    source.check_exists()
-    plans = resolve_plans(arguments, source, where, code)
-    print(copy_sweeps(source, Store(to), plans, weights=not no_weights))
+    housekeeping.copy(
+        *arguments, store=store, where=where, code=code, to=to, weights=not no_weights
+    )

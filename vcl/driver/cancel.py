@@ -9,8 +9,8 @@ from vcl.store.ledger import Ledger
 from vcl.store.store import Store
 
 
-def cancel(plans: Sequence[Plan], store: Store, selected: bool) -> str:
-    """Returns what to tell the user. `selected` says whether `--where` chose the cells."""
+def cancel_steps(plans: Sequence[Plan], store: Store, selected: bool) -> dict[str, int]:
+    """`selected` says whether `--where` chose the cells."""
     searches = [plan.search.id for plan in plans if plan.search]
     if searches and selected:
         raise InputError("A search chooses its own steps, so it is cancelled without --where.")
@@ -19,8 +19,4 @@ def cancel(plans: Sequence[Plan], store: Store, selected: bool) -> str:
     steps = list({step_id: None for plan in plans for step_id in plan.steps})
     statuses = [state.status for state in Ledger(store).states(steps).values()]
     write_cancellation(store, Cancellation(steps=steps, searches=searches))
-    return (
-        f"Cancelled {len(steps) - statuses.count('done')} unfinished steps, of which "
-        f"{statuses.count('running')} are running. A training that other cells need goes on. "
-        "The others keep their checkpoints, for the next `vcl run`."
-    )
+    return {"unfinished": len(steps) - statuses.count("done"), "running": statuses.count("running")}

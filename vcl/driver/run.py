@@ -14,7 +14,7 @@ from vcl.driver.dispatcher import Dispatcher
 from vcl.driver.planner import Planner
 from vcl.driver.queue import QueuedStep, missing_steps
 from vcl.driver.signals import StopSignals
-from vcl.errors import AccessDenied, InputError, StorageError, notify
+from vcl.errors import AccessDenied, InputError, RunError, StorageError, notify
 from vcl.methods.registry import Registry
 from vcl.planning.plan import Plan
 from vcl.planning.selection import restrict
@@ -51,7 +51,12 @@ class Outcome:
     plans: list[Plan]
     store: Store
     """Where the results are. That of a smoke or debug run is gone once `run_sweeps` is left."""
-    failed: bool
+    problems: list[str]
+    """Why some steps are not done."""
+
+    def raise_if_unfinished(self) -> None:
+        if self.problems:
+            raise RunError("\n".join(self.problems))
 
 
 @contextlib.contextmanager
@@ -101,7 +106,7 @@ def run_sweeps(
         for plan in plans:
             if searches and plan.search and options.leaves_results:
                 store_plan(store, plan, options.name)
-        yield Outcome(plans, target, failed=_report_failures(results, options))
+        yield Outcome(plans, target, _problems(results, options))
 
 
 def check_runnable(plans: Sequence[Plan], store: Store) -> None:
@@ -219,13 +224,16 @@ def _results_store(store: Store, options: RunOptions) -> Iterator[Store]:
                 scratch.files.fs.rm(scratch.files.locate(""), recursive=True)
 
 
-def _report_failures(results: dict[str, StepResult], options: RunOptions) -> bool:
+def _problems(results: dict[str, StepResult], options: RunOptions) -> list[str]:
     failures = {step_id: it for step_id, it in results.items() if it.status == "failed"}
     for result in failures.values():
         if result.bad_input:
             raise InputError(result.cause)
+    problems = []
     for cause, count in Counter(result.cause for result in failures.values()).items():
         example = next(step_id for step_id, result in failures.items() if result.cause == cause)
         log = f" See: vcl logs {example}" if options.leaves_results else ""
-        notify(f"{count} failed: {cause}{log}")
-    return bool(failures) or any(result.status == "cancelled" for result in results.values())
+        problems.append(f"{count} failed: {cause}{log}")
+    if cancelled := sum(result.status == "cancelled" for result in results.values()):
+        problems.append(f"{cancelled} steps were cancelled.")
+    return problems

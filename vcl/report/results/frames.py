@@ -8,23 +8,20 @@ from vcl.planning.plan import Plan
 from vcl.planning.stored import stored_plans
 from vcl.protocols.registry import in_order
 from vcl.report.results.axes import value_column, with_axes
-from vcl.report.results.runs import RunResult, SweepResults
-from vcl.store.ledger import Ledger
+from vcl.report.results.runs import RunResult, SweepResults, results_of
 from vcl.store.records import step_key
 from vcl.store.store import Store
 
 
-def results_frame(plan: Plan, store: Store) -> pl.DataFrame:
+def results_frame(sweep: SweepResults) -> pl.DataFrame:
     """The axes, `seed`, `status`, the metrics, `train_id` and `eval_id`."""
-    sweep = SweepResults(plan, store)
-    cells = [run.cell for run in plan.runs]
-    return with_axes(plan, cells, _run_columns(sweep.runs, sweep.metric_names()))
+    cells = [run.cell for run in sweep.plan.runs]
+    return with_axes(sweep.plan, cells, _run_columns(sweep.runs, sweep.metric_names()))
 
 
 def store_frame(store: Store) -> pl.DataFrame:
     """Each distinct run of the stored sweeps: `sweeps`, every setting, then as `results_frame`."""
-    ledger = Ledger(store)
-    sweeps = [SweepResults(plan, store, ledger) for plan in stored_plans(store)]
+    sweeps = results_of(stored_plans(store), store)
     # A run that several sweeps share, or that a new revision replaces, must not count twice.
     copies: dict[Hashable, list[tuple[Plan, RunResult]]] = {}
     for sweep in sweeps:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -84,6 +84,21 @@ class SweepResults:
         metrics = self.plan.cells[run.cell].protocol.run_metrics(self.finished_run(run, markers))
         finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
         return RunResult(run, status, finite, markers)
+
+
+def results_of(plans: Sequence[Plan], store: Store) -> list[SweepResults]:
+    ledger = Ledger(store)
+    return [SweepResults(plan, store, ledger) for plan in plans]
+
+
+def follow_results(plan: Callable[[], list[Plan]], store: Store) -> Iterator[list[SweepResults]]:
+    """A new snapshot each time, without end."""
+    plans = plan()
+    while True:
+        yield results_of(plans, store)
+        # A search gains trials as it runs.
+        if any(each.search for each in plans):
+            plans = plan()
 
 
 def count_statuses(statuses: Iterable[Status]) -> dict[Status, int]:

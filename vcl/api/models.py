@@ -1,0 +1,63 @@
+"""Taking a model out of the store, and using it."""
+
+import contextlib
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from vcl.api.output import Output
+from vcl.api.workspace import Code, Location, Workspace, load_code, text, texts
+from vcl.errors import InputError
+from vcl.inference.export import export_model
+from vcl.inference.predict import predict_videos
+from vcl.report.render.files import frame_text
+
+if TYPE_CHECKING:
+    import torch
+
+
+def export(
+    step_id: str, folder: Location, *, store: Location | None = None, code: Code = None
+) -> Path:
+    """Write the model of a training or an evaluation to a new folder, and return its path."""
+    if not isinstance(step_id, str):
+        raise InputError(
+            f"vcl.export takes a train_id or an eval_id from vcl.results, not {step_id!r}. "
+            "An untrained method has only an eval_id."
+        )
+    workspace = Workspace(store, code)
+    return export_model(workspace.store, step_id, text(folder), workspace.registry)
+
+
+def predict(
+    model: Location,
+    videos: Location | Iterable[Location],
+    *,
+    examples: Location | None = None,
+    code: Code = None,
+    format: str | None = None,
+    out: Location | None = None,
+) -> pl.DataFrame:
+    """Classify videos with an exported model: `path`, `predicted` and `score` for each."""
+    output, folder = Output(format, out), None if examples is None else text(examples)
+    frame = predict_videos(text(model), texts(videos), folder, load_code(code))
+    rounded = frame.with_columns(frame["score"].round(3))
+    return output.write(frame, lambda: frame_text(text(model), rounded))
+
+
+def load(train_id: str, *, store: Location | None = None, code: Code = None) -> "torch.nn.Module":
+    """A finished training's method with its backbone, on the CPU and in evaluation mode."""
+    if not isinstance(train_id, str):
+        raise InputError(
+            f"vcl.load takes a train_id from vcl.results, not {train_id!r}. "
+            "An untrained method has none."
+        )
+    # DeepSpeed logs to whatever is standard output as it is imported.
+    with contextlib.redirect_stdout(sys.stderr):
+        from vcl.worker.restore import load_method
+
+    workspace = Workspace(store, code)
+    return load_method(workspace.store, train_id, workspace.registry)
