@@ -94,6 +94,50 @@ def test_aliases_that_expand_to_billions_are_refused():
         read_yaml("\n".join(["k0: &k0 x", *lines]), "a.yaml")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"a: &a {'x' * 400_000}\nb: [{'*a,' * 20_000}]",
+        f"a: &a {{? {'x' * 400_000} : 1}}\nb: [{'*a,' * 20_000}]",
+        f"? {'x' * 400_000}\n: {{{''.join(f'k{n}: 1,' for n in range(100))}}}",
+        "[" * 100 + "1," * 400_000,
+    ],
+    ids=["aliased text", "aliased key", "repeated prefix", "nesting"],
+)
+def test_a_small_file_cannot_stand_for_a_huge_one(text):
+    with pytest.raises(InputError, match="10,000,000 characters or 30 levels"):
+        read_yaml(text, "a.yaml")
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.parametrize("start", ["", "1.", "1e"])
+def test_many_digits_and_a_letter_are_text(start):
+    text = f"{start}{'1' * 900_000}x"
+    assert read_yaml(f"a: {text}", "a.yaml") == {"a": text}
+
+
+def test_a_long_file_reads_as_a_short_one():
+    text = EXAMPLE + "other: &a {x: '1', y: 1e-4, z: ~}\nmerged: {<<: *a}\n"
+    short, long = (read_yaml(text + "#" * padding, "a.yaml") for padding in (0, 100_000))
+    assert (short, short.origins) == (long, long.origins)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "grid: {train.lr: {values: [0.5, 0.1]}}",
+        "grid: {train.lr: {grid_search: [0.5, 0.1]}}",
+        "grid: {train: {lr: {distribution: categorical, values: [0.5, 0.1]}}}",
+        "grid: {parameters: {train.lr: {values: [0.5, 0.1]}}}",
+        "grid: {train.lr: {min: 0.5, max: 0.1}}",
+        "base: {train.lr: {choice: [0.5, 0.1]}}",
+    ],
+)
+def test_an_axis_as_other_tools_write_it_is_told_what_to_write(plan, block):
+    with pytest.raises(InputError, match=r"sweep\.yaml:2: .* train\.lr: \[0\.5, 0\.1\]"):
+        plan(f"extends: toy/p2a/_base\n{block}")
+
+
 def test_a_python_tag_runs_nothing(tmp_path):
     made = tmp_path / "made"
     assert read_yaml(f"!!python/object/apply:os.mkdir [{made}]", "a.yaml") == [str(made)]

@@ -1,6 +1,7 @@
 """Reads a sweep file, and the files that it extends."""
 
 import itertools
+import json
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +16,7 @@ from vcl.planning.published import read_published
 from vcl.planning.shipped import shipped_files, shipped_names
 from vcl.planning.sweep import Axis, KeyValue, KeyValues, NamedCode, Rule, Sweep
 from vcl.planning.yaml_reader import MAX_BYTES, Mapping, Origin, read_yaml
-from vcl.store.files import absolute_url, is_local, read_url
+from vcl.store.files import Files, absolute_url, is_local
 
 BLOCKS = (
     *("description", "extends", "code", "base", "rules", "grid"),
@@ -25,6 +26,8 @@ _ALL_BLOCKS = f" It has {', '.join(BLOCKS)}."
 TABLE_PARTS = ("rows", "columns", "metric", "labels", "digits", "error", "over", "baseline")
 MAX_EXTENDED = 100
 MAX_CODE_FILES = 100
+# How Weights & Biases, Ray Tune and Optuna mark the values of an axis.
+_VALUE_LISTS = ("values", "value", "grid_search", "choice", "choices")
 
 
 def find_sweep(reference: str, folder: str | None = None) -> str | None:
@@ -120,10 +123,11 @@ def is_latex_label(key: str, value: dict[str, Any]) -> bool:
 
 
 def _read_document(url: str, name: str) -> Mapping:
-    if is_local(url) and os.path.getsize(url) > MAX_BYTES:
-        raise InputError(f"{name} is over {MAX_BYTES:,} bytes, the limit for a sweep file.")
     try:
-        document = read_yaml(decode_text(read_url(url)), name)
+        file = Files(url)
+        if (file.size("") or 0) > MAX_BYTES:  # A web server may not tell.
+            raise InputError(f"{name} is over {MAX_BYTES:,} bytes, the limit for a sweep file.")
+        document = read_yaml(decode_text(file.read("")), name)
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"Cannot read the sweep {url}: {error!r}.") from error
     if not isinstance(document, Mapping):
@@ -139,6 +143,28 @@ def _check_blocks(document: Mapping) -> None:
             raise origin.error(f"a sweep has no block {block}.{hint or _ALL_BLOCKS}")
 
 
+def _check_plain_values(mapping: Mapping, prefix: str = "") -> None:
+    """Refuses a setting whose values are wrapped as other tools want them, with what to write."""
+    for key, value in mapping.items():
+        if not isinstance(value, Mapping):
+            continue
+        setting = prefix + key
+        is_setting = setting.partition(".")[0] in ("protocol", *SECTION_NAMES)
+        if is_setting and setting not in SECTION_NAMES:
+            wrapper = next((name for name in _VALUE_LISTS if name in value), None)
+            if wrapper and not isinstance(value[wrapper], Mapping):
+                raise mapping.origins[key].error(
+                    f"a setting takes its values without `{wrapper}`. Under grid, write "
+                    f"{setting}: {json.dumps(value[wrapper], ensure_ascii=False)}"
+                )
+            if {"min", "max"} <= value.keys():
+                raise mapping.origins[key].error(
+                    f"{setting} is given a range. Under grid, list its values, as in "
+                    f"{setting}: [{value['min']}, {value['max']}]. To sample it, use `search`."
+                )
+        _check_plain_values(value, f"{setting}." if is_setting else "")
+
+
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, list):
         return [_without_secrets(item) for item in value]
@@ -152,6 +178,8 @@ class _Reader:
 
     def sweep(self) -> Sweep:
         document = self.document
+        for block in ("base", "grid"):
+            _check_plain_values(self._mapping(document, block))
         base = self.entries(document, "base")
         self.removed |= {(it,): document.origins[it] for it in document if document[it] is None}
         table = self.entries(document, "table")

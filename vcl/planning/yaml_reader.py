@@ -10,10 +10,14 @@ from vcl.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
+MAX_CHARACTERS = 10_000_000
 MAX_DEPTH = 30
+_LIMITS = f"{MAX_VALUES:,} values, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
+# PyYAML's own parser forgives slips such as `{a:[1]}`. libyaml's is ten times as fast.
+_TYPED_BY_HAND = 20_000
 
 _INTEGER = re.compile(r"[-+]?\d[\d_]*", re.ASCII)
-_FLOAT = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_FLOAT = re.compile(r"[-+]?(\d[\d_]*+(\.\d*+)?|\.\d++)([eE][-+]?\d++)?", re.ASCII)
 _WORDS = {
     **dict.fromkeys(("true", "yes", "on"), True),
     **dict.fromkeys(("false", "no", "off"), False),
@@ -64,40 +68,59 @@ def read_yaml(text: str, source: str, *, numbered: bool = True) -> Any:
             line = text.count("\n", 0, indentation.start()) + 1
             raise Origin(source, line).error(f"this line is indented with {kind}. Use spaces.")
     try:
-        root = yaml.compose(_OTHER_BLANKS.sub(" ", text), Loader=yaml.SafeLoader)
+        root = _compose(_OTHER_BLANKS.sub(" ", text))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         origin = Origin(source, mark.line + 1 if mark and numbered else None)
         cause = ", ".join(filter(None, (error.context, error.problem)))
         raise origin.error(f"this is not valid YAML: {cause}.") from error
-    except RecursionError as error:
-        raise InputError(f"{source} passes the limit of {MAX_DEPTH} levels.") from error
+    except (RecursionError, _TooLarge) as error:
+        raise InputError(f"{source} passes the limit of {_LIMITS}.") from error
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"{source} is not YAML: {str(error).splitlines()[0]}.") from error
-    return None if root is None else _Builder(source, numbered).build(root, 0)
+    return None if root is None else _Builder(source, numbered).build(root, 0, 0)
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def _compose(text: str) -> yaml.Node | None:
+    if len(text) < _TYPED_BY_HAND:
+        return yaml.compose(text, Loader=yaml.SafeLoader)
+    # libyaml's composer has no bound on its recursion, so the size is checked first.
+    depth = nodes = 0
+    for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+        nodes += isinstance(event, yaml.NodeEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH + 1 or nodes > 2 * MAX_VALUES:  # A value may have a key.
+            raise _TooLarge
+    return yaml.compose(text, Loader=yaml.CSafeLoader)
 
 
 class _Builder:
     def __init__(self, source: str, numbered: bool) -> None:
         self.source = source
         self.numbered = numbered
-        self.values = 0
+        self.values = self.characters = 0
 
-    def build(self, node: yaml.Node, depth: int) -> Any:
+    def build(self, node: yaml.Node, depth: int, key_length: int) -> Any:
+        """A value counts with all the keys above it, since a sweep joins them to one dotted key."""
         self.values += 1
-        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+        self.characters += key_length + (len(node.value) if isinstance(node.value, str) else 0)
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS or depth > MAX_DEPTH:
             raise self._origin(node).error(
-                f"with its aliases expanded, the file passes the limit of {MAX_VALUES:,} values "
-                f"or {MAX_DEPTH} levels."
+                f"with its aliases expanded, the file passes the limit of {_LIMITS}."
             )
         if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, depth)
+            return self._mapping(node, depth, key_length)
         if isinstance(node, yaml.SequenceNode):
-            return [self.build(item, depth + 1) for item in node.value]
+            return [self.build(item, depth + 1, key_length) for item in node.value]
         assert isinstance(node, yaml.ScalarNode)
         return node.value if node.style else parse_scalar(node.value)
 
-    def _mapping(self, node: yaml.MappingNode, depth: int) -> Mapping:
+    def _mapping(self, node: yaml.MappingNode, depth: int, key_length: int) -> Mapping:
         mapping, merged = Mapping(), []
         for key_node, value_node in node.value:
             key, origin = key_node.value, self._origin(key_node)
@@ -107,7 +130,7 @@ class _Builder:
                 raise origin.error(f"{key} is given twice, first at {mapping.origins[key]}.")
             if node.flow_style and value_node.value == "" and not value_node.style:
                 raise origin.error(f"{key} has no value. {_advice_for_lone_key(key)}")
-            value = self.build(value_node, depth + 1)
+            value = self.build(value_node, depth + 1, key_length + len(key))
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
             else:
