@@ -12,7 +12,7 @@ from vcl.data.clips import Clip, frames_of
 from vcl.data.decode import TIME_LIMIT, decode_clips
 from vcl.data.decoder_pool import ask_decoder
 from vcl.data.frame_files import FrameFiles
-from vcl.data.video import BadVideo, Video, checksum, checksum_at
+from vcl.data.video import BadVideo, DeepFrames, Video, checksum, checksum_at
 from vcl.errors import StepError
 from vcl.store.files import Files
 
@@ -24,10 +24,21 @@ _FIX = "Restore it, or import the data set again with `vcl data add --replace`."
 class Reader:
     """One video, while its clips are being made."""
 
+    _video: Video
+
     def fetch(self, clips: Sequence[Clip]) -> None:
         """Do what waiting for storage can be done before a decoder is taken."""
 
     def decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
+        try:
+            return self._decode(clips)
+        except DeepFrames as error:  # Earlier releases imported these.
+            raise StepError(
+                f"{self._video.path} would give blank frames ({error}). Then import the data set "
+                "again with `vcl data add --replace`."
+            ) from error
+
+    def _decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
         raise NotImplementedError
 
 
@@ -46,7 +57,7 @@ class FileReader(Reader):
     def __init__(self, video: Video, content: bytes) -> None:
         self._video, self._content = video, content
 
-    def decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
+    def _decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
         return decode_clips(self._content, clips, self._video.checksums)
 
 
@@ -66,7 +77,7 @@ class _FolderReader(Reader):
             _check_unchanged(self._files, path, checksum(content) == imported)
             self._images[index] = content
 
-    def decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
+    def _decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
         self.fetch(clips)
         images = {index: self._images[index] for index in frames_of(clips)}
         return ask_decoder("cut_images", TIME_LIMIT, images=images, clips=clips)
@@ -78,13 +89,15 @@ class _SegmentReader(Reader):
         with _reaching(files, video.path):
             _check_unchanged(files, video.path, files.size(video.path) == video.size)
 
-    def decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
+    def _decode(self, clips: Sequence[Clip]) -> list[np.ndarray]:
         files, video = self._files, self._video
         file = Blocks(files, video.path, video.size)
         index = {"keyframes": video.keyframes, "checksums": video.checksums}
         with _reaching(files, video.path):
             try:
                 return ask_decoder("seek_clips", TIME_LIMIT, file, clips=clips, **index)
+            except DeepFrames:
+                raise
             except BadVideo as error:
                 content_hash = HashedBlocks(files, video.path, video.size).content_hash()
                 _check_unchanged(files, video.path, content_hash == video.source_hash)

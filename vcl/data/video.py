@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 Decoder = Literal["decord", "pyav", "pillow"]
 CHECKSUM_BYTES = 4
@@ -74,6 +74,17 @@ class BlockWanted(NamedTuple):
 
 class BadVideo(Exception):
     """The bytes are at fault. The message is the reason, as in "undecodable: no video stream"."""
+
+
+class DeepFrames(BadVideo):
+    """Its pixels are measurements, such as depths, which would go blank as 8-bit colours."""
+
+    @classmethod
+    def of(cls, pixel_format: str) -> Self:
+        return cls(
+            f"pixel format: {pixel_format} has no fixed scale from black to white. "
+            "Scale depth or thermal frames to 8 bits"
+        )
 
 
 def checksum(content: bytes | memoryview, seed: int = 0) -> bytes:

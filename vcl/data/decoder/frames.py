@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from vcl.data.clips import Clip, frames_of
-from vcl.data.video import BadVideo, checksum, checksum_at
+from vcl.data.video import BadVideo, DeepFrames, checksum, checksum_at
 
 # FFmpeg's numbers of colour matrices. Its scaler refuses the others, such as YCgCo.
 _BT601, _BT2020, _BT2020_CONSTANT = 6, 9, 10
@@ -27,10 +27,20 @@ def open_video(file: IO[bytes]) -> tuple[InputContainer, av.VideoStream]:
     for stream in container.streams.video:
         is_cover_art = stream.disposition & av.stream.Disposition.attached_pic
         if stream.codec_context is not None and not is_cover_art:
+            if stream.format is not None and _is_deep(stream.format):
+                with container:
+                    raise DeepFrames.of(stream.format.name)
             stream.thread_count = 1
             return container, stream
     container.close()
     raise BadVideo("undecodable: it has no video stream in a known codec")
+
+
+def _is_deep(pixel_format: av.VideoFormat) -> bool:
+    """Cameras write colour in up to 12 bits, and fill that range. Sensors fill a part of theirs."""
+    bits = [channel.bits for channel in pixel_format.components]
+    is_grey = len(bits) < 3
+    return max(bits, default=8) > (8 if is_grey else 12)
 
 
 def decode_packets(packets: Iterable[av.Packet], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
@@ -119,6 +129,7 @@ def resize(pixels: np.ndarray, size: int | None, squash: bool) -> np.ndarray:
 def cut_clips(content: bytes, clips: Sequence[Clip], checksums: bytes | None) -> list[np.ndarray]:
     """Each clip as an array (T, H, W, 3), from one pass: decord's with checksums, else PyAV's."""
     if checksums:
+        open_video(io.BytesIO(content))[0].close()  # decord would take any pixel format.
         return assemble(clips, decord_frames(content, frames_of(clips), checksums))
     return assemble(clips, pyav_frames(io.BytesIO(content), frames_of(clips)))
 

@@ -1,6 +1,7 @@
 """The frames of a frame folder, by Pillow."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,9 +10,12 @@ from PIL import Image, ImageOps
 from vcl.data.clips import Clip
 from vcl.data.decoder.examine import check_size
 from vcl.data.decoder.frames import assemble
-from vcl.data.video import BadVideo
+from vcl.data.video import BadVideo, DeepFrames
 
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_DEEP_MODES = {"I": "32-bit grey", "F": "floating-point grey"}
+# What is left of 14 bits in 16. Such values may be saved three times over, as red, green and blue.
+_SENSOR_RANGE = 64
 
 
 def measure_images(images: Mapping[str, bytes]) -> dict[str, tuple[int, ...]]:
@@ -34,7 +38,13 @@ def cut_images(images: Mapping[int, bytes], clips: Sequence[Clip]) -> list[np.nd
 def _pixels(content: bytes) -> np.ndarray:
     image = Image.open(io.BytesIO(content), formats=_FORMATS)
     check_size(*image.size)
+    if image.mode[0] in "IF":
+        raise DeepFrames.of(_DEEP_MODES.get(image.mode, "16-bit grey"))
+    # Pillow keeps the high byte of 16-bit colour, which only its tiles tell of.
+    cut_to_8_bits = re.search(r";16[BLN]", str(image.tile))
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I;16"):  # `convert` would clip these at 255.
-        return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
-    return np.asarray(image.convert("RGB"))
+    pixels = np.asarray(image.convert("RGB"))
+    is_grey = cut_to_8_bits and (pixels == pixels[..., :1]).all()
+    if is_grey and 0 < pixels.max() < 255 and np.ptp(pixels) < _SENSOR_RANGE:
+        raise DeepFrames.of("16-bit grey")
+    return pixels

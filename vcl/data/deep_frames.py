@@ -1,0 +1,42 @@
+"""Whether a stored data set has frames that earlier releases decoded to blank."""
+
+import contextlib
+from dataclasses import fields
+
+import polars as pl
+
+from vcl.data.catalog import Dataset
+from vcl.data.clips import Clip
+from vcl.data.decoder_pool import DecoderLost
+from vcl.data.readers import open_reader
+from vcl.data.shapes.actions import is_shapes
+from vcl.data.video import BadVideo, DeepFrames, Video
+from vcl.errors import StepError
+from vcl.store.files import Files
+
+_TRIED = 16
+_ALWAYS_COLOUR = r"(?i)\.(jpe?g|bmp|webp|gif|mpe?g|flv|wmv)$"
+
+
+def has_deep_frames(dataset: Dataset) -> bool:
+    """Manifests record no pixel format, so this opens some videos of each suffix.
+
+    One sensor's recordings are alike. Videos that are out of reach count as ordinary.
+    """
+    if is_shapes(dataset.name):
+        return False
+    name = pl.coalesce("frame_pattern", "path")
+    suspects = dataset.videos.filter(~name.str.contains(_ALWAYS_COLOUR)).sort("content_hash")
+    sample = suspects.filter(pl.int_range(pl.len()).over(name.str.extract(r"\.(\w+)$")) < _TRIED)
+    rows = sample.select(column.name for column in fields(Video)).iter_rows()
+    with contextlib.suppress(OSError):
+        return any(_is_deep(Files(dataset.root), Video(*row)) for row in rows)
+    return False
+
+
+def _is_deep(files: Files, video: Video) -> bool:
+    try:
+        open_reader(files, video).decode([Clip((0,), size=1)])
+    except (StepError, BadVideo, DecoderLost) as error:
+        return isinstance(error.__cause__, DeepFrames)
+    return False
