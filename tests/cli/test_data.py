@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from tests.data.datasets import grid, stored, write_videos
 from tests.data.numbered_videos import numbered_frames, write_frames
+from vcl.api.data import add_data
 from vcl.cli.data import app
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, StorageError
@@ -56,6 +57,65 @@ def test_class_names_become_the_prompts(data, tmp_path):
     added = data("add", "mine", root, "--replace", "--class-names", tmp_path / "classInd.txt")
     assert 'ApplyEyeMakeup: "apply eye makeup"' in added.stdout
     assert "numbers" not in added.stderr
+
+
+EPIC = """\
+narration_id,video_id,start_timestamp,stop_timestamp,start_frame,verb,verb_class,all_nouns
+P01_01_0,P01_01,00:00:00.00,00:00:00.20,0,grab,0,"['lid', 'bin']"
+P01_01_1,P01_01,00:00:00.20,00:00:00.30,2,put-down,1,['lid']
+"""
+
+
+@pytest.fixture
+def kitchens(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_videos(tmp_path / "epic", ["P01/videos/P01_01.MP4"])
+    Path("EPIC_100_validation.csv").write_text(EPIC)
+    Path("verbs.csv").write_text("id,verb,category\n0,take,retrieve\n1,put,leave\n")
+    return "epic", "--annotations", "EPIC_100_validation.csv"
+
+
+def test_columns_are_all_that_epic_kitchens_needs(data, store, kitchens):
+    data("add", "mine", *kitchens, "--columns", "path=video_id,label=verb")
+    rows = open_dataset(store, "mine").videos.select("class", "subset", "first_frame", "frames")
+    assert rows.rows() == [("grab", "val", 0, 2), ("put-down", "val", 2, 1)]
+
+
+def test_the_function_returns_what_show_prints(data, store, kitchens):
+    summary = add_data(
+        "mine",
+        Path("epic"),
+        annotations=Path("EPIC_100_validation.csv"),
+        columns={"path": "video_id", "label": "verb_class", "class_name": "verb"},
+        class_names=Path("verbs.csv"),
+        store=store.url,
+    )
+    assert summary["texts"] == {"put": "put", "take": "take"}
+    assert summary == json.loads(data("show", "mine", "--json").stdout)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "columns narration_id, .* --columns path=HEADER,label=HEADER"),
+        (["--columns", "path=video_id,label=noun"], "all_nouns, but not noun"),
+        (["--columns", "paht=video_id"], "Did you mean path"),
+        (["--columns", "video_id"], "as in path=video_id,label=verb"),
+        (["--columns", "path=video_id", "--format", "ssv2"], "is for the format csv"),
+        (["--time-limit", "0"], "Use 1 to 86,400 seconds"),
+    ],
+)
+def test_mistaken_options(data, kitchens, options, message):
+    with pytest.raises(InputError, match=message):
+        data("add", "mine", *kitchens, *options)
+
+
+def test_control_characters_of_an_earlier_import_do_not_reach_the_terminal(data, store):
+    name = "fo\x1b[2J\x9bld"
+    stored(store, "mine", grid([name], 1))
+    shown, as_json = data("show", "mine").stdout, data("show", "mine", "--json").stdout
+    assert (shown + as_json).replace("\n", "").isprintable()
+    assert list(json.loads(as_json)["texts"]) == [name]
 
 
 def test_list_and_show_know_benchmarks_that_are_not_added(data, store):

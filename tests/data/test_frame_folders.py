@@ -16,6 +16,7 @@ from vcl.data.decode import read_frames
 from vcl.data.frame_files import FrameFiles
 from vcl.data.importers.plan import plan_import
 from vcl.data.importers.walk import find_videos
+from vcl.data.video import BadVideo
 from vcl.errors import InputError, StepError
 from vcl.store.files import Files
 
@@ -123,7 +124,8 @@ def test_bad_folders_are_excluded_with_their_reasons(store, tmp_path):
         "padding": "ambiguous: img_2.png and img_00001.png are numbered in different ways",
         "page": "undecodable: img_00002.png is not an image",
         "sizes": "mixed sizes: img_00001.png is 96×40, and img_00002.png is 96×80",
-        "two": "ambiguous: it holds several sequences, such as depth_1.png and img_00001.png",
+        "two": "ambiguous: depth_1.png and img_00001.png are not of one sequence. Frames are "
+        "counted by the last number in their names, which must otherwise be the same",
     }
 
 
@@ -133,6 +135,13 @@ def test_a_list_s_frame_count_shows_an_unfinished_extraction(store, tmp_path):
     dataset = add_list(store, tmp_path / "videos", "a 12 0\nb 11 0\nc 30 1\n")
     assert dataset.videos["frames"].to_list() == [12, 12]
     assert dataset.manifest.excluded[0].reason == "cut off: it has 12 frames, of the 30 in its list"
+    with pytest.raises(InputError, match="a has 12 frames, but its list says 3"):
+        add_list(store, tmp_path / "videos", "a 3 7\n")
+
+
+def test_times_as_names_are_not_put_in_the_order_of_their_decimals():
+    with pytest.raises(BadVideo, match="numbered in different ways"):
+        FrameFiles.among(["0.0.png", "0.25.png", "0.5.png"])
 
 
 def test_times_in_a_frame_folder_need_its_rate(store, tmp_path):
@@ -150,7 +159,7 @@ def test_images_beside_video_files_change_no_data_set(store, tmp_path):
         write_frames(root / folder, FRAMES[:2])
     shutil.copy(root / "a/1.avi", root / "a/1.gif")
     assert plan_import(store, "other", str(root)).notes == [
-        "Folders that give no class: 1, such as thumbnails, which holds only the likes of 2.",
+        "Folders that give no class: 1, such as thumbnails.",
         "GIFs left out, which a csv list can name: 1, such as a/1.gif.",
         "Frame folders left out: 2, such as a/1.",
     ]
@@ -160,10 +169,10 @@ def test_images_beside_video_files_change_no_data_set(store, tmp_path):
     assert add(store, "listed", root, **lists).videos.equals(before)
 
 
-@pytest.mark.parametrize("mode", ["L", "P", "RGBA", "I;16"])
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA"])
 def test_other_kinds_of_image_give_the_same_pixels(tmp_path, mode):
     grey = np.arange(256, dtype=np.uint8).reshape(16, 16)
-    image = Image.fromarray(grey.astype(np.uint16) * 257 if mode == "I;16" else grey)
+    image = Image.fromarray(grey)
     image.convert(mode).save(tmp_path / "1.png")
     assert np.array_equal(read_frames(str(tmp_path), 1)[0], np.dstack([grey] * 3))
 

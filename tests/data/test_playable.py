@@ -12,6 +12,7 @@ from tests.data.numbered_videos import frame_numbers, numbered_frames, write_vid
 from vcl.data.decode import read_frames
 from vcl.data.importers.plan import plan_import
 from vcl.data.summary import describe
+from vcl.errors import InputError
 
 FRAMES = numbered_frames(40)
 
@@ -87,14 +88,13 @@ def test_a_listed_file_is_tried_whatever_its_suffix(store, folder):
 
 def test_no_class_vanishes_without_a_note(store, folder):
     write_video(folder / "1.mp4", FRAMES)
-    for name in ("empty", "packed", "spoilt"):
+    for name in ("empty", "spoilt"):
         (folder.parent / name).mkdir()
-    (folder.parent / "packed/clips.rar").touch()
     (folder.parent / "spoilt/1.mp4").touch()
-    (folder.parent / "stir").symlink_to("unmounted/stir")
-    assert plan_import(store, "mine", str(folder.parent)).notes == [
-        "Folders that give no class: 2, such as empty, which holds nothing; packed, which holds "
-        "only the likes of clips.rar.",
-        "Broken links, which may be classes or videos: 1, such as stir.",
-    ]
     assert "classes with no usable video: spoilt" in describe(add(store, "mine", folder.parent))
+    (folder.parent / "stir").symlink_to("unmounted/stir")
+    with pytest.raises(InputError, match=r"'stir' would be left out.* a broken link"):
+        plan_import(store, "other", str(folder.parent))
+    assert plan_import(store, "other", str(folder.parent), allow_missing=True).notes == [
+        "Folders that give no class: 2, such as empty; stir."
+    ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import AddressOption, StoreOption, notify
+from vcl.cli.options import AddressOption, StoreOption
 
 app = typer.Typer(help="Add data sets, look at them, and remove them.", no_args_is_help=True)
 
@@ -17,12 +17,15 @@ def add(
     format: Annotated[
         str | None,
         typer.Option(
-            help="folders (the default), csv, ucf101, hmdb51, ssv2, kinetics, vclimb or "
-            "few-shot-lists."
+            help="folders, csv, ucf101, hmdb51, ssv2, kinetics, vclimb or few-shot-lists. "
+            "The default is folders, or csv with --annotations."
         ),
     ] = None,
     annotations: Annotated[
         list[str] | None, typer.Option(help="An annotation file, or a folder of them. Repeatable.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option(help="A list's headers, as in path=video_id,label=verb.")
     ] = None,
     split: Annotated[int, typer.Option(help="The official split of ucf101 or hmdb51: 1 to 3.")] = 1,
     class_names: Annotated[
@@ -39,59 +42,29 @@ def add(
         bool, typer.Option("--replace", help="Add a new version under a name that is taken.")
     ] = False,
     time_limit: Annotated[
-        float, typer.Option(min=1, max=86_400, help="Seconds that one video may take to decode.")
+        float, typer.Option(help="Seconds that one video may take to decode.")
     ] = 120,
     address: AddressOption = None,
     store: StoreOption = None,
 ) -> None:
     """Check the videos under a path or URL, and add them to the store. Repeat it to resume."""
-    import os
-    from functools import partial
+    from vcl.api import data
 
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from vcl.data.catalog import open_dataset
-    from vcl.data.importers.pipeline import import_dataset
-    from vcl.data.importers.plan import plan_import
-    from vcl.data.manifests import versions
-    from vcl.data.probe import probe_videos
-    from vcl.data.summary import describe, describe_changes
-    from vcl.errors import InputError
-    from vcl.store.store import Store
-
-    opened = Store(store)
-    plan = plan_import(
-        opened,
+    data.add_data(
         name,
         root,
         format=format,
-        annotations=annotations or [],
+        annotations=annotations,
+        columns=",".join(columns or []),
         split=split,
         class_names=class_names,
         class_split=class_split,
         allow_missing=allow_missing,
         replace=replace,
+        time_limit=time_limit,
+        address=address,
+        store=store,
     )
-    for note in plan.notes:
-        notify(note)
-    if address:
-        from vcl.tune.remote_probe import probe_on_cluster
-
-        probe = partial(probe_on_cluster, address=address, time_limit=time_limit)
-    else:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        probe = partial(probe_videos, workers=cores or 1, time_limit=time_limit)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task("Checking videos", total=len(plan.footage))
-        dataset = import_dataset(opened, plan, probe, lambda n: bar.update(task, completed=n))
-    print(describe(dataset))
-    if earlier := [it for it in versions(opened, name) if it < plan.version]:
-        try:
-            print(describe_changes(open_dataset(opened, f"{name}@{earlier[-1]}"), dataset))
-        except InputError:
-            notify("The version before this one is damaged, so the two cannot be compared.")
 
 
 @app.command()
@@ -101,34 +74,17 @@ def show(
     store: StoreOption = None,
 ) -> None:
     """Show a data set's counts, splits, missing and excluded videos, and leaks."""
-    import json
+    from vcl.api import data
 
-    from vcl.data.catalog import open_dataset
-    from vcl.data.summary import describe, known_datasets, summarise
-    from vcl.store.store import Store
-
-    opened = Store(store)
-    dataset, others = open_dataset(opened, name), known_datasets(opened)
-    if as_json:
-        print(json.dumps(summarise(dataset, others), indent=2, ensure_ascii=False))
-    else:
-        print(describe(dataset, others))
+    data.show_data(name, as_json=as_json, store=store)
 
 
 @app.command("list")
 def list_datasets(store: StoreOption = None) -> None:
     """List the store's data sets, and the benchmarks that are not added."""
-    from vcl.data.summary import known_datasets
-    from vcl.store.store import Store
+    from vcl.api import data
 
-    opened = Store(store)
-    if not opened.exists:
-        notify(opened.describe_absence())
-    datasets = known_datasets(opened)
-    width = max(len(dataset.reference) for dataset in datasets)
-    for dataset in datasets:
-        place = dataset.root or "not added"
-        print(f"{dataset.reference:<{width}} {len(dataset.classes):>4} classes  {place}")
+    data.list_data(store=store)
 
 
 @app.command()
@@ -138,14 +94,9 @@ def remove(
     store: StoreOption = None,
 ) -> None:
     """Show what depends on a data set, and with --yes remove its records. The videos stay."""
-    from vcl.maintenance.remove_dataset import DatasetRemoval
-    from vcl.store.store import Store
+    from vcl.api import data
 
-    removal = DatasetRemoval(Store(store), name)
-    print(removal.describe())
-    if yes:
-        removal.carry_out()
-    print(f"Removed {name}." if yes else "Nothing was removed. Add --yes to remove it.")
+    data.remove_data(name, yes=yes, store=store)
 
 
 @app.command("frames")
@@ -155,25 +106,6 @@ def save_frames(
     frames: Annotated[int, typer.Option(help="How many frames to take.")] = 8,
 ) -> None:
     """Save the frames that a model would get from a video: upright, before resizing."""
-    import numpy as np
-    from matplotlib.image import imsave
+    from vcl.api import data
 
-    from vcl.config.settings import MAX_FRAMES
-    from vcl.data.decode import read_frames
-    from vcl.errors import InputError
-
-    if out.suffix.lower() not in (".png", ".npy"):
-        raise InputError(f"--out is {out}. Use a name that ends in .png or .npy.")
-    if not 1 <= frames <= MAX_FRAMES:
-        raise InputError(f"--frames is {frames}. Use 1 to {MAX_FRAMES}.")
-    clip = read_frames(video, frames)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("wb") as file:
-            if out.suffix.lower() == ".npy":
-                np.save(file, clip)
-            else:
-                imsave(file, np.hstack(list(clip)), format="png")
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-    notify(f"Wrote {frames} frames of {clip.shape[2]}×{clip.shape[1]} to {out}")
+    data.save_frames(video, out, frames=frames)

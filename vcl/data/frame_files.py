@@ -38,10 +38,16 @@ class FrameFiles(NamedTuple):
             return None
         if len(kept) > 1:
             first, second = (min(series[key]).join(key) for key in kept[:2])
-            raise BadVideo(f"ambiguous: it holds several sequences, such as {first} and {second}")
+            raise BadVideo(
+                f"ambiguous: {first} and {second} are not of one sequence. Frames are counted by "
+                "the last number in their names, which must otherwise be the same"
+            )
         [(before, after)], digits = kept, series[kept[0]]
         width = min(map(len, digits))
-        if odd := [it for it in digits if str(int(it)).zfill(width) != it]:
+        odd = [number for number in digits if str(int(number)).zfill(width) != number]
+        if re.fullmatch(r"[0-9]+\.", before):  # As times, 0.25.png would come before 0.5.png.
+            odd = [number for number in digits if len(number) > width]
+        if odd:
             first, second = (before + it + after for it in (min(digits, key=len), min(odd)))
             raise BadVideo(f"ambiguous: {first} and {second} are numbered in different ways")
         pattern = f"%0{width}d".join(part.replace("%", "%%") for part in (before, after))

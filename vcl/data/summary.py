@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from vcl.config.text import printable
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
-from vcl.data.catalog import Dataset, open_dataset
+from vcl.data.catalog import Dataset
 from vcl.data.leaks import Leak, find_leaks, shared_classes
 from vcl.store.store import Store
 
@@ -18,10 +19,9 @@ _ITEMS_SHOWN = 12
 _PROMPTS_SHOWN = 5
 
 
-def known_datasets(store: Store) -> list[Dataset]:
-    """Those in the store, then `shapes`, then the benchmarks that are not added."""
-    names = dict.fromkeys([*manifests.stored_names(store), "shapes", *BENCHMARKS])
-    return [open_dataset(store, name) for name in names]
+def known_names(store: Store) -> list[str]:
+    """The data sets in the store, then `shapes`, then the benchmarks that are not added."""
+    return list(dict.fromkeys([*manifests.stored_names(store), "shapes", *BENCHMARKS]))
 
 
 def summarise(dataset: Dataset, others: Sequence[Dataset] = ()) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def describe(dataset: Dataset, others: Sequence[Dataset] = ()) -> str:
     """The summary for a terminal. Long lists are cut short."""
     lines = [dataset.reference]
     for title, text in _topics(dataset, summarise(dataset, others)):
-        lines.append(f"  {title:<10}" + textwrap.indent(text, " " * 12).lstrip())
+        lines.append(f"  {title:<10}" + textwrap.indent(printable(text), " " * 12).lstrip())
     return "\n".join(lines)
 
 
@@ -88,7 +88,7 @@ def describe_changes(old: Dataset, new: Dataset) -> str:
         changes.append("The videos and their labels are the same, so finished results still count.")
     if old.root != new.root:
         changes.append(f"The root was {old.root}")
-    return f"Since {old.reference}\n" + textwrap.indent("\n".join(changes), "  ")
+    return f"Since {old.reference}\n" + textwrap.indent(printable("\n".join(changes)), "  ")
 
 
 def _changed(kept: pl.DataFrame, before: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -113,8 +113,29 @@ def test_a_pickle_cannot_run_code(tmp_path):
 
 KINETICS = "label,youtube_id,time_start,time_end,split\n"
 MISTAKES = [
-    ("csv", {"l.csv": "clip,kind\nfirst,run\n"}, "l.csv: found no header. The first row must name"),
-    ("csv", {"l.csv": "Clips\nPath;Kind\na.mp4;run\n"}, "l.csv:2: the header has no column label"),
+    (
+        "csv",
+        {"l.csv": "clip,kind\nfirst,run\n"},
+        "l.csv:1: it has the columns clip, kind, but not path and label. It needs path, label.",
+    ),
+    (
+        "csv",
+        {"l.csv": "Clips\nPath;Kind\na.mp4;run\n"},
+        "l.csv:2: it has the columns Path, Kind, but not label",
+    ),
+    ("csv", {"l.csv": "a.mp4\nb.mp4\n"}, "l.csv:1: expected `path label`"),
+    ("csv", {"l.csv": "my clips\n"}, "l.csv: found no header. The first row must name"),
+    (
+        "csv",
+        {"l.csv": "id,scene,actions,length\nP1,Hall,c1 0 1,3.0"},
+        "columns id, scene, actions, len",
+    ),
+    ("csv", {"l.csv": '[{"path": "a", "label": 4}]'}, "JSON lists are not read"),
+    ("csv", {"l.csv": "path,label,label_2\na,b,c"}, "both label and label_2 hold labels"),
+    ("csv", {"l.csv": "path,verb,category\na,pour,move\nb,lift,move"}, "both category and verb"),
+    ("csv", {"l.csv": "path,label\n" + "a/" * 1001 + ",b"}, "l.csv:2: the path has over 2,000"),
+    ("csv", {"l.csv": "a" * 2001 + ".mp4 1"}, "l.csv:1: a line may have 2,000 characters at most"),
+    ("csv", {"l.csv": "path,label\n" + "a,b\n" * 1_000_001}, "over 1,000,000 rows"),
     ("csv", {"l.csv": "\n"}, "l.csv: it is empty"),
     ("ssv2", {"train.json": ""}, "train.json: it is empty"),
     ("ssv2", {"train.json": "[1,]"}, "no comments, code fences or trailing commas"),
@@ -122,6 +143,7 @@ MISTAKES = [
     ("csv", {"l.csv": "T\npath,label\n\na,b,c"}, "l.csv:4: this row has 3 cells, and the header 2"),
     ("csv", {"l.csv": "path,label\na.mp4,\n"}, "l.csv:2: the label is empty"),
     ("csv", {"l.csv": 'path,label\na,"b\nc,d\n'}, "l.csv:2: a quote"),
+    ("kinetics", {"v.csv": KINETICS + "run,-kYzxMKp514,1.000,1.010,val"}, "must be seconds"),
     ("csv", {"l.csv": 'path,label,note\na,b,"x\nc,d,y\n'}, "l.csv:2: a quote"),
     ("csv", {"l.csv": "path,label,subset\na,b,dev"}, "l.csv:2: the subset is 'dev'. Use train"),
     ("csv", {"l.csv": b"PK\3\4\0\0"}, "save a spreadsheet as CSV"),

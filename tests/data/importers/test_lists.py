@@ -92,8 +92,9 @@ WORDS = st.lists(st.text("ab1_é-", min_size=1, max_size=3), min_size=1, max_siz
 def test_a_bare_list_reads_what_was_written(tmp_path_factory, labels, form):
     path = tmp_path_factory.mktemp("list") / "list.txt"
     path.write_text("".join(form.format(*row) + "\n" for row in labels.items()))
-    rows = read_bare_list(AnnotationFile(str(path)), lambda it: f"c/{stem(it)}" in labels)
-    assert {f"c/{stem(row['path'])}": int(row["label"]) for _, row in rows} == labels
+    table = read_bare_list(AnnotationFile(str(path)), lambda it: f"c/{stem(it)}" in labels)
+    rows = zip(table.cells("path"), table.cells("label"), strict=True)
+    assert {f"c/{stem(path)}": int(label) for path, label in rows} == labels
 
 
 @pytest.mark.parametrize(
@@ -106,6 +107,8 @@ def test_a_bare_list_reads_what_was_written(tmp_path_factory, labels, form):
         ("n.txt", "fold 0\npour water 1"),
         ("n.csv", 'id,name,notes\n0,fold,x\n1,"pour water",y'),
         ("n.csv", "label;class\n0;fold\n1;pour water"),
+        ("n.csv", 'id,key,instances,category\n0,fold,"[a, b]",shape\n1,pour water,[c],move'),
+        ("n.csv", "id,category\n0,fold\n1,pour water"),
         ("n.json", '["fold", "pour water"]'),
         ("n.json", '{"0": "fold", "1": "pour water"}'),
         ("n.json", '{"pour water": "1", "fold": 0}'),
@@ -126,9 +129,10 @@ def test_numbered_folders_take_names_too(read, tmp_path):
     assert found == {"00/a.mp4": ("fold", "train"), "01/b.mp4": ("pour", "train")}
 
 
+@pytest.mark.parametrize("ids", ["7 3", "/m/0a /m/0b"])
 @pytest.mark.parametrize("header", ["label,class_name", "class,class_name", "label,Action"])
-def test_names_come_from_a_column(read, header):
-    text = f"path,{header}\nday 1/a 2.mp4,7,fold\nb.mp4,3,pour water"
+def test_names_come_from_a_column(read, header, ids):
+    text = f"path,{header}\nday 1/a 2.mp4,{{}},fold\nb.mp4,{{}},pour water".format(*ids.split())
     assert read(VIDEOS, {"lists/l.csv": text}) == NAMED
 
 
@@ -150,6 +154,19 @@ def test_other_columns_name_no_class(read, column):
         ("b.mp4 1", "fold\npour\nstir", "could be numbered from 0 or from 1"),
         ("b.mp4 pour", "fold\npour", "'pour' is no number. Leave out --class-names"),
         ("day 1/a 2.mp4 1", "1 fold\n2 day_1", "another class than their folder"),
+        (NUMBERED, "id,verb,category\n0,fold,shape\n1,pour,move", "--columns class_name=HEADER"),
+        (NUMBERED, "0, fold, shape\n1, pour, move", ":1: 'fold, shape' has more fields"),
+        (NUMBERED, "fold\tshape\npour\tmove", "has more fields than a name"),
+        (NUMBERED, "Clabel: 0; set: 21; (FX) leap\nClabel: 1; set: 21; turn", "has more fields"),
+        (NUMBERED, "My actions\nfold\npour", "'My actions' may be a header or class 0"),
+        (
+            "path,label,class_name\nb.mp4,0,fold\nc.mp4,1,",
+            None,
+            ":3: the class_name of the label 1",
+        ),
+        ("path,label,action\nb.mp4,0,fold\nc.mp4,1,", None, ":3: the action of the label 1 is"),
+        ("path,label,verb\nb,0,fold\nc,1,pour\nd,1,pour", None, "--columns class_name=verb"),
+        ("path,label,key,category\nb,0,fold,a\nc,1,pour,b\nd,1,pour,b", None, "key or category"),
         ("b.mp4 0 3", None, ":1: expected `path label` or `folder frames label`"),
         ("b 10 20 0", None, "A video has one label"),
         ("b.mp4 0\nday 1/a 2.mp4", None, ":2: expected `path label`"),
@@ -205,8 +222,11 @@ def test_one_metadata_file_for_all_subsets(read):
     ("line", "message"),
     [
         ('{"file_name": "b.mp4"', ":2: this is not valid JSON"),
-        ('{"file_name": "b.mp4", "text": "a man"}', ":2: the label is empty"),
-        ('{"file_name": "b.mp4", "label": [1, 2]}', ":2: the label is [1, 2]. Give one value"),
+        (
+            '{"file_name": "b.mp4", "text": "a man"}',
+            ":2: it has the columns file_name, text, but not label",
+        ),
+        ('{"file_name": "b.mp4", "label": [1, 2]}', "The label '[1, 2]' reads as a list"),
         ("[]", ":2: expected an object with the keys path and label"),
     ],
 )

@@ -124,11 +124,13 @@ def test_replace_adds_a_version_and_says_what_changed(store, root):
     assert incremental_pool(first, "train").digest == incremental_pool(second, "train").digest
 
 
-def test_something_something_classes_forbid_flips_under_any_name(store, tmp_path, root):
+def test_classes_with_a_direction_forbid_flips_under_any_name(store, tmp_path, root):
     ssv2 = write_videos(
         tmp_path / "s", ["Moving_something_up/1.avi", "Moving_something_down/2.avi"]
     )
     assert (add(store, "part", ssv2).may_flip, add(store, "mine", root).may_flip) == (False, True)
+    hands = write_videos(tmp_path / "h", ["WaveLeft/1.avi", "WaveRight/2.avi"])
+    assert not add(store, "hands", hands).may_flip
 
 
 def test_awkward_names_give_the_same_data_on_disk_and_in_s3(tmp_path, s3_url):

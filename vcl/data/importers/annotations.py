@@ -5,13 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from vcl.config.text import decode_text
 from vcl.errors import InputError
-from vcl.store.files import Files, read_url
+from vcl.store.files import Files
 
-MAX_BYTES = 2**30
+MAX_BYTES = 100 * 10**6
+MAX_ROWS = 1_000_000
+MAX_LINE = 2_000
 
 SUBSET_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -67,12 +71,16 @@ class AnnotationFile:
 
     def content(self) -> bytes:
         try:
-            return read_url(self.url)
+            file = Files(self.url)
+            if (file.size("") or 0) > MAX_BYTES:  # A web server may not tell.
+                raise self.error("it is over 100 MB, the limit for an annotation file. Split it.")
+            return file.read("")
         except FileNotFoundError as error:
             raise self.error("no such file.") from error
         except PermissionError as error:
             raise self.error("no permission to read it.") from error
 
+    @cached_property
     def text(self) -> str:
         text = decode_text(self.content())
         if "\0" in text:
@@ -80,12 +88,26 @@ class AnnotationFile:
         return text
 
     def json(self) -> Any:
-        return self._parse_json(self.text())
+        return self._parse_json(self.text)
+
+    def raw_lines(self) -> Iterator[str]:
+        if self.text.count("\n", 0, -1) > MAX_ROWS:  # The one more is a header.
+            raise self.error(f"it has over {MAX_ROWS:,} rows, which is the limit. Split it.")
+        return map(itemgetter(0), re.finditer(r".*\n|.+", self.text))
+
+    def filled_lines(self) -> Iterator[tuple[int, str]]:
+        """Numbered and stripped, without those that are blank or `# comments`."""
+        for number, line in enumerate(map(str.strip, self.raw_lines()), start=1):
+            # The names of some HMDB51 clips start with #, but none with # and a space.
+            if line.strip(";,| \t") and line[:2].rstrip() != "#":
+                if len(line) > MAX_LINE:
+                    raise self.error(f"a line may have {MAX_LINE:,} characters at most.", number)
+                yield number, line
 
     def json_lines(self) -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(self.text().split("\n"), start=1):
+        for number, line in enumerate(self.raw_lines(), start=1):
             if line.strip():
-                yield number, self._parse_json(line, number)
+                yield number, self._parse_json(line.rstrip(), number)
 
     def _parse_json(self, text: str, first_line: int = 1) -> Any:
         try:
@@ -98,23 +120,21 @@ class AnnotationFile:
                 "allows no comments, code fences or trailing commas.",
                 first_line + error.lineno - 1,
             ) from error
-        except RecursionError as error:
-            raise self.error("its JSON is nested too deeply.") from error
+        except InputError:
+            raise
+        except (RecursionError, ValueError) as error:
+            raise self.error("its JSON is nested too deeply, or has a huge number.") from error
 
     def lines(
         self, pattern: str, example: str, no_title: str = r"/|\.avi"
     ) -> Iterator[re.Match[str]]:
-        """A list's lines, matched. Blank lines, `# comments` and a title are skipped.
+        """A list's lines, matched. A title is skipped.
 
         A first line in which `no_title` is found is a mistaken row.
         """
         fits, started = re.compile(pattern), False
-        for number, raw in enumerate(self.text().split("\n"), start=1):
-            line = raw.strip().replace("\\", "/")
-            # The names of some HMDB51 clips start with #, but none with # and a space.
-            if not line.strip(";, \t") or line.split(maxsplit=1)[0] == "#":
-                continue
-            if match := fits.fullmatch(line):
+        for number, line in self.filled_lines():
+            if match := fits.fullmatch(line := line.replace("\\", "/")):
                 started = True
                 yield match
             elif started or re.search(no_title, line):
@@ -139,27 +159,18 @@ def find_annotations(
     """The file at a URL, or those in the folder there that fit the first pattern which any fits."""
     place = Files(url)
     try:
-        info = place.fs.info(place.locate(""))
-        is_folder = info["type"] == "directory"
-        found = place.fs.ls(place.locate(""), detail=True) if is_folder else [info]
+        if place.fs.info(place.locate(""))["type"] != "directory":
+            return [AnnotationFile(place.url)]
+        names = sorted(path.rpartition("/")[2] for path in place.fs.ls(place.locate(""), False))
     except FileNotFoundError as error:
         raise InputError(f"--annotations {url}: no such file or folder.") from error
     # Each filesystem lets its own client's exceptions through, and they share no base.
     except Exception as error:
         raise InputError(f"--annotations {url} cannot be read: {error}") from error
-    sizes = {
-        AnnotationFile(f"{place.url}/{name}" if is_folder else place.url): info["size"] or 0
-        for info in sorted(found, key=lambda info: info["name"])
-        if not (name := info["name"].rpartition("/")[2]).startswith(".") or not is_folder
-    }
-    files = list(sizes)
-    if is_folder:
-        files = [file for file in files if file != class_names]
-        fitting = ([file for file in files if it.fullmatch(file.name)] for it in patterns)
-        files = next(filter(None, fitting), [])
-    if not files:
-        raise InputError(f"{place.url} holds none of {wanted}. Name the folder that does.")
-    for file in files:
-        if sizes[file] > MAX_BYTES:
-            raise file.error("it is over 1 GiB, the limit for an annotation file. Split it.")
-    return files
+    files = [AnnotationFile(f"{place.url}/{name}") for name in names if not name.startswith(".")]
+    for pattern in patterns:
+        if found := [
+            file for file in files if pattern.fullmatch(file.name) and file != class_names
+        ]:
+            return found
+    raise InputError(f"{place.url} holds none of {wanted}. Name the folder that does.")

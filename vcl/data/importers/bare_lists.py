@@ -2,43 +2,41 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
-from itertools import takewhile
+from collections.abc import Callable
+from itertools import islice, takewhile
 
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.class_numbers import class_number
-from vcl.data.importers.file_names import is_video
-from vcl.data.importers.tables import TITLE_LINES
+from vcl.data.importers.file_names import SUFFIXES, is_video
+from vcl.data.importers.tables import TITLE_LINES, Table
 
 # V-JEPA takes `::` where paths hold spaces. Whitespace comes last, since paths may hold it.
 _SEPARATORS = ("\t", "::", ";", ",", "|")
+_END_OF_VIDEO = re.compile(rf'\.({SUFFIXES})"?\s', re.IGNORECASE)
 _LINES_TRIED = 200
 _MOST_CELLS = 8
 
 
-def read_bare_list(
-    file: AnnotationFile, exists: Callable[[str], bool]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Rows as `read_table` gives them, or none if the file does not look like such a list.
+def read_bare_list(file: AnnotationFile, exists: Callable[[str], bool]) -> Table:
+    """It has no rows if the file does not look like such a list.
 
     `exists` says whether a path is under the root, which tells `take 2 0` from `take 40 0`.
     """
-    lines = [line.strip() for line in file.text().split("\n")]
-    numbered = [
-        (number, line)
-        for number, line in enumerate(lines, start=1)
-        if line.strip(",;| ") and line.split(maxsplit=1)[0] != "#"
-    ]
-    split = _splitter([line for _, line in numbered[:_LINES_TRIED]], exists)
-    started = False
-    for number, line in numbered:
+    lines = dict(file.filled_lines())
+    split, last = (
+        _splitter(list(islice(lines.values(), _LINES_TRIED)), exists),
+        max(lines, default=0),
+    )
+    table = Table(file, [], {"path": [], "frames": [], "label": []})
+    for number, line in lines.items():
         cells = split(line)
-        set_apart = number < numbered[-1][0] and not lines[number].strip(",;| ")
-        if started or _starts_list(cells, exists, set_apart):
-            started = True
-            yield number, _row(file, number, cells)
+        if table.lines or _starts_list(cells, exists, number < last and number + 1 not in lines):
+            table.lines.append(number)
+            for column, cell in zip(table.columns.values(), _row(file, number, cells), strict=True):
+                column.append(cell)
         elif number >= TITLE_LINES:
-            return
+            break
+    return table
 
 
 def _starts_list(cells: list[str], exists: Callable[[str], bool], set_apart: bool) -> bool:
@@ -49,11 +47,11 @@ def _starts_list(cells: list[str], exists: Callable[[str], bool], set_apart: boo
     return len(cells) > 1 and class_number(cells[-1]) is not None and not set_apart
 
 
-def _row(file: AnnotationFile, line: int, cells: list[str]) -> dict[str, str]:
+def _row(file: AnnotationFile, line: int, cells: list[str]) -> list[str]:
     if len(cells) == 2:
-        return {"path": cells[0], "label": cells[1]}
+        return [cells[0], "", cells[1]]
     if len(cells) == 3 and re.fullmatch(r"[0-9]{1,9}", cells[1]) and not is_video(cells[0]):
-        return {"path": cells[0], "frames": cells[1], "label": cells[2]}
+        return cells
     raise file.error(
         f"expected `path label` or `folder frames label`, not {' '.join(cells)[:120]!r}. A video "
         "has one label. For other columns, add a header such as path,start,end,label.",
@@ -75,7 +73,7 @@ def _splitter(lines: list[str], exists: Callable[[str], bool]) -> Callable[[str]
 def _by_separator(separator: str) -> Callable[[str], list[str]]:
     def split(line: str) -> list[str]:
         if '"' in line and len(separator) == 1:
-            cells = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         else:
             cells = line.split(separator)
         return [cells[0].strip(), *filter(None, map(str.strip, cells[1:]))]
@@ -87,11 +85,8 @@ def _by_spaces(after_path: int) -> Callable[[str], list[str]]:
     """A path ends at a video's suffix, or else a fixed number of words before the line does."""
 
     def split(line: str) -> list[str]:
-        ends = (
-            gap for gap in re.finditer(r"\s+", line) if is_video(line[: gap.start()].strip('"'))
-        )
-        if gap := next(ends, None):
-            path, words = line[: gap.start()], line[gap.end() :].split()
+        if gap := _END_OF_VIDEO.search(line):
+            path, words = line[: gap.end()].rstrip(), line[gap.end() :].split()
         elif is_video(line):
             return [line]
         else:

@@ -1,7 +1,7 @@
 """`--class-names`: the names that numbered classes stand for."""
 
-import contextlib
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import dropwhile
@@ -11,13 +11,14 @@ from vcl.data.class_names import NUMBER_PREFIX, spelling_key
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.file_names import parent
 from vcl.data.importers.listing import Listing
-from vcl.data.importers.tables import NoHeader, read_table
+from vcl.data.importers.tables import Columns, NoHeader, read_table, title_of
 
-_HEADERS = ["class_name", "class", "classes", "label_name", "action", "category", "names"]
-_COLUMNS = {"id": ["index", "idx", "number", "class_id", "label_id"], "name": _HEADERS}
+_HEADERS = ["class_name", "class", "classes", "label_name", "action", "names", "key", "class_key"]
+_IDS = ["index", "idx", "number", "class_id", "label_id", "verb_id", "noun_id"]
+_MORE_COLUMNS = re.compile(r"[;|\t]|,\S|[a-z]:\s*\d", re.I)
 _NUMBERED_LINES = (
-    r'"?(?P<number>(?:PREFIX)?[0-9]{1,9})\.?"?[\s,;:|]+(?P<name>.+)',
-    r'(?P<name>.+?)[\s,;:|]+"?(?P<number>(?:PREFIX)?[0-9]{1,9})"?',
+    r'"?(?P<number>(?:PREFIX)?[0-9]{1,9})\.?"?(?P<gap>[\s,;:|]+)(?P<name>.+)',
+    r'(?P<name>.+?)(?<![\s,;:|])(?P<gap>[\s,;:|]++)"?(?P<number>(?:PREFIX)?[0-9]{1,9})"?',
 )
 _CODE = re.compile(rf"((?:{NUMBER_PREFIX})[ _-]?)([0-9]{{1,9}})", re.I)
 
@@ -35,13 +36,13 @@ def _split_code(label: Any) -> tuple[str, int | None]:
 
 
 def _numbers_and_names(
-    file: AnnotationFile, labels: list[str]
+    file: AnnotationFile, labels: list[str], header: str
 ) -> tuple[dict[str, int], dict[int, str]]:
     codes = {label: _split_code(label) for label in labels}
     numbers = {label: number for label, (_, number) in codes.items() if number is not None}
     prefix, *other_prefixes = {prefix for prefix, _ in codes.values()}
     if len(numbers) == len(labels) and not other_prefixes:
-        return numbers, _read_names(file, set(numbers.values()), prefix)
+        return numbers, _read_names(file, set(numbers.values()), prefix, header)
     # `A1` and `B1` have no order, so only a mapping can name them.
     content = file.json() if file.name.lower().endswith(".json") else None
     if isinstance(content, dict) and all(isinstance(content.get(it), str) for it in labels):
@@ -55,8 +56,10 @@ def _numbers_and_names(
     )
 
 
-def name_classes(listing: Listing, file: AnnotationFile) -> Listing:
-    numbers, names = _numbers_and_names(file, sorted({entry.label for entry in listing.entries}))
+def name_classes(listing: Listing, file: AnnotationFile, header: str) -> Listing:
+    """`header` is that of the column of names, if the user gave it."""
+    labels = sorted({entry.label for entry in listing.entries})
+    numbers, names = _numbers_and_names(file, labels, header)
     if unnamed := set(numbers.values()) - names.keys():
         raise file.error(
             f"it names the classes {min(names)} to {max(names)}, but not {min(unnamed)}. "
@@ -65,9 +68,9 @@ def name_classes(listing: Listing, file: AnnotationFile) -> Listing:
         )
     name_of = {label: names[number] for label, number in numbers.items()}
     if len(set(name_of.values())) < len(set(numbers.values())):
-        repeated = max(name_of.values(), key=list(name_of.values()).count)
+        [(repeated, _)] = Counter(names[number] for number in set(numbers.values())).most_common(1)
         raise file.error(f"it gives the name {repeated!r} to two classes. Rename one.")
-    unused = [name for number, name in names.items() if number not in numbers.values()]
+    unused = [names[number] for number in sorted(names.keys() - numbers.values())]
     note = f"Class names that no label has: {len(unused):,}, such as {unused[0]}." if unused else ""
     named = replace(
         listing,
@@ -84,7 +87,7 @@ def name_classes(listing: Listing, file: AnnotationFile) -> Listing:
     return named
 
 
-def _read_names(file: AnnotationFile, used: set[int], prefix: str) -> dict[int, str]:
+def _read_names(file: AnnotationFile, used: set[int], prefix: str, header: str) -> dict[int, str]:
     if file.name.lower().endswith(".json"):
         content = file.json()
         if isinstance(content, list) and content and all(isinstance(it, str) for it in content):
@@ -94,15 +97,20 @@ def _read_names(file: AnnotationFile, used: set[int], prefix: str) -> dict[int, 
             if way and all(_split_code(n)[1] is not None and isinstance(it, str) for n, it in way):
                 return _by_number(file, ((None, number, name) for number, name in way))
         raise file.error("expected [names], {number: name} or {name: number}.")
-    with contextlib.suppress(NoHeader):
-        rows = read_table(file, _COLUMNS)
-        return _by_number(file, ((line, row["id"], row["name"]) for line, row in rows))
-    return _from_lines(file, used, prefix)
+    chosen = {"name": header} if header else {}
+    try:
+        table = read_table(file, Columns({"id": _IDS, "name": _HEADERS}, ["id", "name"], chosen))
+    except NoHeader as error:
+        if header:
+            raise file.error(
+                f"it needs the columns id and {header}, but has {', '.join(error.header)}."
+            ) from None
+        return _from_lines(file, used, prefix)
+    return _by_number(file, zip(table.lines, table.cells("id"), table.cells("name"), strict=True))
 
 
 def _from_lines(file: AnnotationFile, used: set[int], prefix: str) -> dict[int, str]:
-    stripped = enumerate((line.strip(" \t,;") for line in file.text().split("\n")), start=1)
-    lines = [(number, line) for number, line in stripped if line and not line.startswith("# ")]
+    lines = [(number, line.strip(" \t,;")) for number, line in file.filled_lines()]
     for template in _NUMBERED_LINES:
         form = re.compile(template.replace("PREFIX", re.escape(prefix)), re.I)
         matches = [(number, form.fullmatch(line)) for number, line in lines]
@@ -110,13 +118,32 @@ def _from_lines(file: AnnotationFile, used: set[int], prefix: str) -> dict[int, 
             listed = list(dropwhile(lambda it: it[1] is None, matches))
             if odd := [number for number, match in listed if match is None]:
                 raise file.error("the other lines have a number and a name, but not this.", odd[0])
-            return _by_number(file, ((n, it["number"], it["name"]) for n, it in listed if it))
+            rows = [(number, match) for number, match in listed if match]
+            commas = all("," in match["gap"] and "," in match["name"] for _, match in rows)
+            _check_plain(file, [(number, match["name"]) for number, match in rows], commas)
+            return _by_number(file, ((n, match["number"], match["name"]) for n, match in rows))
     # A title stands apart from the names, which follow one another.
     gaps = [place for place in range(1, len(lines)) if lines[place][0] > lines[place - 1][0] + 1]
-    names = [line for _, line in lines[gaps[0] if gaps == [1] and len(lines) > 2 else 0 :]]
-    if names and names[0].lower().replace(" ", "_") in (*_HEADERS, "name", "label", "labels"):
-        del names[0]
-    return _in_order(file, names, used)
+    named = lines[gaps == [1] and len(lines) > 2 :]
+    if named and title_of(named[0][1]) in (*_HEADERS, "name", "label", "labels", "category"):
+        del named[0]
+    _check_plain(file, named, False)
+    if min(used) == 0 and len(named) == len(lines) == max(used) + 2:
+        raise file.error(
+            f"it has one line more than the labels need, so {named[0][1]!r} may be a header or "
+            "class 0. Remove a header, or write each class's number before its name."
+        )
+    return _in_order(file, [name for _, name in named], used)
+
+
+def _check_plain(file: AnnotationFile, names: list[tuple[int, str]], commas: bool) -> None:
+    for line, name in names:
+        if (commas or _MORE_COLUMNS.search(name)) and not re.fullmatch(r'"[^"]*"', name):
+            raise file.error(
+                f"{name[:120]!r} has more fields than a name. Keep only each class's number and "
+                "name. In a table, say which column holds the names: --columns class_name=HEADER.",
+                line,
+            )
 
 
 def _in_order(file: AnnotationFile, names: list[str], used: set[int]) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """Lists of `path` and `label`: CSV files, lists with no header, and Hugging Face's metadata."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,30 +16,22 @@ from vcl.data.importers.bare_lists import read_bare_list
 from vcl.data.importers.class_numbers import class_number
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.matching import PathIndex
-from vcl.data.importers.notes import counted
-from vcl.data.importers.tables import NoHeader, read_records, read_table, subset_of
-from vcl.data.importers.times import (
-    TIME_COLUMNS,
-    check_time_columns,
-    other_numbers,
-    segment_of,
-    with_from_and_to,
-)
+from vcl.data.importers.name_columns import names_of_labels
+from vcl.data.importers.tables import Columns, NoHeader, Table, read_records, read_table, title_of
+from vcl.data.importers.times import TIME_COLUMNS, segments_of
+from vcl.errors import InputError
 from vcl.store.files import absolute_url
 
-Row = tuple[int, dict[str, str]]
-
-_COLUMNS = {
+COLUMNS = {
     "path": ["video", "video_path", "file", "file_path", "filepath", "file_name", "filename"],
     "label": ["class", "class_name", "action", "category"],
+    "class_name": ["classname", "label_name", "label_text", "action_name"],
     "subset": ["split"],
     "group": ["source_group"],
+    "frames": [],
     **TIME_COLUMNS,
 }
-_OPTIONAL = ["subset", "group", *TIME_COLUMNS]
-_NAME_COLUMNS = ("class_name", "classname", "label_name", "label_text", "action_name")
-# These may also be something else, such as a coarser category.
-_POSSIBLE_NAME_COLUMNS = ("class", "action", "category", "category_name", "name", "text")
+_OTHER_LABEL = re.compile(r"(label|class|action)_?\d|(label|class|action|verb)(_id|_class)?|labels")
 _METADATA = re.compile(r"metadata\.(csv|jsonl)", re.IGNORECASE)
 _OTHER_LISTS = r"metadata\.jsonl|(.*[\W_])?(train|val|test).*\.(txt|list|jsonl)"
 _SUBSET_HINT = re.compile(r"(?<![a-z])(train|val|test)")
@@ -46,25 +39,39 @@ _SUBSET_HINT = re.compile(r"(?<![a-z])(train|val|test)")
 
 def parse(source: Source) -> Listing:
     index, files = PathIndex(source), _lists(source)
-    entries, rows = [], []
+    # With --class-names, that file has the column of names.
+    chosen = {**source.columns, **({"class_name": ""} if source.class_names else {})}
+    columns = Columns(COLUMNS, ["path", "label"], chosen)
+    entries, tables = list[ListedVideo](), []
     has_subset: dict[AnnotationFile, bool] = {}
     for file in files:
         locate = _locator(file, source, index)
-        read = _read(file, lambda name: bool(index.find(locate(name))))  # noqa: B023
-        with_from_and_to([row for _, row in read])
-        check_time_columns(file, list(dict.fromkeys(title for _, row in read for title in row)))
-        paths = [locate(row["path"]) for _, row in read]
-        subsets = _subsets(file, paths, source.root, files)
-        for (line, row), path, subset in zip(read, paths, subsets, strict=True):
-            has_subset[file] = has_subset.get(file) or "subset" in row or subset is not None
-            entries.append(_entry(file, line, row, path, subset or "train"))
-            rows.append((file, line, row))
+        table = _read(file, columns, lambda name: bool(index.find(locate(name))))  # noqa: B023
+        labels = {cell: " ".join(cell.split()) for cell in set(table.columns["label"])}
+        table.columns["label"] = [labels[cell] for cell in table.columns["label"]]
+        paths = list(map(locate, table.columns["path"]))
+        own = "subset" in table.columns
+        subsets = table.subsets() if own else _subsets(file, paths, source.root, files)
+        if paths:
+            has_subset[file] = any(subsets)
+        entries += map(
+            ListedVideo,
+            paths,
+            table.columns["label"],
+            (subset or "train" for subset in subsets),
+            # `Anna` and `anna` as two groups would hide a leak.
+            (group.casefold() or None for group in table.cells("group")),
+            segments_of(table, chosen),
+            (class_number(count) if count else None for count in table.cells("frames")),
+        )
+        tables.append(table)
     _check_subsets(has_subset)
-    numbers = {} if source.class_names else _names_in_column(entries, rows)
-    if numbers:
-        entries = [entry._replace(label=numbers[entry.label]) for entry in entries]
-    entries, note = _without_variants(entries, rows)
-    return Listing(entries, by_path=True, numbers=numbers, notes=[note] if note else [])
+    names = names_of_labels(tables, look_further="class_name" not in chosen)
+    if names:
+        entries = [entry._replace(label=names[entry.label]) for entry in entries]
+    # Ids such as EPIC-Kitchens' `P01_01` stand for files of those names, in any folder.
+    by_path = any("/" in entry.name or index.find(entry.name) for entry in entries)
+    return Listing(entries, by_path=by_path, numbers=names)
 
 
 def _lists(source: Source) -> list[AnnotationFile]:
@@ -81,19 +88,43 @@ def _lists(source: Source) -> list[AnnotationFile]:
     return source.annotation_files(r".*\.[ct]sv", wanted, otherwise=_OTHER_LISTS)
 
 
-def _read(file: AnnotationFile, exists: Callable[[str], bool]) -> list[Row]:
+def _read(file: AnnotationFile, columns: Columns, exists: Callable[[str], bool]) -> Table:
     if file.name.lower().endswith(".jsonl"):
-        return list(read_records(file, _COLUMNS, _OPTIONAL))
+        return read_records(file, columns)
+    if re.match(r'\s*(\[\s*[\[{"\]]|\{\s*")', file.text):
+        raise file.error(
+            "JSON lists are not read. Save it as CSV, or as a .jsonl file with an object on each "
+            "line. For Something-Something, pass --format ssv2."
+        )
+    if re.search(r"_test_split\d\.txt$", file.name):
+        raise file.error("HMDB51's lists have flags in place of labels. Pass --format hmdb51.")
     try:
-        return list(read_table(file, _COLUMNS, _OPTIONAL))
+        return _with_one_label(read_table(file, columns), columns)
     except NoHeader as no_header:
-        try:
-            return list(read_table(file, _COLUMNS, _OPTIONAL, delimiters=" "))
-        except NoHeader:
-            # A header that lacks one column is not a title above a list.
-            if not no_header.partial and (rows := list(read_bare_list(file, exists))):
-                return rows
+        with contextlib.suppress(NoHeader):
+            return read_table(file, columns, delimiters=" ")
+        # A header that lacks one column is not a title above a list.
+        if not no_header.partial and not any(columns.chosen.values()):
+            with contextlib.suppress(*[InputError] if no_header.header else []):
+                if (table := read_bare_list(file, exists)).lines:
+                    return table
         raise
+
+
+def _with_one_label(table: Table, columns: Columns) -> Table:
+    """Refuses a second label, and a `category` that stands in for finer labels beside it."""
+    labels = table.columns["label"]
+    for header in () if "label" in columns.chosen else table.others:
+        if _OTHER_LABEL.fullmatch(title := title_of(header)):
+            pairs = set(zip(labels, table.others[header], strict=True))
+            if title[-1].isdigit() or (
+                table.headers["label"] == "category" and len(pairs) > len(set(labels))
+            ):
+                raise table.file.error(
+                    f"both {table.headers['label']} and {header} hold labels, but a video has one "
+                    "label. Choose with --columns label=HEADER."
+                )
+    return table
 
 
 def _locator(file: AnnotationFile, source: Source, index: PathIndex) -> Callable[[str], str]:
@@ -108,21 +139,6 @@ def _locator(file: AnnotationFile, source: Source, index: PathIndex) -> Callable
         return next((it for it in choices if index.find(it)), choices[0])
 
     return locate
-
-
-def _entry(
-    file: AnnotationFile, line: int, row: dict[str, str], path: str, subset: str
-) -> ListedVideo:
-    frames = row.get("frames", "")
-    return ListedVideo(
-        path,
-        " ".join(row["label"].split()),
-        subset_of(file, line, row.get("subset", subset)),
-        # `Anna` and `anna` as two groups would hide a leak.
-        row.get("group", "").casefold() or None,
-        segment := segment_of(file, line, row),
-        int(frames) if re.fullmatch(r"[0-9]{1,9}", frames) and not segment else None,
-    )
 
 
 def _subsets(
@@ -157,60 +173,3 @@ def _check_subsets(has_subset: dict[AnnotationFile, bool]) -> None:
                 "its name does not say if it is train, val or test, and the lists seem to be "
                 "divided so. Rename it or its folder, or give it a column subset."
             )
-
-
-def _without_variants(
-    entries: list[ListedVideo], rows: list[tuple[AnnotationFile, int, dict[str, str]]]
-) -> tuple[list[ListedVideo], str]:
-    """Rows that differ only in numbers under unknown headers may be segments. Also a note."""
-    first: dict[ListedVideo, dict[str, str]] = {}
-    kept, variants = [], []
-    for entry, (file, line, row) in zip(entries, rows, strict=True):
-        earlier = first.setdefault(entry, row)
-        columns = [] if earlier is row else other_numbers(earlier, row, _COLUMNS)
-        # One column may be a score, and `id` a row's number.
-        measures = [it for it in columns if not re.search(r"(^|_)(id|idx|index|unnamed_0|)$", it)]
-        if len(measures) > 1 and not entry.segment:
-            raise file.error(
-                f"{entry.name} is listed again with another {measures[0]} and {measures[1]}. If "
-                "they are times, name the columns start and end. If not, keep one row.",
-                line,
-            )
-        if columns:
-            variants.append(f"{entry.name}, in the column {(measures or columns)[0]!r}")
-        else:
-            kept.append(entry)
-    return kept, counted("Videos listed again with other numbers, read once", variants)
-
-
-def _names_in_column(
-    entries: list[ListedVideo], rows: list[tuple[AnnotationFile, int, dict[str, str]]]
-) -> dict[str, str]:
-    """Where labels are numbers, the name that another column gives each. Empty if none does."""
-    labels = {entry.label for entry in entries}
-    if any(class_number(label) is None for label in labels):
-        return {}
-    for column in (*_NAME_COLUMNS, *_POSSIBLE_NAME_COLUMNS):
-        names: dict[str, str] = {}
-        owners: dict[str, str] = {}
-        for entry, (file, line, row) in zip(entries, rows, strict=True):
-            if not (name := " ".join(row.get(column, "").split())):
-                continue
-            paired = names.setdefault(entry.label, name), owners.setdefault(name, entry.label)
-            if paired == (name, entry.label):
-                continue
-            if column in _NAME_COLUMNS:
-                raise file.error(
-                    f"the label {entry.label} has the {column} {name!r}, but an earlier row pairs "
-                    f"{paired[1]} with {paired[0]!r}. Correct one, or use --class-names.",
-                    line,
-                )
-            break
-        else:
-            # With one video in each class, a column of captions would pair up too.
-            trusted = (
-                column in _NAME_COLUMNS or column not in ("name", "text") or len(labels) < len(rows)
-            )
-            if names.keys() == labels and trusted:
-                return names
-    return {}

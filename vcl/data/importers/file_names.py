@@ -2,11 +2,11 @@
 
 import re
 
-_SUFFIXES = (
+SUFFIXES = (
     "3g2|3gp|apng|asf|avi|divx|dv|f4v|flv|gif|h264|h265|hevc|ivf|m1v|m2ts|m2v|m4v|mjpeg|mjpg|mkv|"
     "mov|mp4|mpeg|mpg|mts|mxf|nut|ogv|qt|rm|rmvb|ts|vob|webm|wmv|y4m"
 )
-_SUFFIX = re.compile(rf"(\.({_SUFFIXES}))+$", re.IGNORECASE)
+_SUFFIX = re.compile(rf"(\.({SUFFIXES})){{1,4}}$", re.IGNORECASE)
 _KINETICS = re.compile(r"([\w-]{11})_\d{6}_\d{6}", re.ASCII)
 _UCF101 = re.compile(r"v_([A-Za-z]+)_g(\d\d)_c\d\d")
 _HMDB51 = re.compile(r"(.+)_[fuhl]_[cn]m_np\d+_[a-z]{2}_[a-z]{3}_\d+")

@@ -17,16 +17,21 @@ from vcl.data.importers.annotations import (
 from vcl.data.importers.class_splits import class_on_two_sides, classes_by_subset
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.importers.notes import counted
+from vcl.data.importers.walk import BROKEN_LINK
 from vcl.data.video import Excluded
 from vcl.errors import InputError
 
 _LAYOUT = "The format `folders` needs ROOT/class/video or ROOT/train|val|test/class/video."
-_OR_LIST = "For another layout, list the videos and use --format csv and --annotations."
+_OR_LIST = "For another layout, list the videos, and name the list with --annotations."
 # `videos` and `rawframes_256`.
 _WRAPPER = re.compile(rf"({STORAGE_WORDS}){DETAILS}", re.I)
 _SHARD = re.compile(r"(part|split|set|fold|shard|batch|chunk)[\W_]*\d+", re.I)
 # A data set of signed words has classes with these names.
 _ORDINARY_WORDS = {"video", "data", "raw", *SUBSET_WORDS}
+_NO_CLASS = re.compile(
+    rf"(thumb(nail)?|preview|asset|doc|figure|archive)s?|{_WRAPPER.pattern}", re.I
+)
+_ARCHIVE = re.compile(r"\.(rar|zip|7z|tar|tgz|gz)$", re.I)
 _FOLDERS_SHOWN = 12
 
 
@@ -46,7 +51,7 @@ class _Place(NamedTuple):
 def parse(source: Source) -> Listing:
     if source.annotations:
         raise InputError("The format `folders` reads no annotations. Name theirs with --format.")
-    folders = {path: path.split("/")[:-1] for path in source.distinct_paths()}
+    folders = {path: path.split("/")[:-1] for path in source.best(source.without_flow())}
     subsets = _subset_folders(source, list(folders.values()))
     places, excluded = [], []
     for place in _places(source, folders, subsets):
@@ -149,15 +154,22 @@ def _with_inner_subsets(source: Source, places: list[_Place]) -> list[_Place]:
 
 
 def _no_class(source: Source, places: list[_Place]) -> str:
-    """A note on the folders that stand beside the classes, and may have been meant as some."""
+    """A note on the folders beside the classes. One that may be a class is not passed over."""
     parents, classes = {it.above for it in places}, {it.below[0] for it in places}
+    unread = set(source.paths) - {place.path for place in places}
     unused: dict[str, str] = {}
-    for path in sorted([*source.others, *set(source.paths) - {it.path for it in places}]):
+    for path in sorted([*source.others, *unread]):
         for parent in filter(path.startswith, parents):
             name, slash, rest = path.removeprefix(parent).partition("/")
-            if slash and name not in classes:
-                held = f"only the likes of {rest}" if rest else "nothing"
-                unused.setdefault(name, f"{parent}{name}, which holds {held}")
+            if not slash or name in classes:
+                continue
+            may_be_class = path in unread or _ARCHIVE.search(rest) or rest == BROKEN_LINK
+            if may_be_class and not _NO_CLASS.fullmatch(name) and not source.allow_missing:
+                raise InputError(
+                    f"The class {name!r} would be left out, since it has no video like the other "
+                    f"classes', only {rest}. Mend it, or pass --allow-missing to import the rest."
+                )
+            unused.setdefault(name, parent + name)
     return counted("Folders that give no class", unused.values(), shown=_FOLDERS_SHOWN)
 
 

@@ -1,7 +1,7 @@
 """What a format is given, and what it returns."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class Listing:
     tasks: list[list[str]] = field(default_factory=list)
     excluded: list[Excluded] = field(default_factory=list)
     numbers: dict[str, str] = field(default_factory=dict)
-    """The name of each class that the annotations give as a number."""
+    """The name of each class that the annotations give as a number, or as another id."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -45,7 +45,7 @@ class Source:
     name: str = ""
     root: str = ""
     paths: Sequence[str] = ()
-    """The video files and frame folders under the root."""
+    """The video files and frame folders under the root, optical flow among them."""
     frame_folders: Collection[str] = ()
     flow_folders: Collection[str] = ()
     others: Collection[str] = ()
@@ -55,20 +55,26 @@ class Source:
     split: int = 1
     """Which of the three official splits of UCF101 or HMDB51."""
     class_names: AnnotationFile | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The header of each column that `--columns` names."""
+    allow_missing: bool = False
 
-    def distinct_paths(self) -> list[str]:
-        """For formats with no list: video files, else frame folders, else GIFs, else flow.
+    def without_flow(self) -> list[str]:
+        paths = [path for path in self.paths if path not in self.flow_folders]
+        if self.paths and not paths:
+            raise InputError(
+                f"{self.root} holds only optical flow, such as {self.paths[0]}. Check ROOT. "
+                "To read flow as video, give its paths in a csv list."
+            )
+        return paths
 
-        Beside an earlier kind, a later one is a preview or was extracted from it.
-        """
-
-        def rank(path: str) -> int:
-            if path in self.frame_folders:
-                return 3 if path in self.flow_folders else 1
-            return 2 if is_gif(path) else 0
-
-        best = min(map(rank, self.paths), default=0)
-        return [path for path in self.paths if rank(path) == best]
+    def best(self, paths: list[str]) -> list[str]:
+        """Video files, else the frames that were extracted from them, else their preview GIFs."""
+        if len(paths) < 2:
+            return paths
+        ranks = [1 if path in self.frame_folders else 2 * is_gif(path) for path in paths]
+        best = min(ranks)
+        return [path for path, rank in zip(paths, ranks, strict=True) if rank == best]
 
     def annotation_files(
         self, pattern: str, wanted: str, otherwise: str = ""

@@ -3,12 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from vcl.data.class_names import spelling_key
 from vcl.data.importers.file_names import (
-    is_gif,
     is_hmdb51,
     parent,
     source_group,
@@ -30,7 +29,7 @@ class Matches:
     """By path. A path has several if they are segments of it."""
     missing: list[ListedVideo] = field(default_factory=list)
     copies: list[list[str]] = field(default_factory=list)
-    """Where several files fit one video. The first of each was taken."""
+    """Where a video is there in several containers. The first of each was taken."""
     repeats: int = 0
     """Lines that say again what another line says."""
     respelt: dict[str, str] = field(default_factory=dict)
@@ -44,8 +43,8 @@ class Matches:
 
 
 def match_files(listing: Listing, source: Source) -> Matches:
-    index = PathIndex(source) if listing.by_path else _NameIndex(listing, source.paths)
-    fitting = [_best(index.candidates(entry), source.frame_folders) for entry in listing.entries]
+    index = PathIndex(source) if listing.by_path else _NameIndex(listing, source.without_flow())
+    fitting = [source.best(index.candidates(entry)) for entry in listing.entries]
     matches = Matches(respelt=_respelt(listing.entries, fitting, source))
     seen: dict[Hashable, ListedVideo] = {}
     for entry, candidates in zip(listing.entries, fitting, strict=True):
@@ -66,17 +65,19 @@ def match_files(listing: Listing, source: Source) -> Matches:
             continue
         seen[key] = entry
         if len(candidates) > 1 and path not in matches.found:
+            _check_one_place(entry, candidates)
             matches.copies.append(candidates)
         matches.found.setdefault(path, []).append(entry)
     return matches
 
 
-def _best(paths: list[str], frame_folders: Collection[str]) -> list[str]:
-    """A video file goes before the frames that were extracted from it, and those before a GIF."""
-    if len(paths) < 2:
-        return paths
-    ranks = [2 if is_gif(path) else int(path in frame_folders) for path in paths]
-    return [path for path, rank in zip(paths, ranks, strict=True) if rank == min(ranks)]
+def _check_one_place(entry: ListedVideo, paths: list[str]) -> None:
+    """Beside each other, files of one name are one video in two containers."""
+    if other := [path for path in paths if without_suffix(path) != without_suffix(paths[0])]:
+        raise InputError(
+            f"Both {paths[0]} and {other[0]} fit {entry.name}. Use a ROOT that holds only one of "
+            "them, or give the paths in a csv list."
+        )
 
 
 def _segment(entry: ListedVideo, path: str) -> Segment | None:
@@ -104,12 +105,10 @@ def _respelt(
     if not names:
         return {}
     taken, files = {stem(path) for paths in fitting for path in paths}, defaultdict(list)
-    for path in source.paths:
+    for path in source.without_flow():
         if stem(path) not in taken:
             files[spelling_key(stem(path))].append(path)
-    pairs = (
-        (list(listed), _best(files[key], source.frame_folders)) for key, listed in names.items()
-    )
+    pairs = ((list(listed), source.best(files[key])) for key, listed in names.items())
     return {listed[0]: paths[0] for listed, paths in pairs if len(listed) == len(paths) == 1}
 
 
@@ -117,8 +116,11 @@ def _check_agreement(path: str, first: ListedVideo, second: ListedVideo) -> None
     if (first.label, first.subset) != (second.label, second.subset):
         raise InputError(
             f"The annotations list {path} twice: as {first.label!r} in {first.subset}, and as "
-            f"{second.label!r} in {second.subset}. Keep one, and name only one split's lists."
+            f"{second.label!r} in {second.subset}. A video has one label and one subset. Keep "
+            "one, and name only one split's lists."
         )
+    if first.group != second.group:
+        raise InputError(f"The annotations list {path} in two groups. Keep one.")
 
 
 def _fold(name: str) -> str:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Collection
 
+from vcl.config.text import printable
 from vcl.data.class_names import are_numbers, readable
 from vcl.data.importers.file_names import is_gif
 from vcl.data.importers.listing import Listing
@@ -12,39 +13,29 @@ from vcl.data.importers.walk import Contents
 
 def import_notes(listing: Listing, matches: Matches, contents: Contents) -> list[str]:
     unlisted = contents.videos.keys() - matches.found - {item.path for item in listing.excluded}
+    flow, unlisted = unlisted & contents.flow_folders, unlisted - contents.flow_folders
     folders = unlisted & {*contents.frame_folders, *contents.faults}
     gifs = set(filter(is_gif, unlisted - folders))
     used = {path: it for path, it in contents.frame_folders.items() if path in matches.found}
     gaps = [f"{path}, which {gap}" for path, it in used.items() if (gap := it.gap())]
-    # TSN counts the frames that have optical flow, which is one fewer.
-    longer = [
-        f"{path}, with {count:,} against {listed:,}"
-        for path, it in used.items()
-        if (listed := matches.found[path][0].frames) and (count := len(it.numbers())) > listed + 1
-    ]
+    copies = [" and ".join(paths) for paths in matches.copies]
     respelt = [f"{path} for {name}" for name, path in matches.respelt.items()]
     notes = [
         *listing.notes,
         counted("Video files left out", unlisted - folders - gifs),
         counted("GIFs left out, which a csv list can name", gifs),
-        counted("Frame folders left out", folders - contents.flow_folders),
-        counted("Folders of optical flow left out", folders & contents.flow_folders),
-        counted("Broken links, which may be classes or videos", contents.broken_links, shown=12),
+        counted("Frame folders left out", folders),
+        counted("Optical flow and other sensors' streams left out", flow),
         counted("Frame folders with gaps, read without those frames", gaps),
-        counted("Frame folders with more frames than their list says, read in full", longer),
+        counted("Videos in several containers, read from the first", copies),
         counted("Files that differ from their listed names in punctuation", respelt),
         describe_other_times(matches),
     ]
-    if copies := matches.copies:
-        notes.append(
-            f"Videos that several files fit: {len(copies):,}. The first file in sorted order "
-            f"is used: {copies[0][0]}, for one, and not {copies[0][1]}."
-        )
     if matches.repeats:
         notes.append(f"Repeated lines, read once: {matches.repeats:,}.")
     if are_numbers([readable(name) for name in {entry.label for entry in listing.entries}]):
         notes.append("The class names are numbers. For prompts, name them with --class-names FILE.")
-    return [note for note in notes if note]
+    return [printable(note) for note in notes if note]
 
 
 def describe_other_times(matches: Matches) -> str:

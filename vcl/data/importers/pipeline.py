@@ -8,7 +8,7 @@ import polars as pl
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import Dataset, open_dataset
-from vcl.data.class_names import readable, spelling_key
+from vcl.data.class_names import has_mirror_pair, prompt_texts, spelling_key
 from vcl.data.importers import reserved
 from vcl.data.importers.checkpoint import Checkpoint
 from vcl.data.importers.plan import ImportPlan
@@ -33,12 +33,13 @@ def import_dataset(
     store.check_writable()
     checkpoint = Checkpoint(store, plan.name, plan.root, plan.stamps)
     videos, excluded = _check_videos(plan, checkpoint, probe, progress)
+    _check_cut_alike(plan, videos, excluded)
+    _check_in_seconds(plan, excluded)
     if not videos:
         raise InputError(
             f"None of the videos under {plan.root} can be used. "
             f"{excluded[0].path}, for one: {excluded[0].reason}"
         )
-    _check_cut_alike(plan, videos, excluded)
     rows = _rows(plan, videos)
     classes = set(rows["class"].unique())
     if plan.name in BENCHMARKS:
@@ -74,6 +75,19 @@ def _check_videos(
     return videos, excluded
 
 
+def _check_in_seconds(plan: ImportPlan, excluded: list[Excluded]) -> None:
+    """Of times in a smaller unit, the early ones would pass for seconds."""
+    segments = [entry.segment for entry in plan.matches.entries if entry.segment]
+    late = [item for item in excluded if item.reason.startswith("out of range")]
+    whole_numbers = all(segment.start % 1 == segment.end % 1 == 0 for segment in segments)
+    if plan.format == "csv" and len(late) > len(segments) * (0.2 if whole_numbers else 0.5):
+        raise InputError(
+            f"{len(late):,} of the {len(segments):,} segments end after their videos do. "
+            f"{late[0].path}, for one, is {late[0].reason}. Are the times frame numbers or "
+            "milliseconds? Give start and end in seconds, or remove those rows."
+        )
+
+
 def _check_cut_alike(plan: ImportPlan, videos: list[Video], excluded: list[Excluded]) -> None:
     """Where some of a list's files are already cut, the others may be too."""
     if plan.format != "csv" or any(len(it.segments) > 1 for it in plan.footage):
@@ -84,8 +98,8 @@ def _check_cut_alike(plan: ImportPlan, videos: list[Video], excluded: list[Exclu
     if cut and doubtful:
         raise InputError(
             f"{min(it.path for it in cut)} is already cut to its times, but {min(doubtful)} does "
-            "not have its row's length. If all files are cut, remove the columns start and end. "
-            "If only some are, leave their times empty."
+            "not have its row's length. If all files are cut, pass --columns start= to read them "
+            "whole. If only some are, leave their times empty."
         )
 
 
@@ -105,14 +119,15 @@ def _manifest(plan: ImportPlan, classes: set[str], excluded: list[Excluded]) -> 
     def present(names: list[str]) -> list[str]:
         return [name for name in names if name in classes]
 
-    directional = {spelling_key(name) for name in BENCHMARKS["ssv2"].classes}
+    texts, ssv2 = prompt_texts(classes), set(map(spelling_key, BENCHMARKS["ssv2"].classes))
+    directional = plan.format == "ssv2" or not ssv2.isdisjoint(map(spelling_key, classes))
     return Manifest(
         root=plan.root,
         format=plan.format,
-        texts={name: readable(name) for name in sorted(classes)},
+        texts=texts,
         class_split={split: present(names) for split, names in plan.class_split.items()},
         tasks=[present(task) for task in plan.listing.tasks if present(task)],
-        may_flip=plan.format != "ssv2" and directional.isdisjoint(map(spelling_key, classes)),
+        may_flip=not directional and not has_mirror_pair(texts.values()),
         excluded=sorted([*plan.listing.excluded, *excluded], key=lambda item: item.path),
         missing=plan.missing,
         empty_classes=sorted({entry.label for entry in plan.listing.entries} - classes),

@@ -1,7 +1,7 @@
 """The quick half of an import: all that can be checked without opening a video."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vcl.data import manifests
@@ -9,10 +9,11 @@ from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import open_dataset
 from vcl.data.class_names import are_numbers, readable
 from vcl.data.frame_files import FrameFiles
-from vcl.data.importers import reserved
+from vcl.data.importers import labels, reserved
 from vcl.data.importers.annotations import AnnotationFile
 from vcl.data.importers.class_numbers import name_classes
 from vcl.data.importers.class_splits import came_from_subsets, choose_class_split, keep_class_split
+from vcl.data.importers.csv_list import COLUMNS
 from vcl.data.importers.formats import FORMATS, WITH_OFFICIAL_SPLITS
 from vcl.data.importers.listing import Listing, Source
 from vcl.data.importers.matching import Matches, match_files
@@ -21,7 +22,7 @@ from vcl.data.importers.walk import Contents, find_videos
 from vcl.data.probe import Footage
 from vcl.data.segments import Segment
 from vcl.data.shapes.actions import is_shapes
-from vcl.errors import InputError, did_you_mean
+from vcl.errors import InputError, check_choice, did_you_mean
 from vcl.store.files import absolute_url
 from vcl.store.store import Store, check_name
 
@@ -57,6 +58,7 @@ def plan_import(
     *,
     format: str | None = None,
     annotations: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
     split: int = 1,
     class_names: str | None = None,
     class_split: str | None = None,
@@ -65,8 +67,16 @@ def plan_import(
 ) -> ImportPlan:
     """Read the annotations and find their videos, or say what is wrong. Nothing is written."""
     benchmark = BENCHMARKS.get(name)
-    format = format or (benchmark.format if benchmark and annotations else "folders")
+    columns = columns or {}
+    for_list = columns.keys() - ({"class_name"} if class_names else set())
+    if not format:
+        official = benchmark.format if benchmark and not for_list else "csv"
+        format = official if annotations or for_list else "folders"
     _check_options(name, format, split, class_split)
+    for column in for_list:
+        if format != "csv":
+            raise InputError(f"--columns is for the format csv, and not for {format}.")
+        check_choice(column, COLUMNS, "--columns has no column", "Its columns")
     version, earlier = _next_version(store, name, replace), manifests.versions(store, name)
     root = absolute_url(root)
     contents = find_videos(root)
@@ -80,10 +90,15 @@ def plan_import(
         annotations=annotations,
         split=split,
         class_names=AnnotationFile(absolute_url(class_names)) if class_names else None,
+        columns=columns,
+        allow_missing=allow_missing,
     )
-    listing = _read_listing(source, format, allow_missing)
+    listing = _read_listing(source, format)
     matches = match_files(listing, source)
-    _check_missing(source, matches, allow_missing)
+    _check_missing(source, matches)
+    flow = contents.flow_folders.intersection(matches.found, contents.frame_folders)
+    if 0 < len(flow) < len(matches.found):
+        raise InputError(f"{min(flow)} is optical flow, but other listed videos are not.")
     present = {entry.label for entry in matches.entries}
     if benchmark:
         reserved.check_classes(benchmark, present)
@@ -111,22 +126,26 @@ def plan_import(
     )
 
 
-def _read_listing(source: Source, format: str, allow_missing: bool) -> Listing:
+def _read_listing(source: Source, format: str) -> Listing:
     listing = FORMATS[format](source)
     if not listing.entries:
         raise InputError(
             f"Read as {format}, {', '.join(source.annotations) or source.root} lists no labelled "
             "videos. Check --format and --annotations."
         )
+    written = listing.numbers or {entry.label for entry in listing.entries}
+    labels.check_plain(written)
+    if format in ("csv", "kinetics", "ssv2"):
+        labels.check_one_each(written)
     # Few-shot lists that number the classes of each split have been given their names already.
-    named = format == "few-shot-lists" and not are_numbers(
-        {readable(it.label) for it in listing.entries}
-    )
+    named = format == "few-shot-lists" and not are_numbers(set(map(readable, written)))
     if source.class_names and not named:
-        listing = name_classes(listing, source.class_names)
+        listing = name_classes(listing, source.class_names, source.columns.get("class_name", ""))
     if source.name in BENCHMARKS:
-        listing = reserved.bind(BENCHMARKS[source.name], listing, allow_missing)
-    _check_spellings({entry.label for entry in listing.entries})
+        listing = reserved.bind(BENCHMARKS[source.name], listing, source.allow_missing)
+    classes = {entry.label for entry in listing.entries}
+    labels.check_plain(classes)
+    labels.check_distinct(classes)
     return listing
 
 
@@ -175,7 +194,15 @@ def _faults(matches: Matches, contents: Contents) -> dict[str, str]:
     faults = {path: it for path, it in contents.faults.items() if path in matches.found}
     for path, [entry, *_] in matches.found.items():
         folder = contents.frame_folders.get(path)
-        if folder and entry.frames and (count := len(folder.numbers())) < entry.frames:
+        if not folder or entry.frames is None or entry.segment:
+            continue
+        # TSN counts the frames that have optical flow, which is one fewer.
+        if (count := len(folder.numbers())) > entry.frames + 1:
+            raise InputError(
+                f"{path} has {count:,} frames, but its list says {entry.frames:,}. Correct the "
+                "counts, or remove them. If that is a label or a time, give the list a header."
+            )
+        if count < entry.frames:
             faults[path] = f"cut off: it has {count:,} frames, of the {entry.frames:,} in its list"
     return faults
 
@@ -212,18 +239,7 @@ def _next_version(store: Store, name: str, replace: bool) -> int:
     return version
 
 
-def _check_spellings(classes: set[str]) -> None:
-    named: dict[str, str] = {}
-    for name in sorted(classes):
-        first = named.setdefault(readable(name), name)
-        if first != name:
-            raise InputError(
-                f"The classes {first!r} and {name!r} both read as {readable(name)!r}. "
-                "Spell them alike if they are one class, and rename one if not."
-            )
-
-
-def _check_missing(source: Source, matches: Matches, allow_missing: bool) -> None:
+def _check_missing(source: Source, matches: Matches) -> None:
     missing, other_times = matches.missing, describe_other_times(matches)
     aside = f"{other_times} " if other_times else ""
     if not matches.found:
@@ -232,7 +248,7 @@ def _check_missing(source: Source, matches: Matches, allow_missing: bool) -> Non
             f"have names like {missing[0].name}, and the folder like {source.paths[0]}. "
             f"{aside}Check ROOT and --annotations."
         )
-    if missing and not allow_missing:
+    if missing and not source.allow_missing:
         counts = Counter(entry.label for entry in missing)
         worst = ", ".join(f"{name} {n:,}" for name, n in counts.most_common(_CLASSES_SHOWN))
         more = len(counts) - _CLASSES_SHOWN

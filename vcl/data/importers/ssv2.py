@@ -45,13 +45,13 @@ def parse(source: Source) -> Listing:
 def _labelled_ids(file: AnnotationFile) -> list[ListedVideo]:
     subset = file.subset or ("test" if "answers" in file.name.lower() else None)
     # Jester lists its classes in labels.csv, and its test videos without their labels.
-    if not subset and file.name.lower().endswith("labels.csv") and ";" not in file.text():
+    if not subset and file.name.lower().endswith("labels.csv") and ";" not in file.text:
         return []
-    if subset == "test" and re.fullmatch(r"\s*\d[\d\s]*", file.text()):
+    if subset == "test" and re.fullmatch(r"\s*+\d[\d\s]*+", file.text):
         return []
     subset = subset or file.required_subset()
     lines = file.lines(_ID_AND_LABEL, "1420;Closing something", no_title=_NO_HEADER)
-    return [ListedVideo(line[1], _class(" ".join(line[2].split())), subset) for line in lines]
+    return [ListedVideo(line[1], _class(line[2]), subset) for line in lines]
 
 
 def _videos(file: AnnotationFile, records: Any) -> list[ListedVideo]:
@@ -68,4 +68,4 @@ def _videos(file: AnnotationFile, records: Any) -> list[ListedVideo]:
 
 
 def _class(template: str) -> str:
-    return template.replace("[", "").replace("]", "").strip()
+    return " ".join(template.replace("[", "").replace("]", "").split())

@@ -4,6 +4,7 @@ from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.importers.file_names import stem, ucf101_source
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.video import Excluded
+from vcl.errors import InputError
 
 _TEST_GROUPS = 7
 _LINE = r"(?P<path>(?:.*/)?(?P<label>[^/]+)/[^/\s,;]+)(?:[\s,;]+\d+)?"
@@ -28,9 +29,11 @@ def _from_file_names(source: Source) -> Listing:
     """Official split 1 tests on groups 1 to 7, split 2 on the next seven, and so on."""
     # The class HandstandPushups has files named v_HandStandPushups.
     spellings = {name.lower(): name for name in BENCHMARKS["ucf101"].classes}
-    entries, excluded = [], []
-    for path in source.distinct_paths():
+    entries, excluded, first_of = [], [], dict[str, str]()
+    for path in source.best(source.without_flow()):
         if found := ucf101_source(stem(path)):
+            if (first := first_of.setdefault(stem(path), path)) != path:
+                raise InputError(f"{first} and {path} are one clip. Use a ROOT that holds it once.")
             label, group = found
             subset = "test" if (group - 1) // _TEST_GROUPS + 1 == source.split else "train"
             entries.append(ListedVideo(path, spellings.get(label.lower(), label), subset))

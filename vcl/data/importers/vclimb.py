@@ -9,14 +9,13 @@ from typing import Annotated, Any, Literal, NoReturn
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from vcl.data.importers.annotations import AnnotationFile
+from vcl.data.importers.annotations import MAX_ROWS, AnnotationFile
 from vcl.data.importers.class_splits import class_on_two_sides
 from vcl.data.importers.listing import ListedVideo, Listing, Source
 from vcl.data.segments import MAX_FPS, MAX_SECONDS, Segment
 from vcl.errors import InputError
 
 _SHAPE = "{subset: [{class: [video ids, or dicts of filename, t_start and t_end]} for each task]}"
-_MAX_ITEMS = 10_000_000
 _Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 
 
@@ -89,5 +88,5 @@ def _check_size(file: AnnotationFile, split: Any) -> None:
     for tasks in split.values():
         for task in tasks:
             items += 1 + len(task) + sum(map(len, task.values()))
-            if items > _MAX_ITEMS:
-                raise file.error(f"it lists over {_MAX_ITEMS:,} videos, which is the limit.")
+            if items > MAX_ROWS:
+                raise file.error(f"it lists over {MAX_ROWS:,} videos, which is the limit.")

@@ -8,18 +8,27 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from vcl.data.decode import check_file_size
 from vcl.data.frame_files import FRAME_NAME, MAX_IMAGE_BYTES, FrameFiles, is_flow
-from vcl.data.importers.file_names import is_gif, is_hidden, is_video
+from vcl.data.importers.annotations import DETAILS
+from vcl.data.importers.file_names import is_gif, is_hidden, is_video, without_suffix
 from vcl.data.video import BadVideo
 from vcl.errors import InputError, StorageError
 from vcl.store.files import Files
 
+BROKEN_LINK = "a broken link"
+"""What such a link is said to hold, since it may have been a folder."""
 _VERSION_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "mtime")
-_FLOW_FOLDER = re.compile(r"(optical|tvl1)?[\W_]?flows?([\W_]?[xyuv])?", re.I)
-_RGB_FOLDER = re.compile(r"rgb.*|(raw)?frames|images?|imgs?|i|jpe?gs?", re.I)
+_FLOW = re.compile(r"[\W_]?(optical|tvl1|(?<![a-z]))[\W_]?flows?([\W_]?[xyuv])?(?![a-z])", re.I)
+_OTHER_SENSOR = re.compile(rf"(depth|thermal|infrared|ir|masks?){DETAILS}|[xyuv]", re.I)
+_RGB = re.compile(
+    rf"(.*[\W_])?(rgb.*|(jpe?gs?|(raw)?frames){DETAILS})|colou?r|images?|imgs?|videos?", re.I
+)
+# Among more names than this, `flow` and `video` are classes.
+_MOST_STREAMS = 6
 
 
 @dataclass
@@ -30,10 +39,9 @@ class Contents:
     faults: dict[str, str] = field(default_factory=dict)
     """The other frame folders, and why each cannot be used."""
     flow_folders: set[str] = field(default_factory=set)
-    """Those of either kind that hold only optical flow."""
+    """The videos that are optical flow, or what another sensor recorded beside the RGB."""
     others: dict[str, str] = field(default_factory=dict)
     """The stamps of the remaining files, and of empty folders, which end in a slash."""
-    broken_links: list[str] = field(default_factory=list)
 
 
 class _File(NamedTuple):
@@ -100,14 +108,14 @@ def _sort_out(files: Iterable[_File]) -> Contents:
         elif folder and FRAME_NAME.fullmatch(name):
             images[folder].add(name, file)
         elif file.broken:
-            contents.broken_links.append(file.path)
+            contents.others[f"{file.path}/{BROKEN_LINK}"] = ""
         else:
             contents.others[file.path] = file.stamp
     # Images beside video files are thumbnails, but a GIF among many images is their preview.
     gifs = Counter(path.rpartition("/")[0] for path in contents.videos if is_gif(path))
     with_films = {path.rpartition("/")[0] for path in contents.videos if not is_gif(path)}
     folders = {it for it in images.keys() - with_films if len(images[it].names) > gifs[it]}
-    contents.flow_folders = _named_for_flow(folders)
+    contents.flow_folders = _named_for_flow([*contents.videos, *folders], folders)
     for folder in folders:
         found = images[folder]
         if all(map(is_flow, found.names)):
@@ -124,20 +132,30 @@ def _sort_out(files: Iterable[_File]) -> Contents:
     return contents
 
 
-def _named_for_flow(folders: Collection[str]) -> set[str]:
-    """Higher up, `flow` may be a class, unless it stands beside `rgb` or in a frame folder."""
-    steps = {}
-    for folder in folders:
-        parts = folder.split("/")
-        steps[folder] = [("/".join(parts[:depth]), name) for depth, name in enumerate(parts)]
-    with_rgb = {above for it in steps.values() for above, name in it if _RGB_FOLDER.fullmatch(name)}
-    with_rgb.update(folders)
+def _named_for_flow(videos: Collection[str], frame_folders: Collection[str]) -> set[str]:
+    """`flow` may be a class, so it must also stand where optical flow does."""
+    inside: dict[str, set[str]] = defaultdict(set)
+    for video in videos:
+        above, _, name = without_suffix(video).rpartition("/")
+        while name and name not in inside[above]:
+            inside[above].add(name)
+            above, _, name = above.rpartition("/")
+    places = set()
+    for above, names in inside.items():
+        few = len(names) <= _MOST_STREAMS
+        beside_rgb = above in frame_folders or (few and any(map(_RGB.fullmatch, names)))
+        for name in names:
+            place = f"{above}/{name}".lstrip("/")
+            if _FLOW.search(name):
+                below, rest = inside.get(place, set()), _FLOW.sub("", name)
+                alone = not below and (rest in names or (not rest and place in frame_folders))
+                if beside_rgb or alone or (below and below <= {"u", "v", "x", "y"}):
+                    places.add(place)
+            elif beside_rgb and _OTHER_SENSOR.fullmatch(name) and above not in frame_folders:
+                places.add(place)
+    steps = {video: without_suffix(video).split("/") for video in videos} if places else {}
     return {
-        folder
-        for folder, path in steps.items()
-        for above, name in path
-        if (_FLOW_FOLDER.fullmatch(name) and (above in with_rgb or (above, name) == path[-1]))
-        or (name in ("u", "v", "x", "y") and f"{above}/rgb" in folders)
+        video for video in steps if places.intersection(accumulate(steps[video], "{}/{}".format))
     }
 
 
