@@ -37,14 +37,20 @@ COSTEP = INCREMENTAL | {
 PAPERS = {"p2a": P2A, "costep": COSTEP}
 
 
-def add_four_shapes(store_url, folder):
+def write_four_shapes(folder):
     """The data set of `INCREMENTAL`: four actions, with five training and three test videos."""
     for action in ("ball_bouncing", "three_rings_shaking", "box_fading_in", "bar_swinging"):
         for subset, count in (("train", 5), ("test", 3)):
             (folder / subset / action).mkdir(parents=True)
             for path in (f"{subset}/{action}/{number:02}.avi" for number in range(count)):
                 (folder / path).write_bytes(video_bytes("shapes", path))
-    added = vcl_command("data", "add", "four-shapes", folder, "--store", store_url)
+    return folder
+
+
+def add_four_shapes(store_url, folder):
+    added = vcl_command(
+        "data", "add", "four-shapes", write_four_shapes(folder), "--store", store_url
+    )
     assert added.returncode == 0, added.stderr
 
 

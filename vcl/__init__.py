@@ -7,10 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vcl.api.data import add_data, move_data
     from vcl.api.figures import plot, tensorboard, write_report
     from vcl.api.models import export, load, predict
     from vcl.api.steps import explain, logs, status
-    from vcl.api.sweeps import cancel, estimate, plan, run
+    from vcl.api.sweeps import cancel, estimate, keep, plan, run
     from vcl.api.tables import compare, predictions, results, table
     from vcl.backbones.own.spec import BackboneSpec
     from vcl.config.section import AddedLater, EvaluationOnly
@@ -41,14 +42,17 @@ __all__ = [
     "RunError",
     "Stage",
     "View",
+    "add_data",
     "cancel",
     "compare",
     "estimate",
     "explain",
     "export",
+    "keep",
     "load",
     "logs",
     "method_spec",
+    "move_data",
     "plan",
     "plot",
     "predict",
@@ -64,10 +68,11 @@ __all__ = [
 # Names are imported on first use, so that a command loads only what it needs, and a sweep file's
 # plug-in plans without torch.
 _HOMES = {
+    "api.data": "add_data move_data",
     "api.figures": "plot tensorboard write_report",
     "api.models": "export load predict",
     "api.steps": "explain logs status",
-    "api.sweeps": "cancel estimate plan run",
+    "api.sweeps": "cancel estimate keep plan run",
     "api.tables": "compare predictions results table",
     "backbones.own.spec": "BackboneSpec",
     "config.section": "AddedLater EvaluationOnly",

@@ -21,7 +21,19 @@ def indices_on(device: torch.device, indices: Sequence[int] | np.ndarray) -> Ten
     return torch.tensor(indices, dtype=torch.long).to(device, non_blocking=True)
 
 
+def resolve_precision(precision: str, device: torch.device) -> str:
+    if precision != "auto":
+        return precision
+    if device.type != "cuda":
+        return "fp32"
+    return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+
+
 def autocast_dtype(precision: str, device: torch.device) -> str | None:
-    if precision == "auto" and device.type == "cuda":
-        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return {"bf16": "bfloat16", "fp16": "float16"}.get(precision)
+    return {"bf16": "bfloat16", "fp16": "float16"}.get(resolve_precision(precision, device))
+
+
+def torch_dtype(precision: str, device: torch.device) -> torch.dtype | None:
+    """What to autocast to. None is fp32."""
+    name = autocast_dtype(precision, device)
+    return getattr(torch, name) if name else None

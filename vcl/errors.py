@@ -2,11 +2,15 @@
 
 import difflib
 import importlib
+import re
 import sys
 from collections.abc import Collection, Iterable
 from types import ModuleType
 
 from vcl.credentials import redact
+
+# Terminals act on these, XML forbids them, or they turn the text around them.
+_CONTROL = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class InputError(ValueError):
@@ -54,7 +58,12 @@ class StorageError(OSError):
 
 def notify(message: str) -> None:
     """Standard output is for results, so all else goes to standard error."""
-    print(redact(message), file=sys.stderr)
+    print(printable(redact(message)), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """With each control character but the line feed spelt out, as JSON would."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:

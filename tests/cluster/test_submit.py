@@ -98,7 +98,7 @@ def test_only_a_volume_that_pods_share_may_hold_a_store(volume, shared, tmp_path
 
 
 def test_videos_on_the_laptop_are_refused(tmp_path, s3_url):
-    store, classes = Store(s3_url), [f"class {number}" for number in range(10)]
+    store, classes = Store(s3_url), list("abcdefghij")
     store.initialise()
     split = {"train": classes[:5], "val": [], "test": classes[5:]}
     stored(store, "mine", grid(classes, 8), class_split=split)

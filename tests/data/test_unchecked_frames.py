@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import re
 
 import numpy as np
 import polars as pl
@@ -130,25 +129,17 @@ def test_features_of_wrong_clips_are_not_used(new_store, tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("without_ray")
-@pytest.mark.parametrize(("decoder", "warnings"), [("decord", 1), ("pyav", 0)])
-def test_finished_results_that_may_rest_on_wrong_frames_are_flagged(
-    new_store, tmp_path, capsys, decoder, warnings
-):
-    def count_warnings():
-        capsys.readouterr()
-        vcl.table(sweep, store=store.url)
-        warning = "wrong frames from 32 of the videos of four-shapes.* --redo evaluate"
-        return len(re.findall(warning, capsys.readouterr().err))
-
+@pytest.mark.parametrize(("decoder", "status"), [("decord", "outdated"), ("pyav", "done")])
+def test_results_that_may_rest_on_wrong_frames_are_outdated(new_store, tmp_path, decoder, status):
     store = new_store()
     sweep = write_sweep(tmp_path / "s.yaml", SWEEP | {"data.frames": 2})
     as_first_release(store, "four-shapes", decoder)
-    vcl.run(sweep, store=store.url)
-    assert count_warnings() == 0
+    assert vcl.run(sweep, store=store.url, name="old")["status"][0] == "done"
     for name in store.files.names("done"):
         marker = json.loads(store.files.read(f"done/{name}"))
-        marker.pop("checksums", None)
+        marker |= {"checksums": {}, "code": None, "source_hash": "ae55dffb098f"}
         store.files.write(f"done/{name}", json.dumps(marker).encode())
-    assert count_warnings() == warnings
-    vcl.run(sweep, store=store.url, redo="evaluate")
-    assert count_warnings() == 0
+    assert vcl.keep(sweep, store=store.url) == {"train": 0, "evaluate": 0}
+    for name in (sweep, "old"):
+        assert vcl.table(name, store=store.url)["status"][0] == status
+    assert vcl.run(sweep, store=store.url)["status"][0] == "done"

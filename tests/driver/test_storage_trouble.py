@@ -25,6 +25,7 @@ from vcl.search.trials import Rung, TrialLog
 from vcl.store.attempt import Attempt
 from vcl.store.cancellations import Cancellation, Cancellations, write_cancellation
 from vcl.store.files import Files
+from vcl.store.records import CodeVersion
 from vcl.store.store import Store
 from vcl.worker.execute import execute
 from vcl.worker.job import StepResult
@@ -85,8 +86,10 @@ def test_a_searchs_requests_grow_with_its_trials_and_no_faster(
                 Attempt.new(store, job.step.id).fail("Behind.", status="stopped")
                 dispatcher.ended(job, StepResult("stopped"))
                 continue
-            plan = SimpleNamespace(steps={job.step.id: job.step}, source_hashes={"p2a": ""})
-            finish_step(store, plan, job.step.id, {"accuracy": 50.0})
+            plan = SimpleNamespace(
+                steps={job.step.id: job.step}, source_hashes={"p2a": "1a7478010b18"}
+            )
+            finish_step(store, plan, job.step.id, {"accuracy": 50.0}, code=CodeVersion())
             dispatcher.ended(job, StepResult("done"))
 
     monkeypatch.setattr(backends.InProcess, "run", run)

@@ -166,12 +166,14 @@ def test_an_evaluation_whose_training_was_redone_is_refused():
     train_id, eval_id = vcl.results("few-shot", store=store)["train_id", "eval_id"].row(1)
     marker = json.loads((store / f"done/{train_id}.0.json").read_text())
     redone = marker | {"generation": 1, "attempt": "20270101T000000000000-abcdef"}
+    attempts = store / "steps" / train_id
+    shutil.copytree(attempts / marker["attempt"], attempts / redone["attempt"])
     (store / f"done/{train_id}.1.json").write_text(json.dumps(redone))
     with pytest.raises(vcl.InputError, match="its training has been redone"):
         vcl.export(eval_id, "model", store=store)
 
 
-def test_a_folders_code_runs_only_when_it_is_named_and_holds_no_password(capsys):
+def test_a_folders_code_runs_only_when_it_is_named_and_holds_no_password():
     top = 'open("ran", "w").close()\nSOURCE = "https://me:PASSWORD@127.0.0.1/notes"'
     code = write_plug_in(Path("own.py"), top=top)
     assert "code/own.py" in run_and_export({"method.name": "own"}, code=code)
@@ -181,16 +183,35 @@ def test_a_folders_code_runs_only_when_it_is_named_and_holds_no_password(capsys)
         vcl.predict("model", "new", examples="examples")
     assert not Path("ran").exists()
 
-    capsys.readouterr()
     frame = vcl.predict("model", "new", examples="examples", code="model/code/own.py")
     assert frame["predicted"].to_list() == ["rings", "balls"]
-    assert "has changed" not in capsys.readouterr().err
-    vcl.predict("model", "new", examples="examples", code=write_plug_in(code, score="-scores"))
-    assert "own has changed since this model was made" in capsys.readouterr().err
+    edited = write_plug_in(code, top=top, score="-scores")
+    with pytest.raises(vcl.InputError, match="model was made with other code of own"):
+        vcl.predict("model", "new", examples="examples", code=edited)
+
+
+def test_scores_that_are_not_numbers_are_refused():
+    code = write_plug_in(Path("own.py"), score="scores / (scores.shape[-2] - 1)")
+    run_and_export({"method.name": "own"}, code=code)
     with pytest.raises(vcl.InputError, match=r"scores for new/.* are not all numbers"):
-        vcl.predict(
-            "model", "new", examples="examples", code=write_plug_in(code, score="scores / 0")
-        )
+        vcl.predict("model", "new", examples="examples", code=code)
+
+
+def test_a_model_predicts_in_the_precision_of_its_evaluation():
+    scores = []
+    for precision in ("fp32", "bf16"):
+        run_and_export({"eval.precision": precision})
+        folder = Path("model").rename(precision)
+        scores.append(vcl.predict(folder, "new", examples="examples")["score"].to_list())
+    assert scores[0] != scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def test_a_method_that_reads_names_refuses_examples_in_numbered_folders():
+    run_and_export({"method.name": "zero_shot"})
+    for number, folder in enumerate(sorted(Path("examples").iterdir())):
+        shutil.copytree(folder, f"numbered/{number}")
+    with pytest.raises(vcl.InputError, match="those of the examples are numbers"):
+        vcl.predict("model", "new", examples="numbered")
 
 
 def test_a_plug_in_whose_source_was_not_kept_is_exported_from_the_same_file_alone():
@@ -199,7 +220,7 @@ def test_a_plug_in_whose_source_was_not_kept_is_exported_from_the_same_file_alon
     [provenance] = Path("vcl-store/steps").rglob("provenance.json")
     provenance.write_text(json.dumps(json.loads(provenance.read_text()) | {"sources": []}))
     assert (vcl.export(eval_id, "model", code=code) / "code/own.py").read_text() == code.read_text()
-    with pytest.raises(vcl.InputError, match=f"own has changed since {eval_id} ran"):
+    with pytest.raises(vcl.InputError, match=f"{eval_id} is outdated: its method's code"):
         vcl.export(eval_id, "other", code=write_plug_in(code, score="-scores"))
 
 

@@ -57,9 +57,9 @@ def test_it_carries_what_the_spec_reaches_as_it_is_now_and_nothing_else(notebook
 
 
 def test_its_hash_follows_the_method_and_no_other_cell(notebook):
-    first = notebook("SCALE = 1", MODEL.format("SCALE"), SPEC).source_hash("own")
-    assert notebook("import json\nother = 3", SPEC).source_hash("own") == first
-    assert notebook("SCALE = 2", SPEC).source_hash("own") != first
+    first = notebook("SCALE = 1", MODEL.format("SCALE"), SPEC).version("own").code
+    assert notebook("import json\nother = 3", SPEC).version("own").code == first
+    assert notebook("SCALE = 2", SPEC).version("own").code != first
 
 
 def test_a_variant_refers_to_the_shipped_method_by_public_names(notebook):

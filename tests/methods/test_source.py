@@ -27,14 +27,13 @@ def test_a_built_in_method_has_all_its_parts_and_no_others(method, parts):
     sources = Registry().sources(method)
     assert {METHODS / part for part in parts} <= sources.keys()
     assert METHODS / "pivot/model.py" not in sources
-    digest = hashlib.sha256("".join(path.read_text() for path in sources).encode()).hexdigest()
-    assert Registry().source_hash(method) == digest[:12]
 
 
 def test_a_file_that_stands_alone_keeps_the_hash_of_the_first_release(tmp_path):
     file = CodeFile.read(write_plug_in(tmp_path / "own.py"))
     assert (
-        Registry([file]).source_hash("own") == hashlib.sha256(file.source.encode()).hexdigest()[:12]
+        Registry([file]).version("own").text_hash
+        == hashlib.sha256(file.source.encode()).hexdigest()[:12]
     )
 
 

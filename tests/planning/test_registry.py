@@ -18,9 +18,9 @@ SPEC = vcl.MethodSpec(name="own", protocol="few_shot", model="Model")
 def test_a_code_file_adds_a_method_with_a_hash_of_its_source():
     registry = Registry([CodeFile("own.py", CODE)])
     assert registry.model_class("own").__name__ == "Model"
-    edited = Registry([CodeFile("own.py", CODE + "# fixed")])
-    assert edited.source_hash("own") != registry.source_hash("own")
-    assert edited.source_hash("p2a") == registry.source_hash("p2a")
+    edited = Registry([CodeFile("own.py", CODE + "FIXED = True")])
+    assert edited.version("own").code != registry.version("own").code
+    assert edited.version("p2a").code == registry.version("p2a").code
 
 
 def test_a_code_file_may_build_on_a_shipped_spec():
@@ -29,7 +29,7 @@ from vcl.methods.p2a.settings import SPEC
 OWN = replace(SPEC, name="own")"""
     registry = Registry([CodeFile("own.py", code)])
     assert registry.spec("own").settings is registry.spec("p2a").settings
-    assert registry.source_hash("p2a") == Registry().source_hash("p2a")
+    assert registry.version("p2a").code == Registry().version("p2a").code
 
 
 @pytest.mark.parametrize(

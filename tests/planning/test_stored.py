@@ -39,7 +39,7 @@ def test_a_stored_sweep_needs_no_plug_in(planner, store, tmp_path):
     with_code = Planner(store, Registry([CodeFile("own.py", CODE)]))
     ran = with_code.plan(write(tmp_path, "base: {method.name: own}"))
     found = planner.plan(store_plan(store, ran))
-    assert (found.steps, found.source_hashes) == (ran.steps, ran.source_hashes)
+    assert found.steps == ran.steps
 
 
 def test_mistakes_with_stored_sweeps_are_named(plan, planner, store):

@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+import vcl
 from tests.report.sweeps import (
     CROSS_DATASET,
     VARIANTS,
@@ -14,7 +15,7 @@ from tests.report.sweeps import (
 )
 from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan
-from vcl.report.results.frames import results_frame, store_frame
+from vcl.report.results.frames import results_frame
 from vcl.report.results.runs import SweepResults
 from vcl.report.tables.table import build_table
 
@@ -107,7 +108,7 @@ def test_the_whole_store_lists_a_shared_run_once_with_every_setting(store):
     store_plan(store, second, "second")
     finish_all(store, first, [70.0, 50.0])
 
-    frame = store_frame(store)
+    frame = vcl.results(store=store.url)
 
     assert frame.select("sweeps", "method.name", "method.alpha", "accuracy").rows() == [
         (["first", "second"], "p2a", 0.1, 70.0),
@@ -120,7 +121,7 @@ def test_the_whole_store_lists_a_shared_run_once_with_every_setting(store):
 def test_the_whole_store_shows_a_run_at_its_newest_revision(store):
     plan = plan_sweep(store, {"method.name": ["p2a"]}, seeds=[0])
     finish_all(store, plan, [70.0])
-    assert store_frame(store).is_empty()
+    assert vcl.results(store=store.url).is_empty()
     store_plan(store, plan, "old")
     store_plan(store, next_revision(plan), "new")
-    assert store_frame(store).select("status", "accuracy").rows() == [("outdated", 70.0)]
+    assert vcl.results(store=store.url).select("status", "accuracy").rows() == [("outdated", 70.0)]

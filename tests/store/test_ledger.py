@@ -8,7 +8,7 @@ import pytest
 from vcl.errors import InputError
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import HEARTBEAT_EXPIRY, Ledger, read_failures, read_marker
-from vcl.store.records import Heartbeat, Marker
+from vcl.store.records import CodeVersion, Heartbeat, Marker
 from vcl.store.store import Store
 
 
@@ -23,6 +23,7 @@ def finish(store, step_id, parent=None, generation=0, accuracy=50.0):
         parent=parent and parent.step_id,
         parent_attempt=parent and parent.attempt,
         metrics={"accuracy": accuracy},
+        code=CodeVersion(),
     )
     return marker if attempt.finish(marker) else None
 

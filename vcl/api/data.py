@@ -12,17 +12,17 @@ import numpy as np
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from vcl.api.workspace import Location, text, texts
+from vcl.api.workspace import Location, Workspace, text, texts
 from vcl.config.settings import MAX_FRAMES
-from vcl.config.text import printable
 from vcl.data.catalog import Dataset, open_dataset
 from vcl.data.decode import read_frames
 from vcl.data.importers.pipeline import Probe, import_dataset
 from vcl.data.importers.plan import plan_import
 from vcl.data.manifests import versions
+from vcl.data.moves import move_dataset
 from vcl.data.probe import probe_videos
 from vcl.data.summary import describe, describe_changes, known_names, summarise
-from vcl.errors import InputError, notify
+from vcl.errors import InputError, notify, printable
 from vcl.maintenance.remove_dataset import DatasetRemoval
 from vcl.store.store import Store
 
@@ -92,14 +92,18 @@ def show_data(name: str, *, as_json: bool = False, store: Location | None = None
 
 def list_data(*, store: Location | None = None) -> None:
     """The store's data sets, and the benchmarks that are not added."""
-    opened = Store(store)
-    if not opened.exists:
-        notify(opened.describe_absence())
+    opened = Workspace.to_read(store).store
     datasets = [open_dataset(opened, name) for name in known_names(opened)]
     width = max(len(dataset.reference) for dataset in datasets)
     for dataset in datasets:
         place = printable(dataset.root) or "not added"
         print(f"{dataset.reference:<{width}} {len(dataset.classes):>4} classes  {place}")
+
+
+def move_data(name: str, root: Location, *, store: Location | None = None) -> None:
+    """Say that a data set's videos are now under `root`, by the same paths."""
+    dataset = move_dataset(Store(store), text(name), text(root))
+    print(f"{dataset.reference} is under {printable(dataset.root)}. Its results still count.")
 
 
 def remove_data(name: str, *, yes: bool = False, store: Location | None = None) -> None:

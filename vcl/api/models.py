@@ -28,8 +28,7 @@ def export(
             f"vcl.export takes a train_id or an eval_id from vcl.results, not {step_id!r}. "
             "An untrained method has only an eval_id."
         )
-    workspace = Workspace(store, code)
-    return export_model(workspace.store, step_id, text(folder), workspace.registry)
+    return export_model(Workspace(store, code).planner, step_id, text(folder))
 
 
 def predict(

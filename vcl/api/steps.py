@@ -66,4 +66,4 @@ def logs(step_id: str, *, store: Location | None = None) -> str:
 def explain(step_id: str, *, store: Location | None = None, code: Code = None) -> dict[str, Any]:
     """A step's settings, code, data, hardware and time."""
     workspace = Workspace.to_read(store, code)
-    return explain_step(workspace.store, text(step_id))
+    return explain_step(workspace.planner, text(step_id))

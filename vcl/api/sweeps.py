@@ -1,13 +1,14 @@
 """Planning, pricing, running and stopping sweeps."""
 
-from typing import Any
+from collections import Counter
+from typing import Any, Literal
 
 import polars as pl
 
 from vcl.api.workspace import Argument, Code, Location, Texts, Workspace, texts
 from vcl.driver.cancel import cancel_steps
 from vcl.driver.queue import count_steps
-from vcl.errors import notify
+from vcl.errors import InputError, notify
 from vcl.planning.shipped import shipped_files, shipped_names
 from vcl.planning.stored import stored_names, stored_plan
 from vcl.planning.sweep_file import read_sweep
@@ -104,6 +105,31 @@ def cancel(
     """Stop the sweeps' steps, wherever they run. Counts the `unfinished` and the `running`."""
     workspace = Workspace.to_read(store, code)
     return cancel_steps(workspace.plans(arguments, where), workspace.store, bool(where))
+
+
+def keep(
+    *arguments: Argument,
+    store: Location | None = None,
+    where: Texts = None,
+    code: Code = None,
+    only: Literal["train"] | None = None,
+) -> dict[str, int]:
+    """Keep the sweeps' results across an edit of their code. Counts them by kind of step."""
+    from vcl.maintenance.keep import keep_results
+
+    if only not in (None, "train"):
+        raise InputError(
+            f"--only is {only}, but should be train. Evaluations need their trainings."
+        )
+    workspace = Workspace.to_read(store, code)
+    names, kept = workspace.names(arguments), Counter(train=0, evaluate=0)
+    # A search has a winner to keep only once its trials have been kept.
+    for _ in range(2):
+        plans = workspace.plans(names, where)
+        kept.update(keep_results(plans, workspace.store, workspace.registry, bool(only)))
+        if not any(each.search for each in plans):
+            break
+    return dict(kept)
 
 
 def sweeps(*, stored: bool = False, store: Location | None = None) -> dict[str, str]:

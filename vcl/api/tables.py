@@ -42,7 +42,7 @@ def results(
         raise InputError("--where selects cells of a sweep. Name one, or leave --where out.")
     else:
         workspace.store.check_exists()
-        title, frame = workspace.store.url, store_frame(workspace.store)
+        title, frame = workspace.store.url, store_frame(workspace.planner)
     return output.write(frame, lambda: frame_text(title, frame))
 
 

@@ -88,6 +88,18 @@ def list_datasets(store: StoreOption = None) -> None:
 
 
 @app.command()
+def move(
+    name: Annotated[str, typer.Argument(help="A data set.")],
+    root: Annotated[str, typer.Argument(help="The path or URL that its videos are now under.")],
+    store: StoreOption = None,
+) -> None:
+    """Point a data set at its videos' new place. It needs no lists, and decodes nothing."""
+    from vcl.api import data
+
+    data.move_data(name, root, store=store)
+
+
+@app.command()
 def remove(
     name: Annotated[str, typer.Argument(help="A data set. All its versions are removed.")],
     yes: Annotated[bool, typer.Option("--yes", help="Remove it, and not only show.")] = False,

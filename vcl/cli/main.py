@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(sweeps.plan, costs.estimate, sweeps.run, sweeps.cancel, sweeps.sweeps),
+    *(sweeps.plan, costs.estimate, sweeps.run, sweeps.cancel, sweeps.keep, sweeps.sweeps),
     *(steps.status, steps.logs, steps.explain),
     *(tables.results, tables.predictions, tables.table, tables.compare),
     *(figures.plot, figures.report, figures.tensorboard),

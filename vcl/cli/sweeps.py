@@ -1,9 +1,9 @@
-"""`vcl plan`, `vcl run`, `vcl cancel` and `vcl sweeps`."""
+"""`vcl plan`, `vcl run`, `vcl cancel`, `vcl keep` and `vcl sweeps`."""
 
 import contextlib
 import json
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -92,6 +92,20 @@ def cancel(
         "running. A training that other cells need goes on. The others keep their checkpoints, "
         "for the next `vcl run`."
     )
+
+
+def keep(
+    arguments: SweepArguments,
+    only: Annotated[
+        Literal["train"] | None, typer.Option(help="Keep the trainings, and evaluate again.")
+    ] = None,
+    store: StoreOption = None,
+    where: WhereOption = None,
+    code: CodeOption = None,
+) -> None:
+    """Keep results that an edit of their method has outdated. You vouch that it changes none."""
+    kept = vcl.keep(*arguments, store=store, where=where, code=code, only=only)
+    print(f"Kept {kept['train']} trainings and {kept['evaluate']} evaluations.")
 
 
 def sweeps(

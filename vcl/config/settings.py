@@ -107,6 +107,10 @@ class MethodSettings(Section):
         """The fields that only evaluation reads, given the others."""
         return set()
 
+    def _reads_class_names(self, by_its_spec: bool, aligned: bool) -> bool:
+        """Whether it does so with these settings, and on a backbone that is `aligned` or not."""
+        return by_its_spec
+
 
 M = TypeVar("M", bound=MethodSettings, covariant=True)
 

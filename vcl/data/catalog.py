@@ -9,7 +9,7 @@ import polars as pl
 
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
-from vcl.data.class_names import readable
+from vcl.data.class_names import has_mirror_pair, readable
 from vcl.data.manifests import COLUMNS, Manifest
 from vcl.data.shapes import actions
 from vcl.errors import InputError, did_you_mean
@@ -48,9 +48,9 @@ class Dataset:
     def root(self) -> str:
         return self.manifest.root
 
-    @property
+    @cached_property
     def may_flip(self) -> bool:
-        return self.manifest.may_flip
+        return self.manifest.may_flip and not has_mirror_pair(self.texts.values())
 
     @property
     def classes(self) -> list[str]:
@@ -93,11 +93,10 @@ def open_dataset(store: Store, reference: str) -> Dataset:
     return Dataset(name, version, manifest, lambda: manifests.read_rows(store, name, manifest))
 
 
-def count_unchecked_reads(store: Store, name: str) -> int:
+def count_unchecked_reads(store: Store, reference: str) -> int:
     """How many videos the first release read with decord, whose frames it did not check."""
     unchecked = pl.col("decoder").eq("decord") & pl.col("checksums").is_null()
-    stored = (open_dataset(store, f"{name}@{it}") for it in manifests.versions(store, name))
-    return max((dataset.videos.filter(unchecked).height for dataset in stored), default=0)
+    return open_dataset(store, reference).videos.filter(unchecked).height
 
 
 @cache

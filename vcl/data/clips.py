@@ -9,7 +9,7 @@ from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
 from vcl.seeds import derive_seed
 
-PIXELS_VERSION = 2
+PIXELS_VERSION = 3
 """In the key of every cached clip and feature. Raise it when a video gives other pixels."""
 
 

@@ -11,11 +11,12 @@ from vcl.data.decoder_pool import DecoderLost
 from vcl.data.readers import open_reader
 from vcl.data.shapes.actions import is_shapes
 from vcl.data.video import BadVideo, DeepFrames, Video
-from vcl.errors import StepError
+from vcl.errors import InputError, StepError
 from vcl.store.files import Files
 
 _TRIED = 16
-_ALWAYS_COLOUR = r"(?i)\.(jpe?g|bmp|webp|gif|mpe?g|flv|wmv)$"
+_OF_SENSORS = r"(?i)\.(png|tiff?|p[gn]m|mkv)$"
+"""What depth and thermal cameras are saved as. Reading a table should open no other video."""
 
 
 def has_deep_frames(dataset: Dataset) -> bool:
@@ -26,10 +27,10 @@ def has_deep_frames(dataset: Dataset) -> bool:
     if is_shapes(dataset.name):
         return False
     name = pl.coalesce("frame_pattern", "path")
-    suspects = dataset.videos.filter(~name.str.contains(_ALWAYS_COLOUR)).sort("content_hash")
+    suspects = dataset.videos.filter(name.str.contains(_OF_SENSORS)).sort("content_hash")
     sample = suspects.filter(pl.int_range(pl.len()).over(name.str.extract(r"\.(\w+)$")) < _TRIED)
     rows = sample.select(column.name for column in fields(Video)).iter_rows()
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, InputError):
         return any(_is_deep(Files(dataset.root), Video(*row)) for row in rows)
     return False
 

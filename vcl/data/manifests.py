@@ -58,6 +58,8 @@ class Manifest(Record):
     """For each class, how many listed videos were not under the root."""
     empty_classes: list[str] = []
     """Listed classes that are left out, since none of their videos can be used."""
+    moved_from: str | None = None
+    """The root before `vcl data move`, which made this version."""
     rows: str = ""
     """The Parquet file, named by its SHA-256."""
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from vcl.config.text import printable
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import Dataset
 from vcl.data.leaks import Leak, find_leaks, shared_classes
+from vcl.errors import printable
 from vcl.store.store import Store
 
 _ITEMS_SHOWN = 12

@@ -90,8 +90,7 @@ class Planner(Resolver):
                 f"{name} is a stored sweep, which cannot change, so {overrides[0]} does not apply. "
                 "Select cells with --where, or name the sweep's file."
             )
-        installed = {spec.name for spec in self.registry.specs} & plan.source_hashes.keys()
-        if plan.search and installed:
-            return search_so_far(plan, self.resolve, self.store)
-        current = {method: self.registry.source_hash(method) for method in installed}
-        return plan.model_copy(update={"source_hashes": plan.source_hashes | current})
+        plan = self.with_present_methods(plan)
+        return (
+            search_so_far(plan, self.resolve, self.store) if plan.search and plan.methods else plan
+        )

@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from vcl.planning.outdated import PRECISION_KEYS, common_precisions, done_markers, step_states
 from vcl.planning.plan import Plan, Run
 from vcl.search.plan import yet_to_be_planned
-from vcl.store.ledger import Ledger
+from vcl.store.ledger import Ledger, StepState
 from vcl.store.records import Step, StepKind
 from vcl.store.store import Store
 from vcl.worker.job import StepResult
@@ -26,6 +27,8 @@ class QueuedStep:
     label: str
     stands_in_for: tuple[str, ...] = ()
     """The pruned attempts whose weights it trains again."""
+    outdated: str | None = None
+    """Why its result no longer counts, if it has one."""
     interruptions: int = 0
     """In a row, without getting further."""
     furthest: float = 0.0
@@ -39,12 +42,18 @@ def missing_steps(
     for plan in plans:
         for run in plan.runs:
             places |= {step_id: (plan, run) for step_id in run.step_ids if step_id not in places}
-    states = ledger.states(list(places))
+    states: dict[str, StepState] = {}
+    for plan in plans:
+        for step_id, state in step_states(plan, ledger).items():
+            if step_id not in states or state.status != "done":
+                states[step_id] = state
     steps = [plan.steps[step_id] for step_id, (plan, _) in places.items()]
     wanted = set()
     for step in steps:
         marker = states[step.id].marker
-        redone = step.kind == redo and not (since and marker and marker.finished > since)
+        # An untrained method learns within its evaluation.
+        asked = step.kind == redo or (redo == "train" and not step.parent)
+        redone = asked and not (since and marker and marker.finished > since)
         if states[step.id].status != "done" or redone or step.parent in wanted:
             wanted.add(step.id)
     pruned: dict[str, tuple[str, ...]] = {}
@@ -54,6 +63,9 @@ def missing_steps(
             if marker and ledger.is_pruned(marker):
                 pruned[step.parent] = tuple(marker.attempts)
 
+    staying = {key: marker for key, marker in done_markers(states).items() if key not in wanted}
+    precisions = {id(plan): common_precisions(plan, staying) for plan in plans}
+
     def queued(step: Step) -> QueuedStep:
         (plan, run), marker = places[step.id], states[step.id].marker
         latest = marker.generation if marker and marker.step_id == step.id else -1
@@ -61,7 +73,11 @@ def missing_steps(
         place = [f"{name}={value}" for name, value in axes if value is not None]
         label = " ".join([*(place or [step.method]), f"seed={run.seed}"])
         rank = plan.seeds.index(run.seed)
-        return QueuedStep(step, latest + 1, rank, label, pruned.get(step.id, ()))
+        key, precision = PRECISION_KEYS[step.kind], precisions[id(plan)].get(step.kind)
+        if precision and step.settings.get(key) == "auto":
+            step = step.model_copy(update={"settings": step.settings | {key: precision}})
+        reason = states[step.id].reason
+        return QueuedStep(step, latest + 1, rank, label, pruned.get(step.id, ()), reason)
 
     return [queued(step) for step in steps if step.id in wanted or step.id in pruned]
 

@@ -16,6 +16,7 @@ from vcl.driver.queue import QueuedStep, missing_steps
 from vcl.driver.signals import StopSignals
 from vcl.errors import AccessDenied, InputError, RunError, StorageError, notify
 from vcl.methods.registry import Registry
+from vcl.planning.outdated import EDITED, step_states
 from vcl.planning.plan import Plan
 from vcl.planning.selection import restrict
 from vcl.planning.stored import check_stored_name, store_plan
@@ -23,12 +24,15 @@ from vcl.search.plan import plan_extremes, search_so_far
 from vcl.search.scheduler import SearchScheduler
 from vcl.store.claims import ActiveRun
 from vcl.store.ledger import Ledger
-from vcl.store.records import Step, StepKind
+from vcl.store.records import Step, StepKind, step_revision
 from vcl.store.store import Store
 from vcl.tune.connection import check_temp_folder, connect
 from vcl.tune.visibility import share_models
 from vcl.worker.job import RunContext, StepResult
 from vcl.worker.provenance import current_commit
+
+Results = dict[str, StepResult]
+"""By step id."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,25 +92,65 @@ def run_sweeps(
         if options.leaves_results:
             for plan in plans:
                 _store_if_allowed(store, plan, options.name)
-        kinds = Counter(item.step.kind for item in todo)
         if todo or not searches:
-            notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
-        results = {}
-        if todo or searches:
+            _announce(todo)
+
+        def run_steps(todo: list[QueuedStep], searches: list[SearchScheduler]) -> Results:
             code, commit = planner.registry.code, current_commit()
             run = RunContext(store.url, target.url, code, commit, options.smoke)
             if options.debug:
-                results = run_in_process(run, planner, todo, searches, active)
-            else:
-                results = _run_on_ray(
-                    run, planner, todo, searches, active, signals, _width(plans), options.address
-                )
-                Ledger(target).write_index()
+                return run_in_process(run, planner, todo, searches, active)
+            results = _run_on_ray(
+                run, planner, todo, searches, active, signals, _width(plans), options.address
+            )
+            Ledger(target).write_index()
+            return results
+
+        results = run_steps(todo, searches) if todo or searches else {}
+        if todo and _all_done(todo, results):
+            # Another run may have scored old weights meanwhile, or a node used another precision.
+            todo = missing_steps(grids, Ledger(target))
+            if todo and all(item.outdated != EDITED for item in todo):
+                _announce(todo)
+                results |= run_steps(todo, [])
         plans = [search_so_far(it, planner.resolve, target) if it.search else it for it in plans]
         for plan in plans:
             if searches and plan.search and options.leaves_results:
                 store_plan(store, plan, options.name)
-        yield Outcome(plans, target, _problems(results, options))
+        problems = _failures(results, options)
+        if results and not problems:
+            problems = _outdated(plans, results, target)
+        yield Outcome(plans, target, problems)
+
+
+def _announce(todo: Sequence[QueuedStep]) -> None:
+    kinds = Counter(item.step.kind for item in todo)
+    notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
+    for reason, count in Counter(item.outdated for item in todo if item.outdated).items():
+        advice = " If the edit changes no result, stop and use `vcl keep`." * (reason == EDITED)
+        notify(f"{count} of them replace an outdated result: {reason}.{advice}")
+
+
+def _all_done(todo: Sequence[QueuedStep], results: Results) -> bool:
+    """A job of an array may have left some steps to the others."""
+    return all(item.step.id in results and results[item.step.id].status == "done" for item in todo)
+
+
+def _outdated(plans: Sequence[Plan], results: Results, store: Store) -> list[str]:
+    """The steps that this run saw finish, and that do not count all the same."""
+    ledger = Ledger(store)
+    reasons = Counter(
+        state.reason
+        for plan in plans
+        for step_id, state in step_states(plan, ledger).items()
+        if state.status == "outdated" and step_id in results
+    )
+    other_code = "they were run by other code than this command's, edited since or on another node"
+    return [
+        f"{count} steps finished but are outdated: {other_code if reason == EDITED else reason}. "
+        "Repeat the command."
+        for reason, count in reasons.items()
+    ]
 
 
 def check_runnable(plans: Sequence[Plan], store: Store) -> None:
@@ -132,7 +176,7 @@ def run_in_process(
     todo: list[QueuedStep],
     searches: Sequence[SearchScheduler],
     active: ActiveRun | None = None,
-) -> dict[str, StepResult]:
+) -> Results:
     backend = InProcess(planner.schemas)
     with Dispatcher(run, backend, todo, searches, active or ActiveRun(), StopSignals()) as it:
         backend.run(it)
@@ -148,7 +192,7 @@ def _run_on_ray(
     signals: StopSignals,
     width: int,
     address: str | None,
-) -> dict[str, StepResult]:
+) -> Results:
     steps = [item.step for item in todo]
     for search in searches:
         steps += plan_extremes(search.plan, planner.resolve).steps.values()
@@ -189,7 +233,7 @@ def _check_methods(todo: Sequence[QueuedStep], registry: Registry) -> None:
     """A stored sweep may name a method that is not loaded now, or has been revised."""
     for step in (item.step for item in todo):
         spec = registry.spec(step.method)
-        if not step.id.endswith(f"-r{spec.revision}"):
+        if step_revision(step.id) != spec.revision:
             raise InputError(
                 f"{spec.name} has been revised since this sweep was stored. Run the sweep's file."
             )
@@ -224,7 +268,7 @@ def _results_store(store: Store, options: RunOptions) -> Iterator[Store]:
                 scratch.files.fs.rm(scratch.files.locate(""), recursive=True)
 
 
-def _problems(results: dict[str, StepResult], options: RunOptions) -> list[str]:
+def _failures(results: Results, options: RunOptions) -> list[str]:
     failures = {step_id: it for step_id, it in results.items() if it.status == "failed"}
     for result in failures.values():
         if result.bad_input:

@@ -15,6 +15,7 @@ from vcl.backbones.loading import load_backbone
 from vcl.config.settings import Settings
 from vcl.data.cache import NodeCache
 from vcl.data.stream import ClipStream
+from vcl.devices import torch_dtype
 from vcl.errors import InputError
 from vcl.inference.folder import WEIGHTS, ExportedModel
 from vcl.inference.videos import NewVideo, decoders
@@ -46,7 +47,10 @@ def classify(
     )
     supports = {name: _batches(it, trained) for name, it in examples.items()}
     # Building a method seeds torch, and the caller's own random numbers should not follow.
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+    with (
+        torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
+        backbone.image.at_precision(torch_dtype(settings.eval.precision, device)),
+    ):
         try:
             classifier = protocol_named(settings.protocol).predictor.classifier(trained, supports)
         except StateMismatch as error:

@@ -20,38 +20,44 @@ from vcl.inference.folder import (
     write_folder,
 )
 from vcl.methods.registry import Registry, shipped_specs
+from vcl.planning.earlier_releases import precision_of
+from vcl.planning.resolver import Resolver
 from vcl.protocols.registry import protocol_named
 from vcl.store.attempt import Attempt
-from vcl.store.ledger import finished_marker
-from vcl.store.records import Marker, Provenance, Step
+from vcl.store.ledger import finished_marker, read_generations
+from vcl.store.records import Marker, Step
 from vcl.store.store import Store
 
 
-def export_model(store: Store, step_id: str, location: str, registry: Registry) -> Path:
+def export_model(resolver: Resolver, step_id: str, location: str) -> Path:
     check_unused(folder := local_folder(location))
+    store, registry = resolver.store, resolver.registry
     marker = finished_marker(store, step_id)
     provenance = Attempt.of(store, marker).read_provenance()
     step, training = provenance.step, _training_of(store, marker)
+    learner = Attempt.of(store, training).read_provenance().step if training else step
+    _check_current(resolver, learner, step)
     if training:
         Attempt.of(store, training).check_not_pruned()
+        _check_scored_these(store, marker, training)
     backbone = export_backbone(step, Catalog(store, registry.backbones))
     if training:
         path = training.weights[-1]
         weights = store.read(path, bytes, training.checksums.get(path))
     else:
-        weights = _untrained_state(store, provenance, registry)
-    learner = Attempt.of(store, training).read_provenance().step if training else step
+        weights = _untrained_state(store, step, marker, registry)
     dataset = open_dataset(store, learner.dataset)
     tasks = protocol_named(step.settings["protocol"]).learned_tasks(learner, dataset)
     model = ExportedModel(
         step_id=step.id,
         seed=step.seed,
-        settings=step.settings | backbone.settings,
+        settings=step.settings | backbone.settings | _resolved_precision(step, marker),
         tasks=[{name: dataset.texts[name] for name in task} for task in tasks],
         inputs=step.inputs,
         backbone_id=backbone.weights_id,
+        code=marker.code,
     )
-    code = _code_files(store, provenance, registry)
+    code = _code_files(store, step.method, provenance.sources_for(marker), registry)
     write_folder(folder, model, {WEIGHTS: weights, **backbone.files, **code})
     if step.kind == "train":
         _note_evaluation_settings(step)
@@ -61,42 +67,52 @@ def export_model(store: Store, step_id: str, location: str, registry: Registry) 
 def _training_of(store: Store, marker: Marker) -> Marker | None:
     if marker.kind == "train":
         return marker
-    training = finished_marker(store, marker.parent) if marker.parent else None
-    if training and marker.parent_attempt not in training.attempts:
+    return finished_marker(store, marker.parent) if marker.parent else None
+
+
+def _check_current(resolver: Resolver, learner: Step, step: Step) -> None:
+    states = resolver.judge(learner, step)
+    if states[step.id].status != "done":
+        reason = states[step.id].reason or "it is being redone"
+        instead = f", or export its training, {learner.id}" * (states[learner.id].status == "done")
+        raise InputError(f"{step.id} is outdated: {reason}. Run its sweep again{instead}.")
+
+
+def _check_scored_these(store: Store, marker: Marker, training: Marker) -> None:
+    """The weights that an evaluation scored may have been pruned, and trained again since."""
+    if marker.kind == "train" or marker.parent_attempt == training.attempt:
+        return
+    generations = read_generations(store, training.step_id)
+    scored = [each for each in generations if each.attempt == marker.parent_attempt]
+    checksums = {each.checksums.get(each.weights[-1]) for each in scored}
+    if checksums != {training.checksums[training.weights[-1]]}:
         raise InputError(
-            f"{marker.step_id} is outdated: its training has been redone since. "
-            f"Run its sweep again, or export the training, {training.step_id}."
+            f"The weights that {marker.step_id} scored were pruned, and their repeat differs. Run "
+            f"its cell with --redo evaluate, or export the training, {training.step_id}."
         )
-    if training and marker.parent_attempt != training.attempt:
-        notify(
-            f"The weights that {marker.step_id} scored were pruned. These are from a repeat of "
-            "that training, and may differ slightly."
-        )
-    return training
 
 
-def _untrained_state(store: Store, provenance: Provenance, registry: Registry) -> bytes:
+def _untrained_state(store: Store, step: Step, marker: Marker, registry: Registry) -> bytes:
     """No step keeps it, so it is computed again, as the evaluation computed it."""
-    step = provenance.step
-    edited = registry.source_hash(step.method) != provenance.source_hash
-    # A shipped method's source changes with each release, and its revision says when that counts.
-    changed = edited and registry.own_sources(step.method)
-    if changed or not step.id.endswith(f"-r{registry.spec(step.method).revision}"):
-        raise InputError(
-            f"{step.method} has changed since {step.id} ran, and an untrained method is exported "
-            "by running it. Run its sweep again with --redo evaluate."
-        )
     # DeepSpeed logs to whatever is standard output as it is imported.
     with contextlib.redirect_stdout(sys.stderr):
         from vcl.training.checkpoints import pack_tensors
         from vcl.worker.restore import restore_method
 
-    return pack_tensors(restore_method(store, step, None, registry).state())
+    return pack_tensors(restore_method(store, step, marker, registry).state())
 
 
-def _code_files(store: Store, provenance: Provenance, registry: Registry) -> dict[str, bytes]:
+def _resolved_precision(step: Step, marker: Marker) -> dict[str, str]:
+    """`auto` would mean another on another machine."""
+    is_auto = step.kind == "evaluate" and step.settings.get("eval.precision") == "auto"
+    return {"eval.precision": precision_of(marker)} if is_auto else {}
+
+
+def _code_files(
+    store: Store, method: str, sources: list[str], registry: Registry
+) -> dict[str, bytes]:
     """A plug-in's source as the step ran it, which is copied without being run."""
-    paths, method = map(PurePosixPath, provenance.sources), provenance.step.method
+    paths = map(PurePosixPath, sources)
     texts = [(it.name, store.read(str(it), bytes.decode, it.parent.name)) for it in paths]
     if not texts and method not in [spec.name for spec in shipped_specs()]:
         # The first release kept no copies.

@@ -12,7 +12,7 @@ from pydantic import field_validator
 from vcl.credentials import redact
 from vcl.errors import InputError
 from vcl.store.files import absolute_url, is_local
-from vcl.store.records import Record
+from vcl.store.records import CodeVersion, Record
 from vcl.store.store import checksum_of
 
 RECORD, WEIGHTS, CODE, BACKBONE = "model.json", "weights.safetensors", "code", "backbone"
@@ -30,6 +30,7 @@ class ExportedModel(Record):
     inputs: dict[str, Any] = {}
     backbone_id: str | None
     """What identifies the backbone's weights. None if `files` alone does."""
+    code: CodeVersion | None = None
     files: dict[str, str] = {}
     """The SHA-256 of each other file, by its path in the folder."""
 

@@ -7,14 +7,17 @@ from pathlib import Path
 import polars as pl
 
 from vcl.backbones.catalog import Catalog, is_built_in_name
-from vcl.credentials import redact
-from vcl.errors import InputError, notify
+from vcl.config.code import code_digest
+from vcl.data.class_names import are_numbers, readable
+from vcl.errors import InputError
 from vcl.inference.backbone_files import find_backbone
 from vcl.inference.folder import CODE, ExportedModel, local_folder, read_folder
 from vcl.inference.videos import check_videos, list_examples, list_videos
 from vcl.methods.registry import Registry
+from vcl.planning.checks import check_needs_no_names
 from vcl.planning.schema import Schemas
 from vcl.protocols.registry import protocol_named
+from vcl.store.records import CodeVersion
 from vcl.store.store import checksum_of
 
 
@@ -32,10 +35,12 @@ def predict_videos(
     if examples is not None and not protocol.needs_examples:
         raise InputError(f"{method} knows its classes from training, and takes no --examples.")
     _check_code(Path(location), model, registry)
-    _note_changes(model, registry)
+    _check_same_code(Path(location), model, registry)
     settings = Schemas(registry).named(method, protocol.name).restore(model.settings)
     backbone = find_backbone(folder, model, settings.backbone, Catalog(None, registry.backbones))
     files, by_class = list_videos(videos), {} if examples is None else list_examples(examples)
+    if are_numbers([readable(name) for name in by_class]):
+        check_needs_no_names(settings, registry.spec(method), backbone, "the examples")
     checked = check_videos([*files, *(it for each in by_class.values() for it in each)])
 
     from vcl.inference.classify import classify
@@ -60,8 +65,26 @@ def _check_code(folder: Path, model: ExportedModel, registry: Registry) -> None:
         )
 
 
-def _note_changes(model: ExportedModel, registry: Registry) -> None:
-    spec = registry.spec(model.settings["method.name"])
-    now = {checksum_of(redact(it).encode()) for it in registry.own_sources(spec.name).values()}
-    if not model.step_id.endswith(f"-r{spec.revision}") or not now <= {*model.files.values()}:
-        notify(f"{spec.name} has changed since this model was made, so its predictions may differ.")
+def _check_same_code(folder: Path, model: ExportedModel, registry: Registry) -> None:
+    method = model.settings["method.name"]
+    now = registry.version(method, as_imported=True).code
+    if now.predicts_as(model.code or _code_in(folder, model, registry)):
+        return
+    if now.own:
+        fix = f"Pass the code that is in {folder / CODE}"
+    else:
+        fix = "Use vcl as it was then, with the same edits or none"
+    raise InputError(
+        f"{folder} was made with other code of {method} than this, under which its weights may "
+        f"mean something else. {fix}. Or run `vcl keep` on its sweep, and export it again."
+    )
+
+
+def _code_in(folder: Path, model: ExportedModel, registry: Registry) -> CodeVersion:
+    """An export without `code` vouches for the plug-in's files by their checksums."""
+    given = registry.own_sources(model.settings["method.name"]).values()
+    copies = [folder / name for name in model.files if name.startswith(f"{CODE}/")]
+    texts = [*given, *(path.read_text("utf-8", "replace") for path in copies if path.is_file())]
+    intact = [text for text in texts if checksum_of(text.encode()) in model.files.values()]
+    vouched = set(map(code_digest, intact))
+    return CodeVersion(own=sorted(each for each in map(code_digest, given) if each in vouched))

@@ -70,7 +70,7 @@ def _copy_plan(files: FileCopier, plan: Plan) -> str:
 def _is_same(stored: Plan, plan: Plan) -> bool:
     if plan.search:
         return stored.search == plan.search
-    return stored == plan.model_copy(update={"source_hashes": stored.source_hashes})
+    return stored == plan.model_copy(update={"methods": {}})
 
 
 def _copy_search(files: FileCopier, search_id: str) -> None:

@@ -44,4 +44,4 @@ def _content(store: Store, name: str, version: int) -> object:
     manifest = manifests.read_manifest(store, name, version)
     columns = ["content_hash", "class", "subset", "group"]
     rows = manifests.read_rows(store, name, manifest).select(columns).sort(columns).rows()
-    return rows, manifest.model_dump(include={"texts", "class_split", "tasks", "may_flip"})
+    return rows, manifest.model_dump(include={"texts", "class_split", "tasks"})

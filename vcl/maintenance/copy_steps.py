@@ -8,6 +8,7 @@ from typing import Literal
 
 from vcl.errors import DamagedFile
 from vcl.maintenance.copy_files import FileCopier
+from vcl.planning.outdated import step_states
 from vcl.planning.plan import Plan
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, read_marker
@@ -25,7 +26,10 @@ class StepCopier:
         self._source, self._target = files.source, files.target
         self._steps = {step.id: step for plan in plans for step in plan.steps.values()}
         self._trials = {step_id for plan in plans if plan.search for step_id in plan.steps}
-        self._ours = Ledger(self._source).states(list(self._steps))
+        ledger = Ledger(self._source)
+        self._ours = {
+            key: state for plan in plans for key, state in step_states(plan, ledger).items()
+        }
         self._theirs = Ledger(self._target).states(list(self._steps))
 
     def datasets(self) -> set[str]:
@@ -82,7 +86,9 @@ class StepCopier:
         if marker.weights and not self._copy_weights(marker):
             Attempt.of(self._target, marker).mark_pruned()
         record = self._renumbered(f"done/{marker.step_id}.{marker.generation}.json", generation)
-        return self._target.files.create(f"done/{marker.step_id}.{generation}.json", record)
+        return self._target.files.create(
+            f"done/{marker.step_id}.{generation}.json", self._files.with_uploads(record)
+        )
 
     def _renumbered(self, path: str, generation: int) -> bytes:
         """As plain JSON, which keeps the fields of a later release."""

@@ -148,6 +148,9 @@ class StateMismatch(ValueError):
 
 
 class Method(nn.Module, Generic[M], ABC):
+    test_only: Sequence[str] = ()
+    """In a variant: the overrides that the shipped method's training is meant to ignore."""
+
     def __init__(self, context: Context[M]) -> None:
         super().__init__()
         self.context = context
@@ -170,6 +173,10 @@ class Method(nn.Module, Generic[M], ABC):
 
     def end_task(self, task: Task) -> None:
         """Called once, without gradients, after a task's stages."""
+
+    def _skipped_in_training(self) -> set[str]:
+        """The methods of the interface that a shipped method's training cannot go through."""
+        return set()
 
     def log(self, **scalars: Tensor) -> None:
         """Add values to the training curves, from within a loss."""

@@ -1,6 +1,5 @@
 """Finds methods, built in or not, and the backbones that packages and `--code` files add."""
 
-import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
@@ -21,6 +20,7 @@ from vcl.config.text import decode_text
 from vcl.errors import InputError, check_choice, did_you_mean
 from vcl.methods.source import installed_sources, is_built_in, loose_sources
 from vcl.methods.spec import MethodSpec
+from vcl.methods.version import MethodVersion, describe_version, text_hash
 
 if TYPE_CHECKING:
     from vcl.methods.interface import Method
@@ -95,9 +95,12 @@ class Registry:
         """Those of `sources` that do not come with vcl."""
         return {path: text for path, text in self.sources(name).items() if not is_built_in(path)}
 
-    def source_hash(self, name: str) -> str:
-        """To notice a fix that left `revision` alone."""
-        return _hash("".join(self.sources(name).values()))
+    def version(self, name: str, *, as_imported: bool = False) -> MethodVersion:
+        """As its files are now, or else as this process runs it."""
+        revisions = {spec.name: spec.revision for spec in shipped_specs()}
+        return describe_version(
+            self.spec(name).revision, self.sources(name), revisions, as_imported
+        )
 
     def _add(self, spec: MethodSpec) -> None:
         if spec.name in self._specs:
@@ -128,10 +131,6 @@ def _sources(model: str, file: CodeFile | None) -> dict[Path, str]:
     return sources
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
 @cache
 def shipped_specs() -> list[MethodSpec]:
     folders = pkgutil.iter_modules([str(Path(__file__).parent)])
@@ -159,7 +158,7 @@ def _from_entry_points(kind: str, spec_class: type[S]) -> list[S]:
 
 @cache
 def _from_code(file: CodeFile) -> list[MethodSpec | BackboneSpec]:
-    module = ModuleType(f"{_LOOSE}{_hash(file.source)}")
+    module = ModuleType(f"{_LOOSE}{text_hash(file.source)}")
     module.__file__ = file.path
     sys.modules[module.__name__] = module
     # Workers do not have the file, yet tracebacks should show its lines.

@@ -2,31 +2,31 @@
 
 import ast
 import importlib.util
-from collections.abc import Iterator
-from functools import cache
+import sys
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 
 _METHODS = Path(__file__).parent
-# What every method stands on. A change here is vcl's own, and its commit is recorded.
+# What every method stands on, and so no part of any one.
 _INTERFACE = {_METHODS / f"{name}.py" for name in ("__init__", "interface", "spec", "registry")}
 
 
-@cache
-def installed_sources(module: str) -> dict[Path, str]:
-    """The files of the module's folder, then all that they import of their package or of methods.
+_first_texts: dict[Path, str] = {}
 
-    A process reads them once, as it imports them once.
-    """
+
+def installed_sources(module: str) -> dict[Path, str]:
+    """The files of the module's folder, then all they import of their package or of methods."""
     path = _locate(module)
     if path is None:
         return {}
     files = sorted(path.parent.glob("*.py")) if "." in module else [path]
     package = module.rpartition(".")[0]
     top_package = path.parents[module.count(".") - 1] if package else None
-    return _with_imports({file: (_read(file), package) for file in files}, top_package)
+    return _with_imports({file: (read_source(file), package) for file in files}, top_package)
 
 
-@cache
 def loose_sources(path: Path, source: str) -> dict[Path, str]:
     """A `--code` file, then all that it imports from its own folder or of other methods."""
     return _with_imports({path: (source, "")}, path.parent)
@@ -36,17 +36,28 @@ def is_built_in(path: Path) -> bool:
     return path.is_relative_to(_METHODS)
 
 
+def texts_as_imported(sources: Mapping[Path, str]) -> dict[Path, str]:
+    """A module keeps running as it was imported, however its file has changed since."""
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    # A `--code` file has no spec, and is run again whenever its text changes.
+    imported = {module.__spec__.origin for module in modules if module.__spec__}
+    for path, text in sources.items():
+        if path not in _first_texts or str(path) not in imported:
+            _first_texts[path] = text
+    return {path: _first_texts[path] for path in sources}
+
+
 def _with_imports(first: dict[Path, tuple[str, str]], folder: Path | None) -> dict[Path, str]:
     """`first` has each file's text and package."""
     imported: dict[Path, str] = {}
     waiting = list(first.values())
     while waiting:
-        for module in _imports(*waiting.pop()):
+        for module in _imported_names(*waiting.pop()):
             path = _locate(module)
             if path is None or path in first or path in imported or path in _INTERFACE:
                 continue
             if is_built_in(path) or (folder and _is_under(path, folder)):
-                imported[path] = _read(path)
+                imported[path] = read_source(path)
                 package = module if path.name == "__init__.py" else module.rpartition(".")[0]
                 waiting.append((imported[path], package))
     # In the order of their texts, since their paths differ from machine to machine.
@@ -60,6 +71,11 @@ def _is_under(path: Path, folder: Path) -> bool:
     if not path.is_relative_to(folder) or path.is_relative_to(_METHODS.parent):
         return False
     return not {"site-packages", "dist-packages", "lib"} & set(path.relative_to(folder).parts)
+
+
+@lru_cache(maxsize=1024)
+def _imported_names(source: str, package: str) -> list[str]:
+    return list(dict.fromkeys(_imports(source, package)))
 
 
 def _imports(source: str, package: str) -> Iterator[str]:
@@ -76,7 +92,6 @@ def _imports(source: str, package: str) -> Iterator[str]:
             yield from (f"{__package__}.{it}.model" for it in names if isinstance(it, str))
 
 
-@cache
 def _locate(module: str) -> Path | None:
     top, *below = module.split(".")
     # Asked for a submodule, `find_spec` would import its package.
@@ -90,5 +105,5 @@ def _locate(module: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def _read(path: Path) -> str:
+def read_source(path: Path) -> str:
     return importlib.util.decode_source(path.read_bytes())

@@ -24,7 +24,7 @@ class MethodSpec:
     needs: Sequence[Literal["vit", "aligned"]] = ()
     """What it asks of a backbone besides features: a ViT's blocks, or text in the images' space."""
     reads_class_names: bool = False
-    """Planning then warns where the names are only numbers."""
+    """Planning then refuses classes whose names are only numbers."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The method's defaults for other sections, such as `train.lr` or `eval.scoring`."""
     smoke: Mapping[str, Any] = field(default_factory=dict)

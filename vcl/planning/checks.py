@@ -22,6 +22,20 @@ def check_cell(settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo
         spec.check(settings)
 
 
+def check_needs_no_names(
+    settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo, classes_of: str
+) -> None:
+    """For classes that have only numbers, which tell a text tower nothing."""
+    if settings.method._reads_class_names(spec.reads_class_names, backbone.aligned):
+        can_do_without = not settings.method._reads_class_names(spec.reads_class_names, False)
+        raise InputError(
+            f"{spec.name} reads class names as text, but those of {classes_of} are numbers. Give "
+            "them names, as `vcl data add --replace --class-names FILE` does"
+            f"{', or set method.text_weight to 0' * can_do_without}.",
+            key="method.name",
+        )
+
+
 def _check_needs(spec: MethodSpec, backbone: BackboneInfo) -> None:
     if "vit" in spec.needs and not backbone.patch:
         raise InputError(

@@ -10,6 +10,7 @@ from vcl.data.catalog import Dataset, open_dataset
 from vcl.data.pools import Pool
 from vcl.errors import InputError
 from vcl.planning.cells import Grid, GridCell
+from vcl.planning.checks import check_needs_no_names
 from vcl.planning.identity import StepIdentity, digest
 from vcl.planning.plan import Run
 from vcl.planning.schema import Schemas
@@ -21,10 +22,12 @@ from vcl.store.store import Store
 class Graph:
     """What the runs of one sweep share."""
 
-    def __init__(self, store: Store, schemas: Schemas, grid: Grid) -> None:
+    def __init__(self, store: Store, schemas: Schemas, grid: Grid, pinned: str | None) -> None:
         self.schemas, self.grid, self._store = schemas, grid, store
         self.steps: dict[str, Step] = {}
         self.datasets: dict[str, Dataset] = {}
+        if pinned:
+            self.datasets[pinned.partition("@")[0]] = open_dataset(store, pinned)
         self.notes: dict[str, None] = {}
         self._inputs: dict[tuple[str, tuple[str, ...]], str] = {}
         self._inputs_by_digest: dict[str, dict[str, Any]] = {}
@@ -127,12 +130,8 @@ class RunSteps:
         if warning := backbone.size_warning(settings.data.size):
             self.note(warning)
         if step_id not in graph.steps:
-            if schema.spec.reads_class_names and pool.numbered:
-                self.note(
-                    f"{schema.spec.name} reads class names as text, but those of "
-                    f"{settings.data.name} are numbers. Add it again with --replace and "
-                    "--class-names FILE."
-                )
+            if pool.numbered:
+                check_needs_no_names(settings, schema.spec, backbone, settings.data.name)
             graph.steps[step_id] = Step(
                 id=step_id,
                 kind=kind,

@@ -2,6 +2,9 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
+from vcl.methods.version import MethodVersion
 from vcl.protocols.metric import TIMINGS, Metric
 from vcl.protocols.registry import protocol_named
 from vcl.protocols.spec import ProtocolSpec
@@ -84,6 +87,8 @@ class PublishedFigure(Record):
     source: str
 
 
+WINNER = "winner"
+"""A search's last cell, on its `trial` axis."""
 Spread = Literal["uniform", "loguniform", "integer", "choice"]
 
 
@@ -105,6 +110,8 @@ class Search(Record):
     """Trials run at the first, and the winner at all."""
     id: str = ""
     trained: bool = True
+    dataset: str | None = None
+    """The version that it was planned on, as `NAME@1`."""
     base: dict[str, Any] = {}
     rules: list[tuple[dict[str, Any], dict[str, Any]]] = []
 
@@ -122,11 +129,18 @@ class Plan(Record):
     """Parents come before their children."""
     table: TableLayout = TableLayout()
     published: list[PublishedFigure] = []
-    source_hashes: dict[str, str] = {}
-    """For each method, a hash of its source at planning."""
+    methods: dict[str, MethodVersion] = Field(default={}, exclude=True)
+    """Its methods as they are now, and so not stored. A plug-in may not be at hand."""
     absent_datasets: list[str] = []
     """Benchmarks that are not added yet. Their steps can be counted, but not run."""
     notes: list[str] = []
     """What the user should know, such as the task sizes or classes that two data sets share."""
     search: Search | None = None
     """With a search, the cells are its trials so far, and then its winner."""
+
+    @property
+    def source_hashes(self) -> dict[str, str]:
+        return {name: method.text_hash for name, method in self.methods.items()}
+
+    def is_trial(self, run: Run) -> bool:
+        return self.search is not None and self.cells[run.cell].axes["trial"] != WINNER

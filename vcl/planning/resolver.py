@@ -1,6 +1,7 @@
 """From a sweep to its plan: cells, then steps."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from vcl.backbones.catalog import Catalog
 from vcl.data.catalog import open_dataset
@@ -8,10 +9,13 @@ from vcl.errors import InputError
 from vcl.methods.registry import Registry
 from vcl.planning.cells import Grid, located
 from vcl.planning.graph import Graph
+from vcl.planning.outdated import step_states
 from vcl.planning.plan import Cell, Plan
 from vcl.planning.schema import Schemas
 from vcl.planning.sweep import Sweep
 from vcl.planning.table_block import read_layout
+from vcl.store.ledger import Ledger, StepState
+from vcl.store.records import Step
 from vcl.store.store import Store
 
 MAX_RUNS = 300_000
@@ -21,6 +25,21 @@ class Resolver:
     def __init__(self, store: Store, registry: Registry) -> None:
         self.store, self.registry, self.schemas = store, registry, Schemas(registry)
         self.backbones = Catalog(store, registry.backbones)
+        self._version = cache(registry.version)
+
+    def with_present_methods(self, plan: Plan) -> Plan:
+        """A stored plan, whose results are then held against the code that is at hand."""
+        used = {step.method for step in plan.steps.values()}
+        if plan.search:
+            used.add(plan.search.base.get("method.name", ""))
+        names = [spec.name for spec in self.registry.specs if spec.name in used]
+        return plan.model_copy(update={"methods": {name: self._version(name) for name in names}})
+
+    def judge(self, *steps: Step) -> dict[str, StepState]:
+        """The states of steps that are named by their ids, and not by a sweep."""
+        by_id = {step.id: step for step in steps}
+        alone = Plan(name="", axes={}, seeds=[], cells=[], runs=[], steps=by_id)
+        return step_states(self.with_present_methods(alone), Ledger(self.store))
 
     def resolve(self, sweep: Sweep) -> Plan:
         seeds, grid = seeds_of(sweep), Grid(sweep, self.schemas, self.backbones)
@@ -30,7 +49,7 @@ class Resolver:
                 f"{sweep.name} has {len(cells):,} cells and {len(seeds):,} seeds. "
                 f"The limit on their product is {MAX_RUNS:,}."
             )
-        graph, runs = Graph(self.store, self.schemas, grid), []
+        graph, runs = Graph(self.store, self.schemas, grid, sweep.pinned_dataset), []
         for index, cell in enumerate(cells):
             with located(cell.entries, sweep.name):
                 runs += [graph.add_run(index, cell, seed) for seed in seeds]
@@ -58,7 +77,7 @@ class Resolver:
             steps=graph.steps,
             table=read_layout(sweep, list(axes), planned),
             published=sweep.published or [],
-            source_hashes={name: self.registry.source_hash(name) for name in sorted(methods)},
+            methods={name: self._version(name) for name in sorted(methods)},
             absent_datasets=[it.name for it in graph.datasets.values() if not it.added],
             notes=[*sweep.notes, *self._unknown_datasets(sweep), *graph.notes],
         )

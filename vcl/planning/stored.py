@@ -70,7 +70,14 @@ def plan_paths(store: Store) -> list[str]:
 
 
 def read_plan(store: Store, path: str) -> Plan:
-    return store.read(path, lambda content: Plan.from_bytes(gzip.decompress(content)))
+    plan = store.read(path, lambda content: Plan.from_bytes(gzip.decompress(content)))
+    if plan.search and plan.search.dataset is None:
+        # The first two releases recorded the version in its steps alone.
+        dataset = next((step.dataset for step in plan.steps.values()), None)
+        return plan.model_copy(
+            update={"search": plan.search.model_copy(update={"dataset": dataset})}
+        )
+    return plan
 
 
 def _with_files_in(store: Store, search: Search) -> Search:
@@ -80,7 +87,7 @@ def _with_files_in(store: Store, search: Search) -> Search:
 
 
 def _digest_of(plan: Plan) -> str:
-    return _digest(plan.model_dump_json(exclude={"name", "source_hashes"}).encode())
+    return _digest(plan.model_dump_json(exclude={"name"}).encode())
 
 
 def _digest(content: bytes) -> str:

@@ -76,6 +76,8 @@ class Sweep:
     """What `null` takes out of an extended sweep: (block,) or ("grid", axis[, bundle])."""
     notes: tuple[str, ...] = ()
     code: tuple[NamedCode, ...] = ()
+    pinned_dataset: str | None = None
+    """The version that a data set's name stands for, in place of its newest, as `NAME@1`."""
 
     @property
     def keys(self) -> set[str]:

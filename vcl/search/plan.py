@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from vcl.planning.identity import digest
-from vcl.planning.plan import Plan, Run, Search
+from vcl.planning.outdated import step_states
+from vcl.planning.plan import WINNER, Plan, Run, Search
 from vcl.planning.selection import restrict
 from vcl.planning.sweep import Axis, KeyValue, Sweep
 from vcl.planning.table_block import read_appearance
@@ -17,7 +18,6 @@ from vcl.store.ledger import Ledger, StepState
 from vcl.store.store import Store
 
 Resolve = Callable[[Sweep], Plan]
-WINNER = "winner"
 _VALIDATION = {"eval.split": "val"}
 
 
@@ -51,8 +51,9 @@ def plan_search(sweep: Sweep, search: Search, resolve: Resolve) -> Plan:
     # Neither `trials` nor the test's data is in it, so more trials continue the same search.
     what = search.model_dump(include={"space", "sampler", "scheduler", "metric"})
     search_id = digest([what, anchor.step_ids])
+    dataset = plan.steps[anchor.evaluations[-1].id].dataset
     recipe = with_recipe(search, sweep, files).model_copy(
-        update={"id": search_id, "trained": bool(anchor.train_ids)}
+        update={"id": search_id, "trained": bool(anchor.train_ids), "dataset": dataset}
     )
     table = read_appearance(sweep.table, plan.cells)
     return restrict(plan, []).model_copy(update={"search": recipe, "axes": {}, "table": table})
@@ -86,7 +87,7 @@ def search_so_far(plan: Plan, resolve: Resolve, store: Store) -> Plan:
     if not points:
         return restrict(plan, [])
     current = plan_trials(plan, points, resolve)
-    states = Ledger(store).states(list(current.steps))
+    states = step_states(current, Ledger(store))
     scores = [trial_score(run, states, search.metric) for run in current.runs]
     over = len(points) == search.trials and all(is_over(run, states) for run in current.runs)
     sign = -METRICS[search.metric].direction

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from vcl.errors import InputError
-from vcl.planning.plan import Plan, Run
+from vcl.planning.outdated import step_states
+from vcl.planning.plan import WINNER, Plan, Run
 from vcl.planning.resolver import Resolver
 from vcl.planning.selection import restrict
-from vcl.search.plan import WINNER, plan_trials, search_so_far, trial_of, trial_score
+from vcl.search.plan import plan_trials, search_so_far, trial_of, trial_score
 from vcl.search.pruning import Pruner
 from vcl.search.trials import Trial, TrialLog
 from vcl.seeds import derive_seed
@@ -23,7 +24,8 @@ class SearchScheduler:
         assert plan.search
         self._search, self._resolver, self._store = plan.search, resolver, store
         self.id = plan.search.id
-        self._log = TrialLog(store, self.id)
+        digests = {method.code.digest for method in plan.methods.values()}
+        self._log = TrialLog(store, self.id, "_".join(sorted(digests)))
         self.plan = so_far = search_so_far(plan, resolver.resolve, store)
         self.pruners: dict[str, Pruner] = {}
         """By the id of the training."""
@@ -32,7 +34,7 @@ class SearchScheduler:
         """Of the trials that are over."""
         self._open: dict[int, Plan] = {}
         self._started: set[Any] = set()
-        states = Ledger(store).states(list(so_far.steps))
+        states = step_states(so_far, Ledger(store))
         trials = [run for run in so_far.runs if trial_of(so_far, run) != WINNER]
         for trial, run in zip(self._log.trials(), trials, strict=False):
             self._admit(trial, so_far, run, states)
@@ -53,7 +55,7 @@ class SearchScheduler:
         while len(self._open) < slots and len(self._values) < self._search.trials:
             trial = self._log.add(self._draw())
             plan = self._plan_of(trial)
-            states = Ledger(self._store, plan.steps).states(list(plan.steps))
+            states = step_states(plan, Ledger(self._store, plan.steps))
             self._admit(trial, plan, plan.runs[0], states)
             self._close_ended(results)
         plans: dict[Any, Plan] = {n: it for n, it in self._open.items() if n not in self._started}
@@ -83,7 +85,7 @@ class SearchScheduler:
             [run] = plan.runs
             ended = {results[step_id].status for step_id in run.step_ids if step_id in results}
             if ended - {"done"} or run.evaluations[-1].id in results:
-                states = Ledger(self._store, run.step_ids).states(run.step_ids)
+                states = step_states(plan, Ledger(self._store, run.step_ids))
                 self._scores[number] = trial_score(run, states, self._search.metric)
                 del self._open[number]
 

@@ -60,7 +60,9 @@ def recipe_of(search: Search, name: str) -> Sweep:
 
     rules = [Rule(entries(when), entries(settings)) for when, settings in search.rules]
     seeds = KeyValue("seeds", search.seeds, Origin(name))
-    return Sweep(name, base=entries(search.base), rules=rules, seeds=seeds)
+    return Sweep(
+        name, base=entries(search.base), rules=rules, seeds=seeds, pinned_dataset=search.dataset
+    )
 
 
 def _option(entry: KeyValue) -> Any:

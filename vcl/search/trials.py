@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from vcl.store.records import Record
+from vcl.store.records import CodeVersion, Record
 from vcl.store.store import Store
 
 R = TypeVar("R", bound=Record)
-RECORD_NAME = r"(trial|rung-\d+)-\d+\.json"
+RECORD_NAME = r"(trial|rung-\d+)-\d+(-\w+)?\.json"
 
 
 class Trial(Record):
@@ -22,12 +22,15 @@ class Rung(Record):
     trial: int
     epoch: int
     score: float
+    code: str = CodeVersion().digest
 
 
 @dataclass(frozen=True)
 class TrialLog:
     store: Store
     search_id: str
+    code: str = CodeVersion().digest
+    """The digest of the method's code. Scores from other code are not held against its own."""
     known: dict[str, bytes] = field(default_factory=dict)
     """The records read so far, by path. They never change, so none is read twice."""
 
@@ -46,11 +49,13 @@ class TrialLog:
         """For each trial, its score at each epoch where it was validated."""
         scores: dict[int, dict[int, float]] = defaultdict(dict)
         for rung in self._read("rung-", Rung):
-            scores[rung.trial][rung.epoch] = rung.score
+            if rung.code == self.code:
+                scores[rung.trial][rung.epoch] = rung.score
         return dict(scores)
 
     def add_rung(self, rung: Rung) -> None:
-        self._create(f"rung-{rung.trial:05}-{rung.epoch:05}.json", rung)
+        name = f"rung-{rung.trial:05}-{rung.epoch:05}-{self.code}.json"
+        self._create(name, rung.model_copy(update={"code": self.code}))
 
     def _create(self, name: str, record: Record) -> bytes:
         path, files = self._path(name), self.store.files

@@ -24,6 +24,10 @@ Outcome = Literal["released", "failed", "stopped"]
 _CLAIM_NAME, _RUN_NAME = r"[\w-]+\.\d+\.json", r"run-\w+\.json"
 
 
+def user_at_host() -> str:
+    return f"{psutil.Process().username()}@{socket.gethostname()}"
+
+
 def _process_table() -> str:
     """The same for processes that can see each other. Containers may share a host's name."""
     return f"{socket.gethostname()} {os.getuid()} {Path('/proc/self/ns/pid').resolve().name}"
@@ -39,9 +43,7 @@ class ActiveRun(Record):
     """Rewritten while a `vcl run` lives. Its claims last as long."""
 
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
-    owner: str = Field(
-        default_factory=lambda: f"{psutil.Process().username()}@{socket.gethostname()}"
-    )
+    owner: str = Field(default_factory=user_at_host)
     process_table: str = Field(default_factory=_process_table)
     pid: int = Field(default_factory=os.getpid)
     job: str | None = Field(default_factory=_slurm_job)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from vcl.store.store import Store
 Status = Literal["done", "failed", "running", "missing", "stopped", "outdated"]
 R = TypeVar("R", bound=Record)
 
+REVISED = "its method has been revised"
 HEARTBEAT_SECONDS = 10.0
 HEARTBEAT_EXPIRY = 6 * HEARTBEAT_SECONDS
 # Other files may lie beside these, such as an editor's backups or those that a Mac adds.
@@ -32,6 +33,8 @@ class StepState:
     """The result if `done`. Otherwise an outdated one, where there is any."""
     failure: Failure | None = None
     heartbeat: Heartbeat | None = None
+    reason: str | None = None
+    """Why it is `outdated`."""
 
 
 def newest_markers(names: Iterable[str]) -> dict[str, str]:
@@ -45,6 +48,11 @@ def read_marker(store: Store, step_id: str) -> Marker | None:
     """One step's newest marker, without listing the whole store."""
     name = newest_markers(store.files.names("done", f"{step_id}.", MARKER_NAME)).get(step_id)
     return store.read(f"done/{name}", Marker.from_bytes) if name else None
+
+
+def read_generations(store: Store, step_id: str) -> list[Marker]:
+    names = store.files.names("done", f"{step_id}.", MARKER_NAME)
+    return [store.read(f"done/{name}", Marker.from_bytes) for name in names]
 
 
 def finished_marker(store: Store, prefix: str) -> Marker:
@@ -77,6 +85,7 @@ class Ledger:
         self._markers: dict[str, Marker] = {}
         self._heartbeats: dict[str, Heartbeat] = {}
         self._failures: dict[str, Failure] = {}
+        self._flags_fetched: set[str] = set()
 
     @property
     def finished(self) -> list[str]:
@@ -89,11 +98,14 @@ class Ledger:
         beats = read_flags(self.store, "heartbeats", names, Heartbeat)
         return [beat for beat in beats if self._time - beat.time < HEARTBEAT_EXPIRY]
 
-    def states(self, step_ids: list[str]) -> dict[str, StepState]:
-        """Ask for many steps at once: what no index holds is then fetched concurrently."""
+    def states(self, step_ids: list[str], void: Mapping[str, str] = {}) -> dict[str, StepState]:
+        """Ask for many steps at once: what no index holds is then fetched concurrently.
+
+        `void` has the steps whose results do not count, each with the reason.
+        """
         self._fetch([self._closest_finished(step_id) for step_id in step_ids])
-        self._fetch_flags([step_id for step_id in step_ids if not self._is_done(step_id)])
-        return {step_id: self._state(step_id) for step_id in step_ids}
+        self._fetch_flags([step_id for step_id in step_ids if self._why_not_done(step_id, void)])
+        return {step_id: self._state(step_id, void) for step_id in step_ids}
 
     def last_heartbeat(self, step_id: str) -> Heartbeat | None:
         """Of a step that `states` was asked for, however old.
@@ -113,26 +125,28 @@ class Ledger:
         found = (self.store.files.versions(folder, prefix, pattern) for prefix in self._prefixes)
         return {name: version for each in found for name, version in each.items()}
 
-    def _state(self, step_id: str) -> StepState:
+    def _state(self, step_id: str, void: Mapping[str, str]) -> StepState:
         marker = self._markers.get(self._closest_finished(step_id) or "")
-        if self._is_done(step_id):
+        if not (reason := self._why_not_done(step_id, void)):
             return StepState("done", marker)
         heartbeat, failure = self._heartbeats.get(step_id), self._failures.get(step_id)
         if heartbeat and self._time - heartbeat.time < HEARTBEAT_EXPIRY:
             return StepState("running", marker, heartbeat=heartbeat)
         if failure and not (marker and marker.attempt > failure.attempt):
             return StepState(failure.status, marker, failure)
-        return StepState("outdated" if marker else "missing", marker)
+        return StepState("outdated", marker, reason=reason) if marker else StepState("missing")
 
-    def _is_done(self, step_id: str) -> bool:
-        """False once a training that the result came from has been redone."""
+    def _why_not_done(self, step_id: str, void: Mapping[str, str]) -> str | None:
         marker = self._markers.get(step_id)
-        if marker is None or marker.parent is None:
-            return marker is not None
+        if marker is None:
+            return REVISED
+        if step_id in void or marker.parent is None:
+            return void.get(step_id)
         self._fetch([marker.parent])
         parent = self._markers.get(marker.parent)
-        same_training = parent is not None and marker.parent_attempt in parent.attempts
-        return same_training and self._is_done(marker.parent)
+        if parent is None or marker.parent_attempt not in parent.attempts:
+            return "its training has been redone"
+        return self._why_not_done(marker.parent, void)
 
     def _closest_finished(self, step_id: str) -> str | None:
         return step_id if step_id in self._marker_names else self._by_key.get(step_key(step_id))
@@ -154,6 +168,8 @@ class Ledger:
             self._markers[marker.step_id] = marker
 
     def _fetch_flags(self, step_ids: list[str]) -> None:
+        step_ids = [step_id for step_id in step_ids if step_id not in self._flags_fetched]
+        self._flags_fetched.update(step_ids)
         names = [name for step_id in step_ids for name in self._heartbeat_names[step_id]]
         heartbeats = read_flags(self.store, "heartbeats", names, Heartbeat)
         self._heartbeats |= {it.step_id: it for it in sorted(heartbeats, key=lambda it: it.time)}

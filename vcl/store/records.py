@@ -1,5 +1,6 @@
 """The small JSON records that a store keeps about steps."""
 
+import hashlib
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -69,6 +70,45 @@ def step_key(step_id: str) -> str:
     return step_id.rpartition("-r")[0]
 
 
+def step_revision(step_id: str) -> int:
+    return int(step_id.rpartition("-r")[2])
+
+
+class CodeVersion(Record):
+    """How a method's code differs from vcl as released. Comments and layout do not count."""
+
+    own: list[str] = []
+    """A digest of each of a plug-in's files."""
+    edits: dict[str, str] = {}
+    """A digest of each file of vcl that has been edited."""
+    bases: dict[str, int] = {}
+    """The revision of each shipped method that a plug-in builds on."""
+
+    def predicts_as(self, other: Self) -> bool:
+        """Whether weights mean the same under both. A shipped method's do in every revision."""
+
+        def in_use(code: Self) -> dict[str, str]:
+            edits = code.edits.items()
+            return {name: digest for name, digest in edits if not name.startswith("training/")}
+
+        return self.own == other.own and in_use(self) == in_use(other)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.to_bytes()).hexdigest()[:12]
+
+
+class Kept(Record):
+    """`vcl keep` has carried a result across an edit."""
+
+    time: float
+    by: str
+    source_hash: str
+    """That of the code before the edit."""
+    sources: list[str]
+    """A plug-in's files after it, as paths in the store."""
+
+
 class Provenance(Record):
     """Written as an attempt starts."""
 
@@ -80,10 +120,13 @@ class Provenance(Record):
     started: float
     commit: str | None
     dirty: bool | None
+    code: CodeVersion | None = None
     source_hash: str
-    """A hash of the method's source."""
+    """The digest of `code`. In a record without one, a hash of the method's text."""
     sources: list[str] = []
     """A plug-in's files, as paths in the store."""
+    precision: str | None = None
+    """That of the step's arithmetic, with `auto` resolved."""
     versions: dict[str, str]
     hardware: str
     """The model of the GPU, or else of the CPU."""
@@ -91,6 +134,10 @@ class Provenance(Record):
     workers: int
     gpus: float
     cpus: int
+
+    def sources_for(self, marker: "Marker | None") -> list[str]:
+        """A plug-in's files as the attempt's result now stands: those it was last kept under."""
+        return marker.kept[-1].sources if marker and marker.kept else self.sources
 
 
 class Usage(Record):
@@ -142,7 +189,10 @@ class Marker(Record):
     usage: Usage | None = None
     commit: str | None = None
     dirty: bool | None = None
+    code: CodeVersion | None = None
     source_hash: str = ""
+    kept: list[Kept] = []
+    precision: str | None = None
     hardware: str = ""
     workers: int = 1
     gpus: float = 0.0

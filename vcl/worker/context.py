@@ -10,9 +10,9 @@ import torch
 from vcl.backbones.catalog import Catalog
 from vcl.backbones.loading import load_backbone
 from vcl.data.cache import NodeCache
-from vcl.data.catalog import open_dataset
+from vcl.data.moves import locate_dataset
 from vcl.data.stream import ClipStream
-from vcl.devices import autocast_dtype
+from vcl.devices import torch_dtype
 from vcl.methods.registry import Registry
 from vcl.planning.schema import Schemas
 from vcl.protocols.clips import ClipSource
@@ -42,9 +42,8 @@ def open_context(
     as_needed = asked is None and device.type == "cuda"
     backbone.image.checkpointing = memory_budget(gpu_share) if as_needed else bool(asked)
     backbone.image.compiled = settings.resources.compile and device.type == "cuda"
-    name = autocast_dtype(settings.eval.precision, device) if step.kind == "evaluate" else None
-    precision = getattr(torch, name) if name else None
-    dataset, cache = open_dataset(data_store, step.dataset), NodeCache.default()
+    precision = torch_dtype(settings.eval.precision, device) if step.kind == "evaluate" else None
+    dataset, cache = locate_dataset(data_store, step.dataset), NodeCache.default()
     model_class = registry.model_class(step.method)
     package = model_class.__module__.partition(".")[0]
     with (

@@ -13,12 +13,13 @@ from typing import Any
 
 import torch
 
-from vcl.credentials import adopt_credentials, redact
-from vcl.devices import autocast_dtype
+from vcl.credentials import adopt_credentials
+from vcl.devices import autocast_dtype, resolve_precision
 from vcl.errors import DamagedFile, InputError, StepError, StepPaused, StepStopped, StorageError
 from vcl.methods.registry import Registry
-from vcl.methods.source import is_built_in
+from vcl.methods.variants import check_trained, check_untrained
 from vcl.planning.identity import digest, stage_identity
+from vcl.planning.outdated import PRECISION_KEYS
 from vcl.protocols import timing
 from vcl.protocols.bootstrap import marker_fields
 from vcl.protocols.context import EvaluationOutput, StepContext
@@ -27,7 +28,6 @@ from vcl.store.files import OUTAGE_SECONDS
 from vcl.store.ledger import read_marker
 from vcl.store.records import Marker, Provenance
 from vcl.store.store import Store
-from vcl.store.uploads import upload
 from vcl.training.checkpoints import checkpoint_paths
 from vcl.training.loop import Trainer
 from vcl.training.shared_stages import SharedStages
@@ -39,7 +39,7 @@ from vcl.worker.heap import reusing_freed_memory
 from vcl.worker.heartbeat import HeartbeatWriter
 from vcl.worker.job import STORE, Job, StepResult
 from vcl.worker.log import capture_log
-from vcl.worker.provenance import cpu_model, library_versions
+from vcl.worker.provenance import cpu_model, library_versions, upload_sources
 
 log = logging.getLogger(__name__)
 Report = Callable[[float, str], None]
@@ -162,7 +162,7 @@ class Execution:
             log.info("%s.", usage.description)
             log.info("Finished. Fetched %d videos and decoded %d.", stream.fetched, stream.decoded)
         if self.workers.leads:
-            shared = provenance.model_dump(include=set(Marker.model_fields))
+            shared = {name: value for name, value in provenance if name in Marker.model_fields}
             self._finish(
                 Marker(
                     step_id=step.id,
@@ -183,6 +183,7 @@ class Execution:
 
     def _train(self, context: StepContext[Any], earlier: list[Attempt]) -> Trainer:
         method, tasks = context.runner.prepare_training(context)
+        check_trained(method, [data.task for data in tasks])
         hook = self.job.after_epoch
         device = self.workers.device
         arithmetic = [device.type, autocast_dtype(context.settings.train.precision, device)]
@@ -209,6 +210,8 @@ class Execution:
         return trainer
 
     def _evaluate(self, context: StepContext[Any]) -> EvaluationOutput:
+        if not context.parent:
+            check_untrained(context.model_class, self.step.method)
         output = context.runner.evaluate(context)
         if not all(map(math.isfinite, output.metrics.values())):
             raise StepError(f"The evaluation's metrics are not all numbers: {output.metrics}.")
@@ -234,21 +237,21 @@ class Execution:
             raise StepPaused
 
     def _resumable(self, now: Provenance) -> list[Attempt]:
-        """Earlier attempts from the same parent, with the same code, at the same redo."""
+        """Earlier attempts at the same redo, with the same parent, code and precision."""
         resumable = []
         for attempt in attempts_at(self.store, self.step.id):
             # A power cut may have left its provenance unwritten, or empty.
             with contextlib.suppress(DamagedFile):
                 then = attempt.read_provenance()
-                fields = ("generation", "parent_attempt", "source_hash")
+                fields = ("generation", "parent_attempt", "source_hash", "precision")
                 if all(getattr(then, it) == getattr(now, it) for it in fields):
                     resumable += [attempt] if attempt.name != self.attempt.name else []
         return resumable
 
     def _provenance(self, parent: Marker | None, registry: Registry) -> Provenance:
-        job, device, sources = self.job, self.workers.device, registry.sources(self.step.method)
-        if own := registry.backbones.get(self.step.settings["backbone.name"]):
-            sources = sources | own.sources
+        job, device = self.job, self.workers.device
+        code = registry.version(self.step.method, as_imported=True).code
+        precision = self.step.settings.get(PRECISION_KEYS[self.step.kind], "fp32")
         return Provenance(
             step=job.step,
             attempt=job.attempt,
@@ -257,12 +260,10 @@ class Execution:
             started=time.time(),
             commit=job.run.commit.hash,
             dirty=job.run.commit.dirty,
-            source_hash=registry.source_hash(self.step.method),
-            sources=[
-                upload(self.store, it.name, redact(sources[it]).encode())
-                for it in sources
-                if not is_built_in(it)
-            ],
+            code=code,
+            source_hash=code.digest,
+            sources=upload_sources(self.step, registry, self.store, as_imported=True),
+            precision=resolve_precision(precision, device),
             versions=library_versions(),
             hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_model(),
             host=socket.gethostname(),

@@ -9,6 +9,12 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from vcl.credentials import redact
+from vcl.methods.registry import Registry
+from vcl.methods.source import is_built_in, texts_as_imported
+from vcl.store.records import Step
+from vcl.store.store import Store
+from vcl.store.uploads import upload
 from vcl.worker.job import Commit
 
 LIBRARIES = (
@@ -30,6 +36,15 @@ def current_commit() -> Commit:
         origin = importlib.metadata.distribution("vcl").read_text("direct_url.json") or "{}"
         return Commit(json.loads(origin)["vcs_info"]["commit_id"], False)
     return Commit()
+
+
+def upload_sources(step: Step, registry: Registry, store: Store, as_imported: bool) -> list[str]:
+    """Keeps the files of the step's own method and backbone, and returns their paths."""
+    sources = registry.own_sources(step.method)
+    if backbone := registry.backbones.get(step.settings["backbone.name"]):
+        sources |= {path: text for path, text in backbone.sources.items() if not is_built_in(path)}
+    texts = texts_as_imported(sources) if as_imported else sources
+    return [upload(store, path.name, redact(text).encode()) for path, text in texts.items()]
 
 
 @cache

@@ -7,6 +7,8 @@ import torch
 from vcl.errors import InputError
 from vcl.methods.interface import Method
 from vcl.methods.registry import Registry
+from vcl.methods.version import MethodVersion
+from vcl.planning.earlier_releases import EarlierResults
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import finished_marker
 from vcl.store.records import Marker, Step
@@ -23,10 +25,9 @@ def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
     return restore_method(store, attempt.read_provenance().step, marker, registry)
 
 
-def restore_method(
-    store: Store, step: Step, training: Marker | None, registry: Registry
-) -> Method[Any]:
-    """On the CPU, as an evaluation has it after the last task."""
+def restore_method(store: Store, step: Step, marker: Marker, registry: Registry) -> Method[Any]:
+    """A training's method, or an untrained evaluation's: on the CPU, after the last task."""
+    _check_same_code(store, step, marker, registry)
     opening = open_context(
         step,
         registry,
@@ -34,7 +35,25 @@ def restore_method(
         torch.device("cpu"),
         own_backbone=True,
         store=store,
-        parent=training,
+        parent=marker if marker.kind == "train" else None,
     )
     with torch.random.fork_rng(devices=[]), opening as context:
         return context.runner.restore(context)
+
+
+def _check_same_code(store: Store, step: Step, marker: Marker, registry: Registry) -> None:
+    def made_it(method: MethodVersion) -> bool:
+        if marker.code:
+            return marker.code.predicts_as(method.code)
+        return EarlierResults(store).has_code(marker, method)
+
+    if made_it(registry.version(step.method, as_imported=True)):
+        return
+    if made_it(registry.version(step.method)):
+        raise InputError(
+            f"{step.method} was edited after this process imported it. Restart Python."
+        )
+    raise InputError(
+        f"{step.id} was made by other code of {step.method} than this. Run its sweep again, or "
+        f"keep it with `vcl keep`, or give the code that `vcl explain {step.id}` lists."
+    )

@@ -4,10 +4,9 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from vcl.config.text import printable
 from vcl.data.class_names import readable, without_markup
 from vcl.data.importers.class_numbers import class_number
-from vcl.errors import InputError
+from vcl.errors import InputError, printable
 
 MAX_CLASSES = 20_000
 MAX_NAME = 300

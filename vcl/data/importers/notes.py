@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Collection
 
-from vcl.config.text import printable
 from vcl.data.class_names import are_numbers, readable
 from vcl.data.importers.file_names import is_gif
 from vcl.data.importers.listing import Listing
 from vcl.data.importers.matching import Matches
 from vcl.data.importers.walk import Contents
+from vcl.errors import printable
 
 
 def import_notes(listing: Listing, matches: Matches, contents: Contents) -> list[str]:

@@ -18,6 +18,9 @@ class ClosedFormSettings(TemplateSettings):
     text_weight: Weight = "auto"
     """The weight of the class names. `auto` is 0 unless text and images share a space."""
 
+    def _reads_class_names(self, by_its_spec: bool, aligned: bool) -> bool:
+        return aligned and self.text_weight != 0
+
     def terms(self, frames: int) -> int:
         """The temporal terms that can have an effect."""
         return 0 if self.temporal_weight == 0 else min(self.temporal_terms, frames - 1)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from vcl.methods.coda_prompt.settings import CodaPromptSettings
-from vcl.methods.incremental.classifier import Classifier
+from vcl.methods.incremental.classifier import Classifier, loss_among
 from vcl.methods.incremental.frames import encode_frames, frozen_frames
 from vcl.methods.incremental.memory import VideoMemory
 from vcl.methods.incremental.tasks import task_of_class
@@ -87,8 +87,7 @@ class CodaPrompt(IncrementalMethod[CodaPromptSettings]):
         train, classes = self.context.settings.train, self.memory.classes_in_training(task)
 
         def loss(batch: Batch) -> Tensor:
-            features = self.encode(batch.clips, task.index + 1)
-            return self.classifier.loss(features, batch.labels, classes)
+            return loss_among(classes, self.predict(batch.clips, classes.stop).scores, batch.labels)
 
         own = [part[task.index] for part in (self.prompts, self.keys, self.attention)]
         adam = Optimization([*own, self.classifier.weight], partial(Adam, lr=train.lr))

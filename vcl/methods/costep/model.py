@@ -157,6 +157,10 @@ class CoStep(IncrementalMethod[CoStepSettings]):
         picked = self._nearest_tasks(samples[0], seen)
         return Prediction(probabilities.mean(0), features.mean(0), picked)
 
+    def _skipped_in_training(self) -> set[str]:
+        """Training knows each video's prompt, which `predict` has to sample."""
+        return {"predict"}
+
     def _nearest_tasks(self, samples: Tensor, seen: int) -> Tensor:
         """For each sampled prompt, the task so far whose own prompt is closest."""
         tasks = self.task_of_class[:seen]

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import SGD
 
@@ -34,8 +35,9 @@ class Finetune(IncrementalMethod[ClassifierSettings]):
 
     def stages(self, task: Task) -> list[Stage]:
         def loss(batch: Batch) -> Tensor:
-            seen = range(task.classes.stop)
-            return self.classifier.loss(self.encode(batch.clips), batch.labels, seen)
+            return F.cross_entropy(
+                self.predict(batch.clips, task.classes.stop).scores, batch.labels
+            )
 
         train = self.context.settings.train
         sgd = Optimization([self.classifier.weight], partial(SGD, lr=train.lr))

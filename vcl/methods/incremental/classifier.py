@@ -28,6 +28,11 @@ def class_means(task: Task, encode: Callable[[Clips], Tensor]) -> Tensor:
     return F.normalize(sums, dim=-1)
 
 
+def loss_among(classes: range, scores: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy of the scores of all classes so far, with those before `classes` masked."""
+    return F.cross_entropy(scores[:, classes.start :], labels - classes.start)
+
+
 class Classifier(nn.Module):
     def __init__(self, settings: ClassifierSettings, classes: int, width: int) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Adam
 
-from vcl.methods.incremental.classifier import Classifier, cosines
+from vcl.methods.incremental.classifier import Classifier, cosines, loss_among
 from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import VideoMemory
 from vcl.methods.interface import (
@@ -69,7 +69,12 @@ class L2P(IncrementalMethod[L2PSettings]):
 
     def _loss(self, classes: range, batch: Batch) -> Tensor:
         features, similarity = self.encode(batch.clips)
-        classification = self.classifier.loss(features, batch.labels, classes)
+        if type(self).predict is L2P.predict:
+            # The same, without a second pass through the tower.
+            classification = self.classifier.loss(features, batch.labels, classes)
+        else:
+            scores = self.predict(batch.clips, classes.stop).scores
+            classification = loss_among(classes, scores, batch.labels)
         key_distance = (1 - similarity).sum(1).mean()
         self.log(classification_loss=classification, key_loss=key_distance)
         return classification + self.settings.key_weight * key_distance

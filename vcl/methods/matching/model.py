@@ -54,7 +54,7 @@ class MatchingMethod(FewShotMethod[M]):
         return unit_vectors(self.head(features), features.mean(dim=1))
 
     def score(self, queries: Tensor, prototypes: Tensor) -> Tensor:
-        scoring = self.context.settings.eval.scoring
+        scoring = "visual" if self.training else self.context.settings.eval.scoring
         if scoring == "visual":
             return self._visual_logits(queries, prototypes)
         text = self.text_scale * queries[:, :, -1] @ prototypes[:, :, -1].mT
@@ -66,8 +66,13 @@ class MatchingMethod(FewShotMethod[M]):
     def alignment_loss(self, episodes: Episodes, features: Tensor, texts: Tensor) -> Tensor:
         """Cross-entropy of the queries, given each class's text feature (episodes, ways, width)."""
         supports, queries = episodes.split(features)
-        prototypes = self._prototypes(supports.flatten(0, 1), texts.flatten(0, 1))
-        logits = self._visual_logits(
+        if type(self).prototypes is MatchingMethod.prototypes:
+            # The same, without a second pass through the text tower.
+            prototypes = self._prototypes(supports.flatten(0, 1), texts.flatten(0, 1))
+        else:
+            names = [self.context.classes[index] for index in episodes.listed_classes]
+            prototypes = self.prototypes(supports.flatten(0, 1), names)
+        logits = self.score(
             self.queries(queries.flatten(0, 1)).unflatten(0, queries.shape[:2]),
             prototypes.unflatten(0, supports.shape[:2]),
         )

@@ -99,6 +99,9 @@ class P2A(MatchingMethod[P2ASettings]):
         self.log(contrastive_loss=contrast)
         return alignment + self.settings.alpha * contrast
 
+    def _skipped_in_training(self) -> set[str]:
+        return set() if self.settings.reading == "otam" else {"queries", "prototypes", "score"}
+
     def _text_loss(self, episodes: Episodes, videos: Tensor, texts: Tensor) -> Tensor:
         """Cross-entropy of the queries' cosines with their episode's class texts."""
         _, queries = episodes.split(videos)

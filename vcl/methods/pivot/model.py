@@ -102,6 +102,10 @@ class Pivot(IncrementalMethod[PivotSettings]):
             stage("replay", shared, lambda batch: unprompted(batch) + prompted(batch), replay),
         ]
 
+    def _skipped_in_training(self) -> set[str]:
+        """Training knows each video's task, which `predict` has to guess."""
+        return {"predict"}
+
     def end_task(self, task: Task) -> None:
         self.memory.remember(task)
 

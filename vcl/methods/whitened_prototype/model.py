@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vcl.devices import autocast_dtype
+from vcl.devices import torch_dtype
 from vcl.methods.closed_form.features import class_texts, temporal_terms, uses_text
 from vcl.methods.closed_form.moments import Moments
 from vcl.methods.incremental.frames import frozen_frames
@@ -63,8 +63,7 @@ class WhitenedPrototype(FewShotMethod[WhitenedSettings]):
         """Even classes are scored under the whitening of the odd ones, and the other way round."""
         train, grid = self.context.settings.train, self._grid()
         shots = train.model_dump()["shots"]
-        half = autocast_dtype(train.precision, self.chosen.device)
-        with self.backbone.image.at_precision(getattr(torch, half) if half else None):
+        with self.backbone.image.at_precision(torch_dtype(train.precision, self.chosen.device)):
             (even, odd), sample = self._read(task, shots + SAMPLED_QUERIES)
         names, by_half = self.context.classes[: len(sample)], []
         for start, others in enumerate([odd, even]):
@@ -75,6 +74,10 @@ class WhitenedPrototype(FewShotMethod[WhitenedSettings]):
         log.info("Shrinkage %g, temporal weight %g, text weight %g.", *best)
         self.chosen[:] = torch.tensor(best)
         self.whitening.fit(even + odd)
+
+    def _skipped_in_training(self) -> set[str]:
+        """Its settings are chosen by a scorer that tries them all at once."""
+        return {"queries", "prototypes", "score"}
 
     def _read(self, task: Task, per_class: int) -> tuple[list[Moments], list[Tensor]]:
         """The moments of the even and the odd classes, and some features of each sampled class."""

@@ -1,11 +1,9 @@
 """Warnings for results that may not belong side by side."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 
-from vcl.data.catalog import count_unchecked_reads
-from vcl.errors import InputError
 from vcl.planning.confounds import find_confounds
+from vcl.planning.outdated import EDITED
 from vcl.protocols.bootstrap import MIN_FREEDOM
 from vcl.protocols.metric import TIMINGS, Metric
 from vcl.report.results.measurements import is_old
@@ -24,9 +22,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
     }
     return [
         *find_confounds(sweep.plan),
-        *_outdated(shown),
-        *_changed_sources(sweep, markers),
-        *_unchecked_frames(sweep, markers),
+        *_outdated(sweep, shown),
         *_without_scores(shown, metrics),
         *_few_sources(list(markers.values())),
         *_mixed_commits(list(markers.values())),
@@ -34,13 +30,18 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
     ]
 
 
-def _outdated(shown: Sequence[RunResult]) -> list[str]:
-    if not any(result.status == "outdated" for result in shown):
-        return []
-    return [
-        "Outdated cells come from an earlier revision of their method, or from a training that "
-        "has been redone. `vcl run` replaces them."
-    ]
+def _outdated(sweep: SweepResults, shown: Sequence[RunResult]) -> list[str]:
+    def cause(step_id: str) -> str:
+        if (reason := sweep.states[step_id].reason) != EDITED:
+            return f"A result is outdated if {reason}. `vcl run` replaces them."
+        return (
+            f"The source of {sweep.plan.steps[step_id].method} has changed. `vcl run` replaces "
+            "them, or `vcl keep` keeps them."
+        )
+
+    step_ids = (each.id for result in shown for each in result.run.evaluations)
+    causes = {cause(step_id) for step_id in step_ids if sweep.states[step_id].reason}
+    return [f"Outdated cells are not ranked or compared. {each}" for each in sorted(causes)]
 
 
 def _without_scores(shown: Sequence[RunResult], metrics: Sequence[Metric]) -> Iterator[str]:
@@ -55,36 +56,6 @@ def _few_sources(markers: Sequence[Marker]) -> Iterator[str]:
             "Some test videos come from fewer than about four source groups, too few for an "
             "interval over videos. Import them with finer groups, or add other sources."
         )
-
-
-def _changed_sources(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:
-    changed = set()
-    for step_id, marker in markers.items():
-        method = sweep.plan.steps[step_id].method
-        current = sweep.plan.source_hashes.get(method)
-        if sweep.states[step_id].status == "done" and current not in (None, marker.source_hash):
-            changed.add(method)
-    return [
-        f"The source of {method} has changed since some of its results were made. If the change "
-        "alters its numbers, raise its revision, or run again with --redo train."
-        for method in sorted(changed)
-    ]
-
-
-def _unchecked_frames(sweep: SweepResults, markers: dict[str, Marker]) -> list[str]:
-    """Only the first release wrote markers without checksums."""
-    old = [sweep.plan.steps[step_id] for step_id, it in markers.items() if not it.checksums]
-    redo = "train" if any(step.kind == "train" for step in old) else "evaluate"
-    caveats = []
-    for name in sorted({step.dataset.partition("@")[0] for step in old}):
-        with contextlib.suppress(InputError):  # A table can do without a damaged manifest.
-            if count := count_unchecked_reads(sweep.store, name):
-                caveats.append(
-                    f"Some results come from a release that could take wrong frames from {count:,} "
-                    f"of the videos of {name}, if those are HEVC or open-GOP H.264. "
-                    f"Run again with --redo {redo}."
-                )
-    return caveats
 
 
 def _mixed_commits(markers: Sequence[Marker]) -> list[str]:

@@ -4,14 +4,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from vcl.errors import InputError
+from vcl.planning.resolver import Resolver
 from vcl.store.attempt import Attempt, attempts_at, find_step
 from vcl.store.ledger import Ledger, StepState, read_failures
-from vcl.store.records import Failure
+from vcl.store.records import Failure, Kept
 from vcl.store.store import Store
 
 
-def explain_step(store: Store, prefix: str) -> dict[str, Any]:
+def explain_step(resolver: Resolver, prefix: str) -> dict[str, Any]:
     """The provenance of the attempt that counts, or else of the newest."""
+    store = resolver.store
     step_id = find_step(store, prefix)
     state = Ledger(store).states([step_id])[step_id]
     marker = state.marker if state.marker and state.marker.step_id == step_id else None
@@ -20,7 +22,10 @@ def explain_step(store: Store, prefix: str) -> dict[str, Any]:
     if not (marker or begun):
         raise InputError(f"Step {step_id} ended before it recorded anything. Run its sweep again.")
     provenance = (Attempt.of(store, marker) if marker else begun[-1]).read_provenance()
-    step = provenance.step
+    step, made = provenance.step, marker or provenance
+    if marker:
+        state = resolver.judge(step)[step_id]
+    sources = provenance.sources_for(marker)
     result = marker and {
         "metrics": marker.metrics,
         "finished": _timestamp(marker.finished),
@@ -28,23 +33,25 @@ def explain_step(store: Store, prefix: str) -> dict[str, Any]:
         "restarts": marker.restarts,
         **({"usage": marker.usage.description} if marker.usage else {}),
         **({"weights_pruned": True} if Attempt.of(store, marker).is_pruned() else {}),
+        **({"kept": list(map(_describe_kept, marker.kept))} if marker.kept else {}),
     }
     return {
         "id": step_id,
         "kind": step.kind,
         "status": state.status,
+        **({"outdated_because": state.reason} if state.reason else {}),
         "seed": step.seed,
         "parent": step.parent,
         "started": _timestamp(provenance.started),
         **(result or {"restarts": len(attempts) - 1}),
-        **provenance.model_dump(include={"commit", "dirty", "source_hash"}),
-        **(
-            {"sources": [f"{store.url}/{it}" for it in provenance.sources]}
-            if provenance.sources
-            else {}
-        ),
+        **provenance.model_dump(include={"commit", "dirty"}),
+        "source_hash": made.source_hash,
+        **({"edited_files": list(made.code.edits)} if made.code and made.code.edits else {}),
+        **({"sources": [f"{store.url}/{path}" for path in sources]} if sources else {}),
         **step.model_dump(include={"dataset", "data_hash", "weights"}),
-        **provenance.model_dump(include={"hardware", "host", "workers", "gpus", "cpus"}),
+        **provenance.model_dump(
+            include={"hardware", "host", "workers", "gpus", "cpus", "precision"}
+        ),
         "versions": provenance.versions,
         "attempts": {each.name: _outcome(each, state, failures) for each in attempts},
         "settings": dict(sorted(step.settings.items())),
@@ -67,6 +74,10 @@ def step_log(store: Store, prefix: str) -> str:
                 parts.append(failure.traceback.rstrip())
             parts.append(f"{failure.status.capitalize()}: {failure.cause}")
     return "\n".join(parts)
+
+
+def _describe_kept(kept: Kept) -> str:
+    return f"Made by the code {kept.source_hash}, and kept by {kept.by} on {_timestamp(kept.time)}"
 
 
 def _outcome(attempt: Attempt, state: StepState, failures: dict[str, Failure]) -> str:

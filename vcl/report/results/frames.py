@@ -5,12 +5,12 @@ from collections.abc import Hashable, Sequence
 import polars as pl
 
 from vcl.planning.plan import Plan
+from vcl.planning.resolver import Resolver
 from vcl.planning.stored import stored_plans
 from vcl.protocols.registry import in_order
 from vcl.report.results.axes import value_column, with_axes
 from vcl.report.results.runs import RunResult, SweepResults, results_of
-from vcl.store.records import step_key
-from vcl.store.store import Store
+from vcl.store.records import step_key, step_revision
 
 
 def results_frame(sweep: SweepResults) -> pl.DataFrame:
@@ -19,9 +19,10 @@ def results_frame(sweep: SweepResults) -> pl.DataFrame:
     return with_axes(sweep.plan, cells, _run_columns(sweep.runs, sweep.metric_names()))
 
 
-def store_frame(store: Store) -> pl.DataFrame:
+def store_frame(resolver: Resolver) -> pl.DataFrame:
     """Each distinct run of the stored sweeps: `sweeps`, every setting, then as `results_frame`."""
-    sweeps = results_of(stored_plans(store), store)
+    plans = [resolver.with_present_methods(plan) for plan in stored_plans(resolver.store)]
+    sweeps = results_of(plans, resolver.store)
     # A run that several sweeps share, or that a new revision replaces, must not count twice.
     copies: dict[Hashable, list[tuple[Plan, RunResult]]] = {}
     for sweep in sweeps:
@@ -46,7 +47,7 @@ def store_frame(store: Store) -> pl.DataFrame:
 
 
 def _revision(result: RunResult) -> int:
-    return int(result.run.evaluations[-1].id.rpartition("-r")[2])
+    return step_revision(result.run.evaluations[-1].id)
 
 
 def _run_columns(results: Sequence[RunResult], metrics: Sequence[str]) -> pl.DataFrame:

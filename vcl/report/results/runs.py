@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from vcl.planning.outdated import step_states
 from vcl.planning.plan import Plan, Run
 from vcl.protocols.metric import Metric
 from vcl.protocols.registry import in_order
@@ -39,7 +40,7 @@ class SweepResults:
         self.axes = Axes(plan)
         self.labels = Labels(self.axes, plan.table.labels)
         self.ledger = ledger or Ledger(store)
-        self.states = self.ledger.states(list(plan.steps))
+        self.states = step_states(plan, self.ledger)
         self.runs = [self._read(run) for run in plan.runs]
         self.by_cell: list[list[RunResult]] = [[] for _ in plan.cells]
         for result in self.runs:

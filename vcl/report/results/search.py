@@ -1,8 +1,8 @@
 """What sets a search apart from a grid: its rows are trials on validation data, then a winner."""
 
+from vcl.planning.plan import WINNER
 from vcl.planning.selection import restrict
 from vcl.report.results.runs import SweepResults, count_statuses
-from vcl.search.plan import WINNER
 
 
 def winner_of(sweep: SweepResults) -> int | None:

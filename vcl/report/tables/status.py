@@ -32,7 +32,7 @@ def status_frame(sweeps: Sequence[SweepResults]) -> pl.DataFrame:
         for step in sweep.plan.steps.values():
             state, status = sweep.states[step.id], _status(sweep, step)
             progress = state.heartbeat.progress if state.heartbeat else None
-            cause = state.failure.cause if state.failure and status == "failed" else None
+            cause = state.failure.cause if state.failure and status == "failed" else state.reason
             rows[step.id] = (step.id, step.kind, step.seed, status, progress, cause)
     schema = {"id": str, "kind": str, "seed": int, "status": str, "progress": float, "cause": str}
     return pl.DataFrame(list(rows.values()), schema, orient="row")
