@@ -15,8 +15,10 @@ from vcl.data.pools import few_shot_pool
 from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
 from vcl.methods.p2a.negatives.lookup import find_negatives
+from vcl.protocols.bootstrap import Measurement
 from vcl.protocols.clips import ClipSource
-from vcl.report.results.statistics import estimate_mean
+from vcl.protocols.metric import Metric
+from vcl.report.results.statistics import estimate
 from vcl.store.store import Store
 
 LEVELS = ("easy", "medium", "hard")
@@ -24,8 +26,8 @@ OPPOSITE = dict(REVERSED_PAIRS) | {second: first for first, second in REVERSED_P
 
 
 def with_interval(values, digits):
-    estimate = estimate_mean(values)
-    return f"{estimate.mean:.{digits}f} ± {estimate.margin:.{digits}f}"
+    found = estimate([Measurement(value) for value in values], Metric("", ""), "seeds")
+    return f"{found.mean:.{digits}f} ± {found.margin:.{digits}f}"
 
 
 @torch.no_grad()

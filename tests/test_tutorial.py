@@ -60,7 +60,7 @@ def test_the_commands_lead_from_a_folder_to_a_table_and_a_figure(tmp_path, ray_a
     _, _, first_plan, table, second_plan = blocks(PAGE, "text")
     assert printed["plan"] == [first_plan, second_plan]
     assert without_figures(printed["table"][0]) == without_figures(table)
-    assert re.search(r"± [\d.]+ +\[[\d.]+]", printed["run"][0])
+    assert "95% interval over seeds and videos" in printed["run"][0]
     assert printed["compare"][0].count("p2a, eval.shots=") == 3
     assert r"\begin{tabular}" in (tmp_path / "shots.tex").read_text()
     assert (tmp_path / "shots.png").read_bytes().startswith(b"\x89PNG")

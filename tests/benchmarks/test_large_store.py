@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from tests.report.sweeps import write_sweep
+from vcl.data.catalog import open_dataset
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.protocols.bootstrap import REPLICATES, Replicates, marker_fields
+from vcl.protocols.bootstrap import REPLICATES, Measurement, Resampled, SourceGroups, marker_fields
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger
 from vcl.store.records import Marker
@@ -33,13 +34,16 @@ main()
 
 def fill(store, plan):
     attempts = {step_id: Attempt.new(store, step_id) for step_id in plan.steps}
+    digest = SourceGroups(open_dataset(store, "shapes")).digest
 
     def finish(step):
-        attempt, metrics, error, replicates = attempts[step.id], {}, None, {}
+        attempt, metrics, measured = attempts[step.id], {}, {}
         if step.kind == "evaluate":
             rng = np.random.default_rng(list(step.id.encode()))
-            metrics, error = {"accuracy": rng.normal(70, 2)}, rng.uniform(0.1, 0.2)
-            replicates = {"accuracy": Replicates(rng.normal(size=(2, REPLICATES)), 100)}
+            metrics = {"accuracy": rng.normal(70, 2)}
+            measured = {
+                "accuracy": Measurement(0, np.tile(rng.normal(size=REPLICATES), (2, 1)), 100)
+            }
         marker = Marker(
             step_id=step.id,
             kind=step.kind,
@@ -47,8 +51,7 @@ def fill(store, plan):
             parent=step.parent,
             parent_attempt=step.parent and attempts[step.parent].name,
             metrics=metrics,
-            episode_error=error,
-            **marker_fields(replicates),
+            **marker_fields(Resampled(measured, digest)),
             source_hash=plan.source_hashes["p2a"],
         )
         attempt.finish(marker)

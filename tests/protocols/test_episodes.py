@@ -6,7 +6,7 @@ from tests.data.datasets import grid, stored
 from tests.methods.harness import train_and_evaluate
 from vcl.data.pools import few_shot_pool
 from vcl.errors import InputError
-from vcl.protocols.few_shot import run
+from vcl.protocols.few_shot import episodes
 from vcl.protocols.few_shot.episodes import _branch, sample_episodes
 
 SIZES = {"a": 4, "b": 9, "c": 5, "d": 30}
@@ -77,7 +77,7 @@ def test_an_evaluation_draws_its_episodes_in_parts(store, monkeypatch):
         drawn.append(options["indices"])
         return sample_episodes(pool, **options)
 
-    monkeypatch.setattr(run, "sample_episodes", record)
+    monkeypatch.setattr(episodes, "sample_episodes", record)
     cell = {"method.name": "prototype", "data.frames": 2, "eval.episodes": 1201}
     assert len(train_and_evaluate(store, cell).tables["episodes"]) == 1201
     assert set().union(*drawn) == set(range(1201))

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 import yaml
 
+from vcl.data.catalog import open_dataset
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
-from vcl.protocols.bootstrap import Replicates, marker_fields, signs
+from vcl.protocols.bootstrap import Measurement, Resampled, SourceGroups, marker_fields, signs
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_marker
 from vcl.store.records import Heartbeat, Marker, Provenance
@@ -85,6 +86,9 @@ def finish_step(store, plan, step_id, metrics=None, tables=None, **fields):
         "seconds": 60.0,
         "finished": time.time(),
     }
+    if step.kind == "evaluate":
+        # A table then takes the marker at its word, whatever the files hold.
+        marker["replicates_from"] = SourceGroups(open_dataset(store, step.dataset)).digest
     attempt.finish(Marker(**marker | fields))
     return attempt
 
@@ -154,12 +158,14 @@ def videos(outcomes, prefix="video"):
     return metrics, {"videos": pl.DataFrame(rows, columns, orient="row")}
 
 
-def finish_cross_dataset(store, plan, run, correct):
+def finish_cross_dataset(store, plan, run, correct, **fields):
     """`correct(dataset, stage)` gives an evaluation's right answers in each episode."""
     train(store, plan, run)
     for each in run.evaluations:
         if not read_marker(store, each.id):
-            finish_step(store, plan, each.id, *episodes(correct(each.dataset, each.stage)))
+            finish_step(
+                store, plan, each.id, *episodes(correct(each.dataset, each.stage)), **fields
+            )
 
 
 def curves(losses, task=0, stage="main"):
@@ -178,14 +184,16 @@ def features(rng, classes, each=10):
     return {"features": pl.DataFrame(columns)}
 
 
-def fill(store, plan, rng, runs=None):
+def fill(store, plan, rng, runs=None, **fields):
     """Finish runs with random outcomes, and with every table that their steps would write."""
     for run in runs or plan.runs:
         settings, chance = plan.cells[run.cell].settings, 0.55 + 0.05 * (run.cell % 7)
         losses = np.exp(-np.arange(60) * chance / 20) + 0.05 * rng.random(60)
         train(store, plan, run, curves(losses))
         if settings["protocol"] == "cross_dataset":
-            finish_cross_dataset(store, plan, run, lambda *_, p=chance: rng.binomial(5, p, 40))
+            finish_cross_dataset(
+                store, plan, run, lambda *_, p=chance: rng.binomial(5, p, 40), **fields
+            )
             continue
         if settings["protocol"] == "few_shot":
             metrics, tables = episodes(rng.binomial(5, chance, 40))
@@ -193,10 +201,11 @@ def fill(store, plan, rng, runs=None):
             metrics, tables = videos(random_outcomes(rng, [20] * settings["tasks.count"], chance))
         if settings["eval.save_features"]:
             tables |= features(rng, [f"action {index}" for index in range(10)])
-        finish(store, plan, run, metrics, tables)
+        finish(store, plan, run, metrics, tables, **fields)
 
 
 def luck(name, error, metrics=("accuracy",)):
     """A marker's fields for a bootstrap with this standard error. Runs of one `name` share it."""
-    replicates = Replicates(np.tile(error * signs([name])[0], (2, 1)), freedom=200)
-    return marker_fields(dict.fromkeys(metrics, replicates))
+    measurement = Measurement(0, np.tile(error * signs([name])[0], (2, 1)), freedom=200)
+    fields = marker_fields(Resampled(dict.fromkeys(metrics, measurement)))
+    return {"replicates": fields["replicates"], "freedom": fields["freedom"]}

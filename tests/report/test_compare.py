@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pytest
@@ -14,11 +13,12 @@ from tests.report.sweeps import (
     luck,
     plan_sweep,
     random_outcomes,
-    runs_of,
     videos,
 )
 from vcl.errors import InputError
 from vcl.planning.stored import store_plan
+from vcl.report.results.baselines import default_pairs
+from vcl.report.results.runs import SweepResults
 
 
 @pytest.fixture
@@ -39,11 +39,13 @@ def scipys(test):
 
 
 def test_differences_are_paired_by_seed_and_corrected(compare, vcl, store):
-    plan = plan_sweep(store, {"variant": VARIANTS, "method.alpha": [0, 0.1]}, seeds=range(4))
+    plan = plan_sweep(
+        store, {"variant": VARIANTS, "method.alpha": [0, 0.1]}, range(4), table={"over": "seeds"}
+    )
     frozen, noisy, better = [50.0, 60, 70, 80], [51.0, 58, 71], [55.1, 65, 74.8, 85.2]
-    finish_all(store, plan, frozen, luck("all", 1), variant="Frozen")
+    finish_all(store, plan, frozen, variant="Frozen")
     finish_all(store, plan, noisy, method_alpha=0)
-    finish_all(store, plan, better, luck("all", 1), method_alpha=0.1)
+    finish_all(store, plan, better, luck("p2a", 9), method_alpha=0.1)
 
     first, second = compare(plan, "variant=Frozen")
 
@@ -65,7 +67,7 @@ def test_differences_are_paired_by_seed_and_corrected(compare, vcl, store):
         ([4.9, 5, 5.1], 3, "within noise", "videos"),
         ([2, 5, 8], 0.1, "within noise", "seeds"),
         ([2, 5, 8], 3, "within noise", "both"),
-        ([4.9, 5, 5.1], None, "not tested", "videos"),
+        ([4.9, 5, 5.1], None, "not tested", None),
     ],
 )
 def test_a_verdict_needs_seeds_and_videos(compare, vcl, store, gains, error, verdict, short_of):
@@ -93,24 +95,6 @@ def test_one_seed_decides_only_between_untrained_methods(compare, store, method,
     assert (row["verdict"], row["short_of"]) == verdict
 
 
-def test_the_wider_interval_stands_beside_the_usual_one_or_in_its_place(vcl, store):
-    plan = plan_sweep(store, {"eval.ways": [5]}, base={"method.name": "p2a"})
-    finish_all(store, plan, [49.9, 50.0, 50.1], luck("p2a", 2))
-    name = store_plan(store, plan)
-
-    def row(*options):
-        return json.loads(vcl("table", name, "--format=json", *options).stdout)[0]
-
-    usual, over_videos = row(), row("--over", "videos")
-    assert (usual["high"], usual["interval_over"]) == (pytest.approx(50.248, abs=1e-3), "seeds")
-    assert usual["wide_high"] == row("--over", "both")["high"] == pytest.approx(54, abs=0.05)
-    assert (over_videos["interval_over"], usual["wide_over"]) == ("videos", "seeds and videos")
-    assert re.search(r"50\.00 ± 0\.25 \[\d\.\d\d]", vcl("table", name).stdout)
-    assert "[" not in vcl("table", name, "--over", "seeds").stdout
-    with pytest.raises(InputError, match="cannot be over clips"):
-        row("--over", "clips")
-
-
 def test_each_cell_meets_the_baseline_of_its_own_row(compare, store):
     plan = plan_sweep(store, {"variant": VARIANTS | INCREMENTAL, "eval.ways": [5, 6]}, seeds=[0])
     finish_all(store, plan, [70.0, 60.0, 69.0, 50.0, 1.0, 2.0])
@@ -119,58 +103,34 @@ def test_each_cell_meets_the_baseline_of_its_own_row(compare, store):
         assert [(row["eval.ways"], row["difference"]) for row in rows] == [(5, 1), (6, 10)]
 
 
-def test_one_seed_is_paired_by_episode(compare, store):
-    plan = plan_sweep(store, {"variant": VARIANTS}, seeds=[0])
-    correct = np.random.default_rng(0).integers(0, 6, (2, 100))
-    for run, each in zip(plan.runs, correct, strict=True):
-        finish(store, plan, run, *episodes(each))
-    (row,) = compare(plan, "variant=Frozen")
-    assert figures(row) == scipys(stats.ttest_rel(*(20 * correct)))
-    assert (row["n"], row["paired_by"]) == (100, "episodes")
-
-
-@pytest.mark.parametrize(
-    ("axis", "values"),
-    [("eval.ways", [5, 6]), ("eval.shots", [1, 2]), ("data.name", ["shapes", "shapes-2"])],
-)
-def test_different_episodes_are_not_paired(compare, store, axis, values):
-    plan = plan_sweep(store, {axis: values}, [0], {"method.name": "prototype"})
-    finish(store, plan, plan.runs[0], *episodes([1, 2, 1, 2]))
-    finish(store, plan, plan.runs[1], *episodes([5, 4, 5, 5]))
-    (row,) = compare(plan, f"{axis}={values[0]}")
-    assert (row["difference"], *figures(row), row["verdict"]) == (
-        65,
-        None,
-        None,
-        None,
-        "not tested",
-    )
-
-
-def test_seeds_that_repeat_themselves_fall_back_on_videos(compare, store):
-    plan = plan_sweep(store, {"variant": INCREMENTAL})
-    rng = np.random.default_rng(0)
-    outcomes = {name: random_outcomes(rng, [40, 15]) for name in INCREMENTAL}
-    for name in INCREMENTAL:
-        for run in runs_of(plan, variant=name):
-            metrics, tables = videos(outcomes[name])
-            shuffled = tables["videos"].sample(fraction=1, shuffle=True, seed=run.cell)
-            finish(store, plan, run, metrics, {"videos": shuffled})
+def test_seeds_that_repeat_themselves_are_paired_by_video(compare, store):
+    plan, rng = plan_sweep(store, {"variant": INCREMENTAL}), np.random.default_rng(0)
+    ours = random_outcomes(rng, [60, 40])
+    theirs = [[answers & (rng.random(len(answers)) < 0.9) for answers in tasks] for tasks in ours]
+    for run in plan.runs:
+        finish(store, plan, run, *videos([ours, theirs][run.cell]), replicates_from="")
 
     (row,) = compare(plan, "variant=Means")
 
-    old, new = (
-        50.0 * a - 50.0 * b for a, b in zip(*(it[-1] for it in outcomes.values()), strict=True)
-    )
-    assert figures(row) == scipys(stats.ttest_ind(old, -new, equal_var=False))
-    assert (row["n"], row["paired_by"]) == (55, "videos")
+    old, new = (50.0 * a - 50.0 * b for a, b in zip(ours[-1], theirs[-1], strict=True))
+    low, high = stats.ttest_ind(old, -new, equal_var=False).confidence_interval()
+    assert row["difference"] == pytest.approx((low + high) / 2)
+    assert row["high"] - row["low"] == pytest.approx(high - low, rel=0.15)
+    assert (row["n"], row["paired_by"], row["verdict"]) == (3, "seeds and videos", "better")
 
 
-def test_different_videos_are_not_paired(compare, store):
-    plan, rng = plan_sweep(store, {"variant": INCREMENTAL}, seeds=[0]), np.random.default_rng(0)
-    for run, prefix in zip(plan.runs, "ab", strict=True):
-        finish(store, plan, run, *videos(random_outcomes(rng, [20, 20]), prefix))
-    assert compare(plan, "variant=Means")[0]["verdict"] == "not tested"
+@pytest.mark.parametrize(
+    ("grid", "pairs"),
+    [
+        ({"data.frames": [2, 4], "variant": VARIANTS}, [(1, 0), (3, 2)]),
+        ({"variant": VARIANTS | INCREMENTAL, "method.alpha": [0, 0.1]}, [(2, 0), (4, 3)]),
+        ({"eval.ways": [5, 6], "data.frames": [2, 4]}, [(1, 0), (3, 2)]),
+        ({"method.rank": [1, 2], "data.frames": [2, 4]}, [(2, 0), (3, 1)]),
+    ],
+)
+def test_the_reports_own_baseline_matches_on_the_other_axes(store, grid, pairs):
+    plan = plan_sweep(store, grid, [0], {} if "variant" in grid else {"method.name": "p2a"})
+    assert default_pairs(SweepResults(plan, store)) == pairs
 
 
 def test_less_forgetting_is_better(compare, store):

@@ -19,7 +19,9 @@ AXIS = "@my_axis"
 @pytest.fixture
 def sweep(store):
     variants = {name: {"method.rank": rank} for rank, name in enumerate(NAMES, start=1)}
-    plan = plan_sweep(store, {AXIS: variants}, [0, 1], {"method.name": "p2a"})
+    plan = plan_sweep(
+        store, {AXIS: variants}, [0, 1], {"method.name": "p2a"}, table={"over": "seeds"}
+    )
     finish_all(store, plan, [61.7, 61.9, 70.0, 71.0, 50.0, 52.0])
     return store_plan(store, plan, "odd_names")
 

@@ -1,8 +1,14 @@
+import base64
+import re
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import numpy as np
+import polars as pl
 
-from tests.report.sweeps import INCREMENTAL, VARIANTS, fail, fill, plan_sweep
+from tests.report.sweeps import INCREMENTAL, VARIANTS, fail, fill, finish, plan_sweep
+from vcl.data.catalog import open_dataset
+from vcl.data.manifests import write_version
 from vcl.planning.stored import store_plan
 
 NAME = '=a_b 5% & #1 <script>alert("x")</script>'
@@ -43,6 +49,33 @@ def test_a_report_of_two_sweeps_is_whole_self_contained_and_inert(vcl, store, tm
         *("Accuracy (%)", "Accuracy after each task", "Accuracy matrix", "Training curves"),
         *("Confusion between classes", "Gain by class"),
     ]
+
+
+def test_control_characters_reach_no_page_figure_or_terminal(vcl, store, tmp_path):
+    odd = "a\x1b[2J\x00\x07\x9b\u202e\uffffb"
+    grid = {odd: {odd: INCREMENTAL["CoSTEP"], "Means": INCREMENTAL["Means"]}}
+    shapes = open_dataset(store, "shapes")
+    rows = shapes.videos.with_columns(pl.col("class", "path") + odd)
+    texts = {name + odd: text for name, text in shapes.texts.items()}
+    write_version(store, "odd", 1, shapes.manifest.model_copy(update={"texts": texts}), rows)
+    base = {"data.name": "odd", "tasks.count": 1}
+    plan = plan_sweep(store, grid, [0], base, description=odd, table={"metric": "accuracy"})
+    scored = rows.filter(pl.col("class") == "ball_bouncing" + odd).select(
+        "class", video="content_hash", predicted=pl.lit(odd), correct=False, task=0, after_task=0
+    )
+    for run in plan.runs:
+        finish(store, plan, run, 0.0, {"videos": scored})
+    name = store_plan(store, plan)
+
+    vcl("report", name, "--out", tmp_path / "report.html")
+
+    page = (tmp_path / "report.html").read_text()
+    images = [base64.b64decode(image).decode() for image in re.findall('base64,([^"]+)', page)]
+    assert all(ElementTree.fromstring(image).tag.endswith("svg") for image in images)
+    assert sum("ball_bouncinga [2J b" in image for image in images) == 2
+    assert "<td>ball_bouncinga [2J b</td>" in page
+    printed = [vcl(command, name).stdout for command in ("table", "results", "predictions")]
+    assert not re.search("[\x1b\x00\x07\x9b\u202e\uffff]", "".join([page, *images, *printed]))
 
 
 def test_a_report_does_not_warn_of_published_figures_that_nobody_asked_for(vcl, tmp_path):

@@ -11,6 +11,7 @@ from tests.report.sweeps import (
     finish,
     finish_all,
     finish_cross_dataset,
+    luck,
     plan_sweep,
     videos,
 )
@@ -27,7 +28,7 @@ def legend(panel):
 
 def test_a_line_has_the_tables_figures_and_a_baseline_is_level(store):
     plan = plan_sweep(store, {"variant": VARIANTS, "method.alpha": [1, 0.5]}, seeds=[0, 1])
-    finish_all(store, plan, [70.0, 71.0, 60.0, 62.0, 50.0, 51.0])
+    finish_all(store, plan, [70.0, 71.0, 60.0, 62.0, 50.0, 51.0], luck("all", 2))
 
     (panel,) = draw(SweepResults(plan, store), "line").axes
 
@@ -42,7 +43,7 @@ def test_a_line_has_the_tables_figures_and_a_baseline_is_level(store):
 
 def test_many_series_get_bars_side_by_side_in_place_of_bands(store):
     grid = {"method.rank": [1, 2, 3, 4], "eval.ways": [5, 6]}
-    plan = plan_sweep(store, grid, [0, 1], {"method.name": "p2a"})
+    plan = plan_sweep(store, grid, [0, 1], {"method.name": "p2a"}, table={"over": "seeds"})
     finish_all(store, plan, [50.0, 51.0] * 8)
     (panel,) = draw(SweepResults(plan, store), "line", x="eval.ways").axes
     bars = np.array([each.get_segments() for each in panel.collections])

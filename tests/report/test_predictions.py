@@ -1,6 +1,6 @@
 """Kept scores, from real evaluations: the predictions, and the metrics that come from them."""
 
-import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,13 @@ import vcl
 from tests.cells import INCREMENTAL
 from tests.command import call_vcl, write_sweep
 from tests.methods.harness import run_here
+from tests.report.luck import Videos
+from tests.report.sweeps import luck
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
 from vcl.protocols.few_shot import scores
 from vcl.protocols.predictions import calibration_error, rank_classes
-from vcl.store.attempt import Attempt
+from vcl.report.results.statistics import Estimate
 from vcl.store.ledger import read_marker
 
 FEW_SHOT = {"method.name": "prototype", "data.frames": 1, "eval.episodes": 60, "eval.ways": 7}
@@ -25,6 +27,7 @@ CELLS = {
     "cross_dataset": FEW_SHOT
     | {"protocol": "cross_dataset", "data.name": None, "tasks.sequence": ["shapes", "shapes-2"]},
 }
+ON_REQUEST = ["top5_accuracy", "class_mean_accuracy", "calibration_error"]
 ROWS = {"few_shot": 60 * 7 * 3, "class_incremental": 12, "cross_dataset": 2 * 60 * 7}
 
 
@@ -68,8 +71,11 @@ def test_the_predictions_give_the_tables_metrics(finished, protocol):
     ]
     assert table["mean"].to_list() == pytest.approx(np.mean(by_dataset, axis=0).tolist())
     # The worker's bootstrap, and that of the same metric from the kept scores.
-    recorded, *_, derived, scalar = table["wide_high"]
-    assert (derived, scalar) == (pytest.approx(recorded, abs=0.05), None)
+    recorded, *_, derived, scalar = table.to_dicts()
+    assert (scalar["high"], scalar["no_interval"]) == (None, "one number for each run")
+    if recorded["mean"] < 100:
+        found = Estimate(derived["mean"], derived["high"] - derived["mean"], over="videos")
+        assert found.as_share().interval[1] == pytest.approx(recorded["high"], abs=0.05)
 
 
 def test_ranks_and_scores_equal_scikit_learns():
@@ -134,22 +140,66 @@ def test_the_commands_write_predictions_plots_and_mistakes(finished, tmp_path):
     assert f"<td>{worst}</td>" in listed.partition("Worst videos")[0]
 
 
+def copy_results(source, target, changes, without=()):
+    """With these fields of each marker changed, and without these tables."""
+    for name in source.files.names("done"):
+        marker = read_marker(source, name.partition(".")[0])
+        target.files.write(f"done/{name}", marker.model_copy(update=changes(marker)).to_bytes())
+        for path in marker.checksums:
+            if not path.endswith(without):
+                target.files.write(path, source.files.read(path))
+    return target
+
+
+def of_second_release(marker):
+    """Its replicates do not say what they were made from, and these would be far too narrow."""
+    metrics = {name: value for name, value in marker.metrics.items() if name not in ON_REQUEST}
+    return {"metrics": metrics, "replicates_from": "", **luck("other", 0.01, metrics)}
+
+
+def of_first_release(marker):
+    return of_second_release(marker) | {"replicates": {}, "freedom": None, "checksums": {}}
+
+
+@pytest.mark.parametrize("protocol", CELLS)
+def test_the_markers_alone_give_what_the_tables_do(finished, new_store, protocol):
+    store, sweeps = finished
+    markers = copy_results(store, new_store(), lambda marker: {}, ".parquet")
+    tables = copy_results(store, new_store(), of_second_release)
+    recorded, recomputed = (
+        vcl.table(sweeps[protocol], store=copy.url, metric=["accuracy", *ON_REQUEST])
+        .select("mean", "low", "high")
+        .to_numpy()
+        for copy in (markers, tables)
+    )
+    assert recorded == pytest.approx(recomputed, abs=0.05)
+    assert not {*ON_REQUEST} & {*vcl.results(sweeps[protocol], store=store.url).columns}
+
+
 @pytest.mark.parametrize("protocol", CELLS)
 def test_results_of_the_first_release_get_what_their_files_allow(finished, new_store, protocol):
-    (new, sweeps), old = finished, new_store()
-    for name in new.files.names("done"):
-        marker = read_marker(new, name.partition(".")[0])
-        fields = marker.model_dump(exclude={"checksums", "replicates", "freedom"})
-        old.files.write(f"done/{name}", json.dumps(fields).encode())
-        for path in marker.checksums.keys() - {Attempt.of(new, marker).path("scores.parquet")}:
-            old.files.write(path, new.files.read(path))
-    now, then = (vcl.table(sweeps[protocol], store=it.url).row(0, named=True) for it in (new, old))
-    assert (then["mean"], then["low"]) == (now["mean"], now["low"])
+    store, sweeps = finished
+    old = copy_results(store, new_store(), of_first_release, "scores.parquet")
+    now, then = (
+        vcl.table(sweeps[protocol], store=it.url).row(0, named=True) for it in (store, old)
+    )
+    assert (then["mean"], then["interval_over"]) == (now["mean"], "videos")
     if protocol == "class_incremental":
-        assert then["wide_high"] == pytest.approx(now["wide_high"], abs=0.05)
+        assert then["low"] == pytest.approx(now["low"], abs=0.05)
         assert vcl.predictions(sweeps[protocol], store=old.url)["score"].is_null().all()
     else:
-        assert (then["wide_over"], now["wide_over"]) == ("query videos", "videos")
-        assert then["wide_high"] >= then["high"]
+        # Without scores, a query is known only by its episode's mean, which adds noise.
+        assert 0.8 < (then["high"] - then["low"]) / (now["high"] - now["low"]) < 2
         with pytest.raises(vcl.InputError, match="--redo evaluate"):
             vcl.predictions(sweeps[protocol], store=old.url)
+
+
+def test_episodes_are_drawn_again_where_only_the_first_were_kept():
+    videos = Videos(np.random.default_rng(0), [[2] * 8] * 6)
+    whole = videos.few_shot(videos.luck(2), 0, seed=3, episodes=4000)
+    cut = replace(
+        whole, table=lambda name: whole.table(name).head(10 if name == "scores" else 4000)
+    )
+    exact, redrawn = map(scores.resample_accuracy, (whole, cut))
+    assert redrawn.value == pytest.approx(exact.value)
+    assert np.corrcoef(exact.replicates.sum(axis=0), redrawn.replicates.sum(axis=0))[0, 1] > 0.95

@@ -75,6 +75,8 @@ def test_status_counts_trials_and_misses_no_evaluation_of_a_stopped_one(vcl, swe
 def test_trials_are_compared_with_each_other_and_never_with_the_test(vcl, sweep, finished):
     rows = json.loads(vcl("compare", sweep, "--baseline", "trial=0", "--json").stdout)
     assert [(row["trial"], row["difference"]) for row in rows] == [("1", 20), ("2", None)]
+    assert (rows[0]["low"], rows[0]["p_value"], rows[0]["verdict"]) == (None, None, "not tested")
+    assert "chosen on these videos" in vcl("compare", sweep, "--baseline", "trial=0").stdout
     with pytest.raises(InputError, match="Only the winner is scored on test data"):
         vcl("compare", sweep, "--baseline", "trial=winner")
 

@@ -1,23 +1,16 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from tests.report.sweeps import (
-    CROSS_DATASET,
     INCREMENTAL,
     VARIANTS,
     beat,
-    episodes,
     fail,
     finish,
     finish_all,
-    finish_cross_dataset,
     finish_step,
-    luck,
     plan_sweep,
-    random_outcomes,
     runs_of,
-    videos,
 )
 from vcl.errors import InputError
 from vcl.report.tables.table import build_table
@@ -39,111 +32,16 @@ def shown(table):
     return [sheet.header, *rows]
 
 
-def by_metric(plan, store):
-    return {row["metric"]: row for row in build_table(plan, store).frame.to_dicts()}
-
-
-def scipy_interval(values):
-    return pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
-
-
-def test_the_interval_over_seeds_is_scipys(store):
+def test_the_frame_starts_with_the_axes(store):
     plan = plan_sweep(store, {"method.name": ["p2a"]})
     finish_all(store, plan, values := [61.7, 63.1, 60.2])
     frame = build_table(plan, store).frame
     assert frame.columns[:6] == ["method.name", "metric", "mean", "low", "high", "n"]
-    assert frame.select("low", "high").row(0) == scipy_interval(values)
     assert frame.select("mean", "n").row(0) == pytest.approx((np.mean(values), 3))
 
 
-def test_one_seed_gives_the_interval_over_episodes_and_says_so(store):
-    plan = plan_sweep(store, {"method.name": ["p2a"]}, seeds=[0])
-    correct = np.random.default_rng(0).integers(0, 6, 200)
-    finish(store, plan, plan.runs[0], *episodes(correct))
-    table = build_table(plan, store)
-    assert table.frame.select("low", "high").row(0) == scipy_interval(20 * correct)
-    assert "Seeds: n=1, over episodes in every cell." in table_text(table).notes
-
-
-def test_one_seed_cells_each_get_their_own_episodes(store):
-    plan = plan_sweep(
-        store, {"eval.episodes": [*range(10, 150)]}, [0], {"method.name": "prototype"}
-    )
-    rng = np.random.default_rng(0)
-    outcomes = [rng.integers(0, 6, count) for count in plan.axes["eval.episodes"]]
-    finish(store, plan, plan.runs[0], 50.0)
-    for run, correct in zip(plan.runs[1:], outcomes[1:], strict=True):
-        finish(store, plan, run, *episodes(correct))
-    intervals = build_table(plan, store).frame.select("low", "high").rows()
-    assert intervals == [(None, None), *(scipy_interval(20 * each) for each in outcomes[1:])]
-
-
-def test_one_seeds_two_intervals_over_videos_are_told_apart(store):
-    plan = plan_sweep(store, {"method.name": ["costep"]}, seeds=[0])
-    outcomes = random_outcomes(np.random.default_rng(0), sizes=[90, 12])
-    finish(store, plan, plan.runs[0], *videos(outcomes), **luck("costep", 9))
-    notes = " ".join(table_text(build_table(plan, store)).notes)
-    assert "With one seed the 95% interval is over videos" in notes
-    assert "In brackets: the wider 95% interval, over source groups." in notes
-
-
-def test_one_seeds_videos_are_stratified_by_task(store):
-    plan = plan_sweep(store, {"method.name": ["costep"]}, seeds=[0])
-    outcomes = random_outcomes(np.random.default_rng(0), sizes=[90, 12])
-    finish(store, plan, plan.runs[0], *videos(outcomes))
-    (learned,), (old, new) = [[100.0 * answers for answers in tasks] for tasks in outcomes]
-
-    rows = by_metric(plan, store)
-
-    def welch(first, second):
-        test = stats.ttest_ind(first, -second, equal_var=False)
-        return pytest.approx(tuple(test.confidence_interval()))
-
-    intervals = {name: (row["low"], row["high"]) for name, row in rows.items()}
-    assert intervals["accuracy"] == welch(old / 2, new / 2)
-    assert intervals["forgetting"] == scipy_interval(learned - old)
-    assert intervals["average_incremental_accuracy"] == welch(
-        (learned + old * 90 / 102) / 2, new * 12 / 102 / 2
-    )
-    assert rows["accuracy"]["interval_over"] == "videos"
-
-
-def test_one_seeds_transfer_is_paired_by_episode(store):
-    plan = plan_sweep(store, {"method.name": ["p2a"]}, seeds=[0], base=CROSS_DATASET)
-    rng = np.random.default_rng(0)
-    correct = {(it.dataset, it.stage): rng.integers(0, 6, 50) for it in plan.runs[0].evaluations}
-    finish_cross_dataset(store, plan, plan.runs[0], lambda *place: correct[place])
-    row = by_metric(plan, store)["backward_transfer"]
-    first = correct["shapes", 2] - correct["shapes", 0]
-    second = correct["shapes-2", 2] - correct["shapes-2", 1]
-    assert (row["low"], row["high"]) == scipy_interval(20 * (first + second) / 2)
-
-
-@pytest.mark.parametrize(
-    "outcome",
-    [
-        pytest.param(episodes([5, 5, 5]), id="every answer right"),
-        pytest.param(episodes([3]), id="one episode"),
-    ],
-)
-def test_no_interval_rather_than_a_wrong_one(store, outcome):
-    plan = plan_sweep(store, {"method.name": ["prototype"]}, seeds=[0])
-    finish(store, plan, plan.runs[0], *outcome)
-    row = by_metric(plan, store)["accuracy"]
-    assert (row["low"], row["high"], row["interval_over"], row["n"]) == (None, None, None, 1)
-
-
-def test_outcomes_that_do_not_add_up_to_the_result_are_named(store):
-    plan = plan_sweep(store, {"method.name": ["prototype"]}, seeds=[0])
-    finish(store, plan, plan.runs[0], 10.0, episodes([3, 4, 5])[1])
-    with pytest.raises(
-        InputError, match=r"episodes.parquet gives accuracy 80, but its marker has 10"
-    ):
-        build_table(plan, store)
-
-
 def test_seeds_that_agree_are_explained(store):
-    plan = plan_sweep(store, {"method.name": ["prototype"]})
+    plan = plan_sweep(store, {"method.name": ["prototype"]}, table={"over": "seeds"})
     finish_all(store, plan, [0.1 + 0.2] * 3)
     table = build_table(plan, store)
     assert shown(table)[1] == ["0.30 ± 0.00"]
@@ -151,7 +49,13 @@ def test_seeds_that_agree_are_explained(store):
 
 
 def test_unfinished_cells_are_visible_and_outdated_runs_never_mix_with_current_ones(store):
-    plan = plan_sweep(store, {"method.rank": [1, 2, 3, 4]}, [0, 1], {"method.name": "p2a"})
+    plan = plan_sweep(
+        store,
+        {"method.rank": [1, 2, 3, 4]},
+        [0, 1],
+        {"method.name": "p2a"},
+        table={"over": "seeds"},
+    )
     finish_all(store, plan, [50.0, 90.0, 99.0, 99.0])
     for run in plan.runs[1:4]:
         finish_step(store, plan, run.train_ids[0], generation=1)
@@ -216,7 +120,8 @@ def test_a_table_of_two_protocols_says_which_method_has_which(store):
     plan = plan_sweep(store, {"method.name": ["prototype", "p2a", "nearest_mean"]})
     note = "few_shot (prototype, p2a) and class_incremental (nearest_mean)."
     assert table_text(build_table(plan, store)).notes == [
-        f"The cells have different test sets: {note}"
+        f"The cells have different test sets: {note}",
+        "In class_incremental, accuracy is a mean over tasks, and not over videos.",
     ]
 
 

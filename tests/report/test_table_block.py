@@ -47,7 +47,12 @@ def lines_of(plan, store, **options):
 @pytest.fixture
 def labelled(store):
     grid = {"variant": VARIANTS, "eval.shots": [1, 2], "eval.ways": [5, 6]}
-    table = {"rows": "variant", "columns": ["eval.shots", "eval.ways"], "labels": LABELS}
+    table = {
+        "rows": "variant",
+        "columns": ["eval.shots", "eval.ways"],
+        "labels": LABELS,
+        "error": "none",
+    }
     plan = plan_sweep(store, grid, [0], table=table)
     finish_all(store, plan, [50.0] * 8)
     return plan
@@ -116,7 +121,7 @@ def test_a_figure_has_the_size_asked_for(labelled, store):
     ],
 )
 def test_digits_and_what_follows_the_plus_minus(store, block, cell):
-    plan = plan_sweep(store, {"method.name": ["prototype"]}, table=block)
+    plan = plan_sweep(store, {"method.name": ["prototype"]}, table=block | {"over": "seeds"})
     finish_all(store, plan, [60.0, 62.0, 64.0])
     assert lines_of(plan, store)[3] == cell
     frame = build_table(plan, store).frame
@@ -142,12 +147,12 @@ def test_gains_align_and_only_the_odd_cell_gives_its_count(store):
     assert lines_of(plan, store)[3:9] == [
         " 1           100.0* ± 0.0  (+50.0)",
         " 2            50.0  ± 14.1",
-        "16             9.5         (-40.5) (n=1, 1 missing)",
+        "16             9.5         (-30.5) (n=1, 1 missing)",
         "Mean ± sample standard deviation over seeds.",
         "Seeds: n=2 unless a cell says otherwise.",
-        "In parentheses: the mean minus that of method.rank=2.",
+        "In parentheses: the gain over method.rank=2, at the seeds that both have.",
     ]
-    assert build_table(plan, store).frame["gain"].to_list() == [50, None, -40.5]
+    assert build_table(plan, store).frame["gain"].to_list() == [50, None, -30.5]
     assert r"2 & \hphantom{0}50.0{\scriptsize{}\,$\pm$\,14.1" in to_latex(text_of(plan, store))
 
 

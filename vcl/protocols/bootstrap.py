@@ -7,78 +7,61 @@ subtracted, averaged and put through a metric's formula, just as the results the
 
 import base64
 import hashlib
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from vcl.data.pools import SOURCE, look_up
+from vcl.data.catalog import Dataset
 from vcl.store.records import Marker
 
 REPLICATES = 128
 MIN_FREEDOM = 2.5
 """Fewer than about four source groups cannot show how far others would differ."""
+ESTIMATOR_VERSION = 2
+"""Raise it when replicates are drawn differently, so that those in markers no longer count."""
 
 
 @dataclass(frozen=True)
-class Replicates:
-    values: np.ndarray
+class Measurement:
+    """A metric's value, and how it moves when the test videos are resampled."""
+
+    value: float
+    replicates: np.ndarray | None = None
     """(2, REPLICATES). The mean product of the two rows is the variance.
 
     Few-shot has a row for each half of the episodes, so that their noise cancels. Elsewhere the
     rows are equal.
     """
-    freedom: float
+    freedom: float = 0.0
     """About the number of source groups, less that of classes."""
-    with_supports: bool = True
-    """False if a few-shot result's files say only how each video did as a query."""
 
-    @classmethod
-    def combined(cls, parts: Sequence[Self], values: np.ndarray) -> Self:
-        freedom = min(part.freedom for part in parts)
-        return cls(values, freedom, all(part.with_supports for part in parts))
-
-    def minus(self, other: Self) -> Self:
-        return self.combined([self, other], self.values - other.values)
+    def __sub__(self, other: "Measurement") -> "Measurement":
+        return combine([self, other], lambda both: both[0] - both[1])
 
 
-def through_formulas(
-    evaluations: Sequence[Replicates], measure: Callable[[list[Any]], Mapping[str, Any]]
-) -> dict[str, Replicates]:
-    """The replicates of metrics that are linear in the results of several evaluations."""
-    measured = measure([it.values.ravel() for it in evaluations]).items()
-    return {name: Replicates.combined(evaluations, it.reshape(2, -1)) for name, it in measured}
+def combine(parts: Sequence[Measurement], formula: Callable[[np.ndarray], Any]) -> Measurement:
+    """`formula` is linear, and is given an array with the parts along its first axis."""
+    value = float(formula(np.array([part.value for part in parts])))
+    if any(part.replicates is None for part in parts):
+        return Measurement(value)
+    replicates = formula(np.array([part.replicates for part in parts]))
+    return Measurement(value, replicates, min(part.freedom for part in parts))
 
 
-def marker_fields(replicates: Mapping[str, Replicates]) -> dict[str, Any]:
-    """A marker keeps them, so that a table of thousands of steps reads no other file."""
-
-    def packed(values: np.ndarray) -> str:
-        rows = values[:1] if np.array_equal(*values) else values
-        return base64.b64encode(rows.astype("<f2").tobytes()).decode()
-
-    return {
-        "replicates": {name: packed(it.values) for name, it in replicates.items()},
-        "freedom": min((it.freedom for it in replicates.values()), default=None),
-    }
-
-
-def recorded_replicates(marker: Marker) -> dict[str, Replicates]:
-    def unpacked(text: str) -> np.ndarray:
-        rows = np.frombuffer(base64.b64decode(text), "<f2").reshape(-1, REPLICATES)
-        return rows[[0, -1]].astype(float)
-
-    texts = marker.replicates.items()
-    return {name: Replicates(unpacked(text), marker.freedom or 0) for name, text in texts}
+def average(parts: Sequence[Measurement]) -> Measurement:
+    return combine(parts, lambda values: values.mean(axis=0))
 
 
 def signs(names: Iterable[str]) -> np.ndarray:
     """(names, REPLICATES) of 1 and -1."""
     digests = b"".join(hashlib.shake_128(name.encode()).digest(REPLICATES // 8) for name in names)
-    return np.unpackbits(np.frombuffer(digests, np.uint8)).reshape(-1, REPLICATES) * 2.0 - 1
+    bits = np.unpackbits(np.frombuffer(digests, np.uint8)).reshape(-1, REPLICATES)
+    return 2 * bits.astype(np.float32) - 1
 
 
 class VideoBootstrap:
@@ -87,8 +70,11 @@ class VideoBootstrap:
         names, self._groups = np.unique(np.asarray(groups), return_inverse=True)
         self._classes = np.unique(np.asarray(classes), return_inverse=True)[1]
         self._cells = np.unique(self._classes * len(names) + self._groups, return_inverse=True)[1]
-        self._signs = signs(names.tolist())
+        self._signs = signs(names.tolist())[self._groups]
         self.freedom = self._count_freedom()
+
+    def __len__(self) -> int:
+        return len(self._groups)
 
     def _count_freedom(self) -> float:
         """Groups, less one for each set of them that classes tie together."""
@@ -103,9 +89,8 @@ class VideoBootstrap:
         # By Kish's effective count, since a few large groups say less than as many equal ones.
         return float(sizes.sum() ** 2 / (sizes**2).sum() * (1 - max(ties, 1) / len(sizes)))
 
-    def of_sums(self, sums: np.ndarray, uses: np.ndarray | None = None) -> np.ndarray:
-        """(REPLICATES,). `sums` has each video's part of the metric, from that many `uses`."""
-        uses = np.ones(len(sums)) if uses is None else uses
+    def residuals(self, sums: np.ndarray, uses: np.ndarray) -> np.ndarray:
+        """How far each video's sum, over that many `uses`, is from what its class would give."""
 
         def total(values: np.ndarray, within: np.ndarray) -> np.ndarray:
             return np.bincount(within, values)[within]
@@ -117,14 +102,69 @@ class VideoBootstrap:
         mean = np.where(
             alone, sums.sum() / max(uses.sum(), 1), total(sums, self._classes) / in_class
         )
-        # A group pulls its class's mean towards itself, by its share of the class.
-        residuals = (sums - uses * mean) / np.sqrt(np.where(alone, 1, 1 - share))
-        return np.bincount(self._groups, residuals) @ self._signs
+        # A group pulls its class's mean towards itself. This much of its variance is left if its
+        # videos all fare alike, and a larger group keeps more if they do not.
+        left = 1 - 2 * share + total(uses * share, self._classes) / in_class
+        return (sums - uses * mean) / np.sqrt(np.where(alone, 1, left))
 
-    def replicates(self, sums: np.ndarray, uses: np.ndarray | None = None) -> Replicates:
-        return Replicates(np.tile(self.of_sums(sums, uses), (2, 1)), self.freedom)
+    def resample(self, residuals: np.ndarray, among: np.ndarray | slice = np.s_[:]) -> np.ndarray:
+        """The replicates of their sum: the last axis, of videos, becomes one of replicates."""
+        return (residuals[..., among].astype(np.float32) @ self._signs[among]).astype(float)
+
+    def measurement(self, value: float, replicates: np.ndarray) -> Measurement:
+        return Measurement(float(value), np.broadcast_to(replicates, (2, REPLICATES)), self.freedom)
+
+    def mean(self, values: np.ndarray) -> Measurement:
+        """Of a value for each video."""
+        residuals = self.residuals(values, np.ones(len(self))) / len(self)
+        return self.measurement(values.mean(), self.resample(residuals))
 
 
-def bootstrap_of(dataset_rows: pl.DataFrame, videos: pl.DataFrame) -> VideoBootstrap:
-    """Over an evaluation's rows, with the source groups that the data set gives them."""
-    return VideoBootstrap(videos["class"], look_up(dataset_rows, videos, SOURCE))
+class SourceGroups:
+    """A data set's. A video that has no group is a source of its own."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        grouped = dataset.videos.select("group", video="content_hash").drop_nulls()
+        self._groups = grouped.group_by("video").agg(pl.col("group").min()).sort("video")
+        content = f"{ESTIMATOR_VERSION}\n{self._groups.write_csv()}"
+        self.digest = hashlib.sha256(content.encode()).hexdigest()[:16]
+        self._bootstraps: dict[bytes, VideoBootstrap] = {}
+        self._lock = threading.Lock()
+
+    def bootstrap(self, videos: pl.DataFrame) -> VideoBootstrap:
+        """Over these rows of `video` and `class`. Evaluations of the same videos share it."""
+        videos = videos.select("video", "class")
+        key = videos.hash_rows().to_numpy().tobytes()
+        with self._lock:
+            if key not in self._bootstraps:
+                known = videos.join(self._groups, "video", "left", maintain_order="left")
+                sources = known["group"].fill_null(known["video"])
+                self._bootstraps[key] = VideoBootstrap(videos["class"], sources)
+            return self._bootstraps[key]
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """An evaluation's measurements, with the digest of the source groups that they rest on."""
+
+    measurements: Mapping[str, Measurement] = field(default_factory=dict)
+    digest: str = ""
+
+
+def marker_fields(resampled: Resampled) -> dict[str, Any]:
+    """A marker keeps the replicates, so that a table of thousands of steps reads no other file."""
+    packed, freedom = {}, None
+    for name, measurement in resampled.measurements.items():
+        if (rows := measurement.replicates) is not None:
+            distinct = rows[:1] if np.array_equal(*rows) else rows
+            packed[name] = base64.b64encode(distinct.astype("<f2").tobytes()).decode()
+            freedom = measurement.freedom
+    return {"replicates": packed, "replicates_from": resampled.digest, "freedom": freedom}
+
+
+def recorded_measurement(marker: Marker, metric: str) -> Measurement:
+    if metric not in marker.replicates:
+        return Measurement(marker.metrics[metric])
+    rows = np.frombuffer(base64.b64decode(marker.replicates[metric]), "<f2").reshape(-1, REPLICATES)
+    return Measurement(marker.metrics[metric], rows[[0, -1]].astype(float), marker.freedom or 0)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol
+from typing import Any, Generic, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,12 @@ from vcl.data.video import Video
 from vcl.data.views import Augmentation
 from vcl.errors import StepError
 from vcl.methods.interface import Clips, Context, Method
-from vcl.protocols.bootstrap import Replicates
+from vcl.protocols.bootstrap import Resampled, SourceGroups
 from vcl.protocols.classifier import initialise
 from vcl.protocols.clips import ClipSource, StreamedClips, enqueue
+from vcl.protocols.predictions import PREDICTION_METRICS
 from vcl.protocols.registry import PROTOCOLS
-from vcl.protocols.spec import S
+from vcl.protocols.spec import EvaluationTables, S
 from vcl.seeds import derive_seed
 from vcl.store.attempt import Table
 from vcl.store.records import Marker, Step
@@ -91,7 +92,18 @@ class EvaluationOutput:
     metrics: dict[str, float]
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
     episode_error: float | None = None
-    replicates: dict[str, Replicates] = field(default_factory=dict)
+    replicates: Resampled = field(default_factory=Resampled)
+
+    @classmethod
+    def of(cls, context: StepContext[Any], tables: dict[Table, pl.DataFrame]) -> Self:
+        """With all that a report would otherwise work out from the tables, in the same way."""
+        protocol, groups = PROTOCOLS[context.settings.protocol], SourceGroups(context.dataset)
+        evaluation = EvaluationTables(context.step, groups, tables.__getitem__)
+        measured = protocol.resample(evaluation)
+        if predictions := protocol.predictions(evaluation):
+            measured |= {metric.name: predictions.measure(metric) for metric in PREDICTION_METRICS}
+        metrics = {name: measurement.value for name, measurement in measured.items()}
+        return cls(metrics, tables, replicates=Resampled(measured, groups.digest))
 
 
 class Runner(Protocol):

@@ -1,12 +1,15 @@
 """An evaluation's predictions, and the metrics that any protocol can compute from them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import polars as pl
 
-from vcl.protocols.bootstrap import Replicates
+from vcl.errors import InputError
+from vcl.protocols.bootstrap import Measurement
 from vcl.protocols.metric import Metric
 
 CALIBRATION_BINS = 15
@@ -17,8 +20,25 @@ _CORRECT = (pl.col("class") == pl.col("predicted")).cast(pl.Float64)
 class Predictions:
     frame: pl.DataFrame
     """`episode`, `video`, `class`, and the columns of `rank_classes`."""
-    bootstrap: Callable[[np.ndarray], Replicates]
-    """Of the mean of a value for each row."""
+    mean: Callable[[np.ndarray], Measurement]
+    """Of a value for each row."""
+
+    def measure(self, metric: Metric) -> Measurement:
+        assert metric.of_predictions
+        given = metric.of_predictions(self.frame)
+        if isinstance(given, pl.Expr):
+            given = self.frame.select(given).to_series()
+        if given is None or isinstance(given, Real):
+            return Measurement(math.nan if given is None else float(given))
+        values = pl.Series(given).cast(pl.Float64).to_numpy()
+        if values.shape not in ((1,), (len(self.frame),)):
+            raise InputError(
+                f"The metric {metric.name} gave {len(values):,} values for {len(self.frame):,} "
+                "predictions. Return a number for each prediction, or one in all."
+            )
+        if len(values) == 1 or not np.isfinite(values).all():
+            return Measurement(float(values.mean()))
+        return self.mean(values)
 
 
 def rank_classes(scores: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
@@ -48,10 +68,12 @@ def calibration_error(predictions: pl.DataFrame) -> pl.Expr:
     return 100 * gap * gap.mean().over(score_bin).sign()
 
 
+def _percentage(title: str, direction: int, function: Callable[[pl.DataFrame], pl.Expr]) -> Metric:
+    return Metric(function.__name__, title, "%", direction, of_predictions=function, is_share=True)
+
+
 PREDICTION_METRICS = (
-    Metric("top5_accuracy", "Top-5 accuracy", "%", 1, of_predictions=top5_accuracy),
-    Metric(
-        "class_mean_accuracy", "Class-mean accuracy", "%", 1, of_predictions=class_mean_accuracy
-    ),
-    Metric("calibration_error", "Calibration error", "%", -1, of_predictions=calibration_error),
+    _percentage("Top-5 accuracy", 1, top5_accuracy),
+    _percentage("Class-mean accuracy", 1, class_mean_accuracy),
+    _percentage("Calibration error", -1, calibration_error),
 )

@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
@@ -15,9 +15,9 @@ from vcl.config.section import DefinesTest, Section, marked_keys
 from vcl.config.settings import SECTION_NAMES, Settings
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool
-from vcl.protocols.bootstrap import Replicates, VideoBootstrap
+from vcl.protocols.bootstrap import Measurement, SourceGroups
 from vcl.protocols.metric import Metric
-from vcl.protocols.predictions import Predictions
+from vcl.protocols.predictions import PREDICTION_METRICS, Predictions
 from vcl.store.attempt import Table
 from vcl.store.records import Evaluation, Marker, Step
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Settings[Any])
 SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
+_SHOWN_ON_REQUEST = {metric.name for metric in PREDICTION_METRICS}
 
 
 class RunPlanner(Protocol):
@@ -71,27 +72,15 @@ class FinishedRun:
     markers: Sequence[Marker]
 
 
-class StoredEvaluation(Protocol):
-    """A finished evaluation's files."""
+@dataclass(frozen=True)
+class EvaluationTables:
+    """A finished evaluation, in a worker's memory or in the store."""
 
     step: Step
-    has_scores: bool
+    groups: SourceGroups
+    table: Callable[[Table], pl.DataFrame]
+    has_scores: bool = True
     """The first release kept none."""
-
-    def table(self, name: Table) -> pl.DataFrame: ...
-
-    def bootstrap(self, videos: pl.DataFrame) -> VideoBootstrap:
-        """Over these rows, which have `video` and `class`."""
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """A run's accuracies for each episode or video: what one seed's interval rests on."""
-
-    identity: Hashable
-    """Equal for two runs only if their episodes or videos pair up."""
-    strata: Iterable[Any]
-    """Independent parts that add up to the run, each as a `Formula` takes them."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +105,7 @@ class ProtocolSpec(ABC, Generic[S]):
     """Settings that other protocols have, and this one does not."""
     metrics: tuple[Metric, ...]
     outcome_table: Table
-    """The table of an evaluation that has a row for each outcome. Its name is their unit."""
+    """The table of an evaluation that has a row for each outcome."""
     searchable = True
     prunable = False
     """Whether a search may stop a training early. The runner then needs `validate`."""
@@ -129,31 +118,38 @@ class ProtocolSpec(ABC, Generic[S]):
     def plan(self, run: RunPlanner, settings: S) -> None:
         """Check the settings against the data, and add the steps."""
 
-    @abstractmethod
-    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes | None:
-        """From each evaluation's `outcome_table`. None if they give no interval."""
+    def resample(self, evaluation: EvaluationTables) -> dict[str, Measurement]:
+        """By metric, for an evaluation whose step has this protocol. Every interval rests on it."""
+        raise NotImplementedError
 
-    def run_metrics(self, run: FinishedRun) -> dict[str, float]:
-        return run.markers[-1].metrics
+    def predictions(self, evaluation: EvaluationTables) -> Predictions | None:
+        return None
 
-    def run_replicates(
-        self, run: FinishedRun, evaluations: Sequence[dict[str, Replicates]]
-    ) -> dict[str, Replicates]:
-        """As `run_metrics`, for the bootstrap over test videos."""
+    def measure_run(
+        self, run: FinishedRun, evaluations: Sequence[dict[str, Measurement]]
+    ) -> dict[str, Measurement]:
+        """From what `resample` gives for each of its evaluations."""
         return evaluations[-1]
 
-    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
-        """The best that the files allow, for a marker that has none."""
-        return {}
+    def run_metrics(self, run: FinishedRun) -> dict[str, float]:
+        evaluations = [
+            {name: Measurement(value) for name, value in marker.metrics.items()}
+            for marker in run.markers
+        ]
+        measured = self.measure_run(run, evaluations)
+        return {name: measured[name].value for name in measured if name not in _SHOWN_ON_REQUEST}
 
     def final_evaluations(self, run: FinishedRun) -> list[int]:
         """The places of those that score the finished model."""
         return [len(run.evaluations) - 1]
 
-    def predictions(self, evaluation: StoredEvaluation) -> Predictions | None:
-        return None
-
     def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
+        raise NotImplementedError
+
+    def row_means(
+        self, run: FinishedRun, evaluations: Sequence[EvaluationTables]
+    ) -> list[Measurement]:
+        """Of the `accuracy_matrix`."""
         raise NotImplementedError
 
     def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:

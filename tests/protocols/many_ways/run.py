@@ -1,9 +1,9 @@
 from dataclasses import replace
 
+import polars as pl
+
 from vcl.protocols.context import EvaluationOutput
 from vcl.protocols.few_shot import run as few_shot
-
-from .spec import SPEC
 
 prepare_training, restore = few_shot.prepare_training, few_shot.restore
 
@@ -11,10 +11,9 @@ prepare_training, restore = few_shot.prepare_training, few_shot.restore
 def evaluate(context):
     settings = context.settings
     harder = settings.eval.model_copy(update={"ways": settings.eval.hard_ways})
-    usual = few_shot.evaluate(context)
-    hard = few_shot.evaluate(replace(context, settings=replace(settings, eval=harder)))
-    table = usual.tables["episodes"].with_columns(
-        hard_correct=hard.tables["episodes"]["correct"], hard_total=hard.tables["episodes"]["total"]
-    )
-    both = [usual.metrics["accuracy"], hard.metrics["accuracy"]]
-    return EvaluationOutput(SPEC.measure(both), {"episodes": table})
+    contexts = {"usual": context, "hard": replace(context, settings=replace(settings, eval=harder))}
+    accuracies = {}
+    for name, scored in contexts.items():
+        episodes = few_shot.validate(scored, restore(context)).tables["episodes"]
+        accuracies[name] = 100 * episodes["correct"] / episodes["total"]
+    return EvaluationOutput.of(context, {"episodes": pl.DataFrame(accuracies)})

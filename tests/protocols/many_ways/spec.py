@@ -1,12 +1,12 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
-import numpy as np
-
 from vcl.config.section import DefinesTest
+from vcl.protocols.bootstrap import combine
 from vcl.protocols.few_shot import spec as few_shot
+from vcl.protocols.few_shot.scores import mean_of_episodes
 from vcl.protocols.metric import Metric, accuracy
-from vcl.protocols.spec import Outcomes, ProtocolSpec
+from vcl.protocols.spec import ProtocolSpec
 
 
 class Evaluation(few_shot.EpisodicEvaluation):
@@ -31,10 +31,15 @@ class ManyWays(ProtocolSpec):
     def plan(self, run, settings):
         few_shot.plan_evaluation(run, settings, few_shot.plan_training(run, settings, None))
 
-    def outcomes(self, run, tables):
-        both = np.array([100 * tables[0][it] / tables[0][of] for it, of in COLUMNS])
-        return Outcomes(few_shot.episodes_identity(run), [both])
+    def resample(self, evaluation):
+        table, step = evaluation.table("episodes"), evaluation.step
+        harder = step.settings | {"eval.ways": step.settings["eval.hard_ways"]}
+        hard = replace(evaluation, step=step.model_copy(update={"settings": harder}))
+        both = [
+            mean_of_episodes(evaluation, table["usual"].to_numpy()),
+            mean_of_episodes(hard, table["hard"].to_numpy()),
+        ]
+        return {metric.name: combine(both, metric.formula) for metric in self.metrics}
 
 
-COLUMNS = [("correct", "total"), ("hard_correct", "hard_total")]
 SPEC = ManyWays()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from vcl.protocols.bootstrap import VideoBootstrap
 from vcl.protocols.metric import Metric, accuracy
 
 
@@ -34,7 +35,7 @@ def average_incremental_accuracy(tasks: TaskAccuracies) -> np.ndarray:
 
 
 METRICS = (
-    accuracy(final_accuracy),
+    accuracy(final_accuracy, mean_over="tasks"),
     Metric("forgetting", "Forgetting", "%", -1, forgetting),
     Metric(
         "average_incremental_accuracy",
@@ -42,6 +43,7 @@ METRICS = (
         "%",
         1,
         average_incremental_accuracy,
+        is_share=True,
     ),
 )
 
@@ -53,3 +55,18 @@ def task_accuracies(videos: pl.DataFrame) -> TaskAccuracies:
     matrix, counts = np.zeros((after.max() + 1,) * 2), np.zeros(after.max() + 1)
     matrix[after, task], counts[task] = 100 * cells["correct"].to_numpy(), cells["videos"]
     return TaskAccuracies(matrix, counts)
+
+
+def task_replicates(videos: pl.DataFrame, bootstrap: VideoBootstrap) -> TaskAccuracies:
+    """Those of `task_accuracies`, along a last axis.
+
+    The table lists the videos in one order after every task, and the bootstrap is over the last.
+    """
+    task_of = videos["task"].to_numpy()[-len(bootstrap) :]
+    counts = np.bincount(task_of)
+    seen = task_of <= np.arange(len(counts))[:, None]
+    correct = np.zeros(seen.shape)
+    correct[seen] = 100 * videos["correct"].to_numpy()
+    residuals = np.array(list(map(bootstrap.residuals, correct, seen))) / counts[task_of]
+    by_task = [bootstrap.resample(residuals, task_of == task) for task in range(len(counts))]
+    return TaskAccuracies(np.stack(by_task, axis=1), counts)

@@ -13,14 +13,12 @@ import torch
 from vcl.data.pools import Pool, incremental_pool
 from vcl.devices import indices_on
 from vcl.methods.interface import Batch, IncrementalMethod, Stage, Task
-from vcl.protocols.bootstrap import bootstrap_of
-from vcl.protocols.class_incremental.metrics import task_accuracies
-from vcl.protocols.class_incremental.spec import SPEC, IncrementalSettings
+from vcl.protocols.class_incremental.spec import IncrementalSettings
 from vcl.protocols.class_incremental.tasks import split_tasks
 from vcl.protocols.clips import StreamedClips, enqueue
 from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
-from vcl.protocols.metric import PROMPT_ACCURACY
 from vcl.seeds import derive_seed
+from vcl.store.attempt import Table
 from vcl.training.loop import PendingBatch, TaskData, call_hook
 
 IncrementalStep = StepContext[IncrementalSettings]
@@ -187,21 +185,11 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
         if picks := [it.picked_tasks for it in predictions if it.picked_tasks is not None]:
             columns["picked_task"] = torch.cat(picks).cpu().numpy()
         rows.append(pl.DataFrame(columns))
-    outcomes = pl.concat(rows)
     by_class = pl.from_numpy(scores.float().cpu().numpy(), orient="row")
     by_class.columns = sequence.classes[: by_class.width]
     kept = rows[-1].select("video", "class", by_class.to_struct("scores"))
-    output = EvaluationOutput(
-        SPEC.measure(task_accuracies(outcomes)),
-        {"videos": outcomes, "scores": kept},
-        replicates=SPEC.replicates(outcomes, partial(bootstrap_of, sequence.pool.rows)),
-    )
-    if picks:
-        right = 100 * (rows[-1]["picked_task"] == rows[-1]["task"]).to_numpy()
-        bootstrap = bootstrap_of(sequence.pool.rows, rows[-1])
-        output.metrics[PROMPT_ACCURACY.name] = float(right.mean())
-        output.replicates[PROMPT_ACCURACY.name] = bootstrap.replicates(right / len(right))
+    tables: dict[Table, pl.DataFrame] = {"videos": pl.concat(rows), "scores": kept}
     if context.settings.eval.save_features:
         features = torch.cat([it.features for it in predictions])
-        output.tables["features"] = features_table(rows[-1], features)
-    return output
+        tables["features"] = features_table(rows[-1], features)
+    return EvaluationOutput.of(context, tables)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,18 +13,18 @@ from vcl.data.pools import Pool, incremental_pool
 from vcl.data.summary import describe_tasks
 from vcl.errors import InputError
 from vcl.methods.incremental.options import ReadsSources
-from vcl.protocols.bootstrap import Replicates, VideoBootstrap
-from vcl.protocols.class_incremental.metrics import METRICS, TaskAccuracies, task_accuracies
+from vcl.protocols.bootstrap import Measurement
+from vcl.protocols.class_incremental.metrics import METRICS, task_accuracies, task_replicates
 from vcl.protocols.class_incremental.tasks import TaskSettings, split_tasks
+from vcl.protocols.metric import PROMPT_ACCURACY
 from vcl.protocols.predictions import Predictions, rank_classes
 from vcl.protocols.spec import (
     SPLIT_WORDS,
     AccuracyMatrix,
+    EvaluationTables,
     FinishedRun,
-    Outcomes,
     ProtocolSpec,
     RunPlanner,
-    StoredEvaluation,
 )
 from vcl.store.records import Step
 
@@ -67,26 +67,21 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
         tasks = TaskSettings.model_validate({k: it for k, it in given.items() if it is not None})
         return split_tasks(dataset, tasks, step.seed)
 
-    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
-        videos = _in_strata(tables[0])
-        identity = videos.select("task", "video", "class").hash_rows().to_numpy().tobytes()
-        return Outcomes(identity, _by_video(videos))
-
-    def replicates(
-        self, videos: pl.DataFrame, bootstrap: Callable[[pl.DataFrame], VideoBootstrap]
-    ) -> dict[str, Replicates]:
-        videos = _in_strata(videos)
-        resampled = bootstrap(videos.filter(_AFTER_LAST_TASK))
-        by_task = [self.measure(stratum) for stratum in _by_video(videos)]
-        return {
-            name: resampled.replicates(np.concatenate([it[name] / len(it[name]) for it in by_task]))
-            for name in by_task[0]
+    def resample(self, evaluation: EvaluationTables) -> dict[str, Measurement]:
+        videos = evaluation.table("videos")
+        last = videos.filter(_AFTER_LAST_TASK)
+        bootstrap = evaluation.groups.bootstrap(last)
+        replicates = self.measure(task_replicates(videos, bootstrap))
+        measured = {
+            name: bootstrap.measurement(value, replicates[name])
+            for name, value in self.measure(task_accuracies(videos)).items()
         }
+        if "picked_task" in last:
+            right = (last["picked_task"] == last["task"]).to_numpy()
+            measured[PROMPT_ACCURACY.name] = bootstrap.mean(100.0 * right)
+        return measured
 
-    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
-        return self.replicates(evaluation.table("videos"), evaluation.bootstrap)
-
-    def predictions(self, evaluation: StoredEvaluation) -> Predictions:
+    def predictions(self, evaluation: EvaluationTables) -> Predictions:
         rows = evaluation.table("videos").filter(_AFTER_LAST_TASK)
         frame = rows.select(pl.lit(None, pl.Int64).alias("episode"), "video", "class", "predicted")
         if evaluation.has_scores:
@@ -96,7 +91,7 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
         else:
             unknown = pl.lit(None, pl.Float64)
             frame = frame.with_columns(score=unknown, class_score=unknown, rank=unknown.cast(int))
-        return Predictions(frame, lambda it: evaluation.bootstrap(frame).replicates(it / len(it)))
+        return Predictions(frame, lambda values: evaluation.groups.bootstrap(frame).mean(values))
 
     def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
         after = task_accuracies(tables[0]).after
@@ -104,21 +99,21 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
         titles = "After task", "Tested on task", "Accuracy on the tasks so far"
         return AccuracyMatrix(np.where(np.tri(len(after)), after, np.nan), names, names, *titles)
 
+    def row_means(
+        self, run: FinishedRun, evaluations: Sequence[EvaluationTables]
+    ) -> list[Measurement]:
+        videos = evaluations[0].table("videos")
+        bootstrap = evaluations[0].groups.bootstrap(videos.filter(_AFTER_LAST_TASK))
+        rows = zip(
+            task_accuracies(videos).after, task_replicates(videos, bootstrap).after, strict=True
+        )
+        return [
+            bootstrap.measurement(accuracies[:seen].mean(), replicates[:seen].mean(axis=0))
+            for seen, (accuracies, replicates) in enumerate(rows, start=1)
+        ]
+
 
 SPEC = ClassIncremental()
-
-
-def _in_strata(videos: pl.DataFrame) -> pl.DataFrame:
-    return videos.sort("task", "after_task", "video", "class", maintain_order=True)
-
-
-def _by_video(videos: pl.DataFrame) -> Iterator[TaskAccuracies]:
-    """A stratum for each task, in which only that task's column of the matrix is filled."""
-    counts = task_accuracies(videos).videos
-    for task, rows in enumerate(videos.partition_by("task")):
-        after = np.zeros((len(counts), len(counts), int(counts[task])))
-        after[task:, task] = 100 * rows["correct"].to_numpy().reshape(len(counts) - task, -1)
-        yield TaskAccuracies(after, counts)
 
 
 def _checked_pool(

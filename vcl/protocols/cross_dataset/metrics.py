@@ -33,7 +33,7 @@ def forward_transfer(sets: DatasetAccuracies) -> np.ndarray | None:
 
 
 METRICS = (
-    accuracy(average_accuracy),
+    accuracy(average_accuracy, mean_over="data sets"),
     Metric("backward_transfer", "Backward transfer", "%", 1, backward_transfer),
     Metric("forward_transfer", "Forward transfer", "%", 1, forward_transfer),
 )

@@ -1,6 +1,6 @@
 """A run is a chain of ordinary few-shot steps, so this protocol needs no `run.py` of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -12,17 +12,16 @@ from vcl.config.section import DefinesTest, Section
 from vcl.config.settings import MethodSettings
 from vcl.data.leaks import shared_classes
 from vcl.errors import InputError
-from vcl.protocols.bootstrap import Replicates, through_formulas
+from vcl.protocols.bootstrap import Measurement, average, combine
 from vcl.protocols.cross_dataset.metrics import METRICS, DatasetAccuracies
 from vcl.protocols.few_shot import spec as few_shot
-from vcl.protocols.predictions import Predictions
+from vcl.protocols.metric import Formula
 from vcl.protocols.spec import (
     AccuracyMatrix,
+    EvaluationTables,
     FinishedRun,
-    Outcomes,
     ProtocolSpec,
     RunPlanner,
-    StoredEvaluation,
 )
 
 
@@ -64,38 +63,34 @@ class CrossDataset(ProtocolSpec[CrossDatasetSettings]):
             for name in (*held_out, *sequence):
                 few_shot.plan_evaluation(run, on[trained].evaluated_as(on[name]), parent, stage)
 
-    def run_metrics(self, run: FinishedRun) -> dict[str, float]:
-        measured = self.measure(_arrange(run, [it.metrics["accuracy"] for it in run.markers]))
-        return {name: float(value) for name, value in measured.items()}
+    def measure_run(
+        self, run: FinishedRun, evaluations: Sequence[dict[str, Measurement]]
+    ) -> dict[str, Measurement]:
+        accuracies = [measured["accuracy"] for measured in evaluations]
 
-    def run_replicates(
-        self, run: FinishedRun, evaluations: Sequence[dict[str, Replicates]]
-    ) -> dict[str, Replicates]:
-        accuracies = [it["accuracy"] for it in evaluations]
-        return through_formulas(accuracies, lambda values: self.measure(_arrange(run, values)))
+        def through(formula: Formula) -> Measurement:
+            return combine(accuracies, lambda values: formula(_arrange(run, values)))
 
-    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
-        return few_shot.SPEC.old_replicates(evaluation)
+        defined = self.measure(_arrange(run, [accuracy.value for accuracy in accuracies]))
+        return {
+            metric.name: through(metric.formula) for metric in METRICS if metric.name in defined
+        }
 
     def final_evaluations(self, run: FinishedRun) -> list[int]:
         return [
             at for at, it in enumerate(run.evaluations) if it.stage == run.evaluations[-1].stage
         ]
 
-    def predictions(self, evaluation: StoredEvaluation) -> Predictions | None:
-        return few_shot.SPEC.predictions(evaluation)
-
-    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes | None:
-        if len(set(map(len, tables))) > 1:
-            return None
-        # Episode i of all evaluations is one draw, which keeps whatever they have in common.
-        by_episode = _arrange(run, [few_shot.episode_accuracies(table) for table in tables])
-        return Outcomes(few_shot.episodes_identity(run), [by_episode])
-
     def accuracy_matrix(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> AccuracyMatrix:
         on = _arrange(run, [marker.metrics["accuracy"] for marker in run.markers]).on
         titles = "After training on", "Tested on", "Accuracy on all data sets"
         return AccuracyMatrix(on.T, run.settings["tasks.sequence"], _datasets(run), *titles)
+
+    def row_means(
+        self, run: FinishedRun, evaluations: Sequence[EvaluationTables]
+    ) -> list[Measurement]:
+        accuracies = [few_shot.SPEC.resample(tables)["accuracy"] for tables in evaluations]
+        return [average(stage.tolist()) for stage in _arrange(run, accuracies).on.T]
 
 
 SPEC = CrossDataset()
@@ -105,7 +100,7 @@ def _datasets(run: FinishedRun) -> list[str]:
     return [*run.settings["tasks.sequence"], *run.settings["tasks.held_out"]]
 
 
-def _arrange(run: FinishedRun, accuracies: Sequence[Any]) -> DatasetAccuracies:
+def _arrange(run: FinishedRun, accuracies: Iterable[Any]) -> DatasetAccuracies:
     """`accuracies` has one for each of the run's evaluations."""
     at = {
         (it.dataset, it.stage): each for it, each in zip(run.evaluations, accuracies, strict=True)

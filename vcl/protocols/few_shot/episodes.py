@@ -4,11 +4,16 @@ Draws come from a hash of (seed, purpose, episode, draw) and not from a generato
 range of episodes is made at once, and is the same under every version of NumPy.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from vcl.data.pools import Pool
 from vcl.errors import InputError
 from vcl.seeds import derive_seed
+
+_EPISODES_AT_ONCE = 500
+_CLIPS_AT_ONCE = 100_000
 
 
 def sample_episodes(
@@ -24,6 +29,17 @@ def sample_episodes(
     offsets = _draw_distinct(streams, counts[classes], shots + queries)
     starts = np.cumsum(counts) - counts
     return classes, starts[classes][..., None] + offsets
+
+
+def scored_episodes(
+    pool: Pool, *, ways: int, shots: int, queries: int, seed: int, count: int
+) -> Iterator[np.ndarray]:
+    """The videos of an evaluation's episodes, in parts, so that their number costs no memory."""
+    shape = {"ways": ways, "shots": shots, "queries": queries}
+    size = max(1, min(_EPISODES_AT_ONCE, _CLIPS_AT_ONCE // (ways * (shots + queries))))
+    for start in range(0, count, size):
+        indices = range(start, min(start + size, count))
+        yield sample_episodes(pool, **shape, seed=seed, purpose="evaluate", indices=indices)[1]
 
 
 def _check_fit(pool: Pool, counts: np.ndarray, ways: int, videos: int) -> None:

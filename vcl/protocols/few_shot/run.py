@@ -17,11 +17,9 @@ from vcl.data.pools import Pool, few_shot_pool
 from vcl.data.video import Video
 from vcl.devices import indices_on
 from vcl.methods.interface import Batch, Episodes, FewShotMethod, Task
-from vcl.protocols.bootstrap import VideoBootstrap
 from vcl.protocols.clips import StreamedClips, enqueue
 from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
-from vcl.protocols.few_shot.bootstrap import EpisodeBootstrap
-from vcl.protocols.few_shot.episodes import sample_episodes
+from vcl.protocols.few_shot.episodes import sample_episodes, scored_episodes
 from vcl.protocols.few_shot.scores import ScoreKeeper
 from vcl.protocols.few_shot.spec import SPEC, FewShotSettings
 from vcl.seeds import derive_seed
@@ -30,8 +28,6 @@ from vcl.training.loop import PendingBatch, TaskData
 FewShotStep = StepContext[FewShotSettings]
 
 SMOKE_EPISODES = 2
-_EPISODES_AT_ONCE = 500
-_CLIPS_AT_ONCE = 100_000
 _SETS_AT_ONCE = 256
 
 
@@ -112,7 +108,8 @@ def infer(method: FewShotMethod[Any], clips: Any) -> None:
 
 
 def evaluate(context: FewShotStep) -> EvaluationOutput:
-    return _score(context, restore(context), context.parent.weights[-1] if context.parent else None)
+    weights = context.parent.weights[-1] if context.parent else None
+    return EvaluationOutput.of(context, _score(context, restore(context), weights).tables)
 
 
 def validate(context: FewShotStep, method: FewShotMethod[Any]) -> EvaluationOutput:
@@ -133,15 +130,12 @@ def _score(
     scorer = EpisodeScorer(method, features, [pool.texts[it] for it in labels], settings.shots)
 
     right, asked, by_part = np.zeros(len(videos), int), np.zeros(len(videos), int), []
-    resampled = VideoBootstrap(labels, pool.sources[used])
-    bootstrap = EpisodeBootstrap(resampled, len(videos), settings.shots, context.step.seed)
     kept = ScoreKeeper()
     for members in _test_episodes(context, pool):
         places = place_of[members]
         scores = scorer.scores(places)
         correct = highest(scores) == np.arange(settings.ways).repeat(settings.queries)
         kept.add(places, scores.float().cpu().numpy())
-        bootstrap.add(places, 100.0 * correct)
         queries = places[:, :, settings.shots :].reshape(correct.shape)
         right += np.bincount(queries[correct], minlength=len(videos))
         asked += np.bincount(queries.ravel(), minlength=len(videos))
@@ -158,12 +152,9 @@ def _score(
             "total": asked,
         }
     )
-    accuracies = 100 * (counts / total)
     output = EvaluationOutput(
         SPEC.measure(100 * float(right.sum() / asked.sum())),
         {"episodes": by_episode, "videos": by_video, "scores": kept.table()},
-        float(accuracies.std(ddof=1)) / len(accuracies) ** 0.5 if len(accuracies) > 1 else None,
-        {"accuracy": bootstrap.replicates()},
     )
     if settings.save_features:
         pooled = features.reshape(len(videos), -1, features.shape[-1]).mean(dim=1)
@@ -172,21 +163,10 @@ def _score(
 
 
 def _test_episodes(context: FewShotStep, pool: Pool) -> Iterator[np.ndarray]:
-    """In parts, so that their number costs time and no memory."""
     settings = context.settings.eval
-    episodes = range(SMOKE_EPISODES if context.smoke else settings.episodes)
-    clips = settings.ways * (settings.shots + settings.queries)
-    size = max(1, min(_EPISODES_AT_ONCE, _CLIPS_AT_ONCE // clips))
-    for start in episodes[::size]:
-        yield sample_episodes(
-            pool,
-            ways=settings.ways,
-            shots=settings.shots,
-            queries=settings.queries,
-            seed=context.step.seed,
-            purpose="evaluate",
-            indices=episodes[start : start + size],
-        )[1]
+    shape = {"ways": settings.ways, "shots": settings.shots, "queries": settings.queries}
+    count = SMOKE_EPISODES if context.smoke else settings.episodes
+    return scored_episodes(pool, **shape, seed=context.step.seed, count=count)
 
 
 class EpisodeScorer:

@@ -1,29 +1,19 @@
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
-import polars as pl
 from pydantic import Field
 
-from vcl.config.section import DefaultsTo, DefinesTest, marked_keys
+from vcl.config.section import DefaultsTo, DefinesTest
 from vcl.config.settings import EvalSettings, Settings, TrainSettings
 from vcl.config.sizes import Episodes, Size
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.errors import InputError
-from vcl.protocols.bootstrap import Replicates
-from vcl.protocols.few_shot.scores import episode_predictions
+from vcl.protocols.bootstrap import Measurement
+from vcl.protocols.few_shot.scores import KeptEpisodes, resample_accuracy
 from vcl.protocols.metric import accuracy
 from vcl.protocols.predictions import Predictions
-from vcl.protocols.spec import (
-    SPLIT_WORDS,
-    FinishedRun,
-    Outcomes,
-    ProtocolSpec,
-    RunPlanner,
-    StoredEvaluation,
-)
+from vcl.protocols.spec import SPLIT_WORDS, EvaluationTables, ProtocolSpec, RunPlanner
 from vcl.store.records import Step
 
 
@@ -68,17 +58,11 @@ class FewShot(ProtocolSpec[FewShotSettings]):
     def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:
         return [dataset.class_split["train"]] if step.kind == "train" else []
 
-    def outcomes(self, run: FinishedRun, tables: Sequence[pl.DataFrame]) -> Outcomes:
-        return Outcomes(episodes_identity(run), [episode_accuracies(tables[0])])
+    def resample(self, evaluation: EvaluationTables) -> dict[str, Measurement]:
+        return {"accuracy": resample_accuracy(evaluation)}
 
-    def old_replicates(self, evaluation: StoredEvaluation) -> dict[str, Replicates]:
-        videos = evaluation.table("videos")
-        right, asked = videos["correct"].to_numpy(), videos["total"].to_numpy()
-        as_queries = evaluation.bootstrap(videos).replicates(100 * right / asked.sum(), asked)
-        return {"accuracy": replace(as_queries, with_supports=False)}
-
-    def predictions(self, evaluation: StoredEvaluation) -> Predictions | None:
-        return episode_predictions(evaluation) if evaluation.has_scores else None
+    def predictions(self, evaluation: EvaluationTables) -> Predictions | None:
+        return KeptEpisodes(evaluation).predictions() if evaluation.has_scores else None
 
 
 SPEC = FewShot()
@@ -99,16 +83,6 @@ def plan_evaluation(
     # Timing repeats a few of the training's updates.
     timed = settings.eval.timing
     run.evaluate(settings, pool, {"videos": pool.digest}, parent, stage=stage, with_inputs=timed)
-
-
-def episode_accuracies(episodes: pl.DataFrame) -> np.ndarray:
-    return (episodes["correct"] / episodes["total"] * 100).to_numpy()
-
-
-def episodes_identity(run: FinishedRun) -> Hashable:
-    """The episodes follow from the videos, the seed and the settings that define the test."""
-    keys = marked_keys({"eval": EpisodicEvaluation}, DefinesTest)
-    return tuple((it.data_hash, it.seed, *map(it.settings.get, keys)) for it in run.steps)
 
 
 def _checked_pool(

@@ -8,9 +8,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from vcl.report.plots import style
-from vcl.report.results.baselines import pairs_with, pairs_with_first
-from vcl.report.results.evaluations import Evaluations
-from vcl.report.results.predictions import REDO_HINT, cell_predictions, class_accuracies
+from vcl.report.results.baselines import default_pairs, pairs_with
+from vcl.report.results.labels import one_line
+from vcl.report.results.predictions import REDO_HINT, class_accuracies, predictions_of
 from vcl.report.results.runs import SweepResults
 
 _MAX_CLASSES = 30
@@ -45,15 +45,13 @@ def draw_confusion(sweep: SweepResults) -> Figure:
 
 def draw_class_gains(sweep: SweepResults, baseline: Sequence[str]) -> Figure:
     """A panel for each cell and data set. Of many classes, the largest changes are shown."""
-    pairs = pairs_with(sweep, baseline) if baseline else pairs_with_first(sweep.plan)
+    pairs = pairs_with(sweep, baseline) if baseline else default_pairs(sweep)
     read = _read(sweep, sorted({cell for pair in pairs for cell in pair})) if pairs else {}
-    accuracies = {cell: class_accuracies(predictions) for cell, predictions in read.items()}
-    keys = ["dataset", "class"]
     shown = [
-        (cell, base, rows.with_columns(gain=pl.col("accuracy") - pl.col("accuracy_right")))
+        (cell, base, rows)
         for cell, base in pairs
         if cell in read and base in read
-        for rows in accuracies[cell].join(accuracies[base], keys).partition_by("dataset")
+        for rows in _gains(read[cell], read[base]).partition_by("dataset")
     ]
     if not shown:
         raise style.NothingToDraw(f"{sweep.plan.name} has no two finished cells to compare.")
@@ -70,17 +68,25 @@ def draw_class_gains(sweep: SweepResults, baseline: Sequence[str]) -> Figure:
         versus = " over ".join(map(sweep.labels.describe_cell, (cell, base)))
         panel.set_title(style.wrap(_title(versus, rows, sweep), 40))
         panel.grid(axis="x")
-    style.add_note(figure, "Means over seeds. With few videos, a class's gain is very uncertain.")
+    style.add_note(
+        figure,
+        "Means over the seeds that both have. With few videos, a class's gain is very uncertain.",
+    )
     return figure
+
+
+def _gains(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
+    first = class_accuracies(ours.join(theirs, "seed", "semi"))
+    second = class_accuracies(theirs.join(ours, "seed", "semi"))
+    both = first.join(second, ["dataset", "class"], maintain_order="left")
+    return both.with_columns(gain=pl.col("accuracy") - pl.col("accuracy_right"))
 
 
 def _read(sweep: SweepResults, cells: Sequence[int]) -> dict[int, pl.DataFrame]:
     finished = [cell for cell in cells if sweep.counted(cell)]
     style.check_panels(len(finished) - 1)
-    evaluations = Evaluations(sweep)
-    read = {
-        cell: it for cell in finished if (it := cell_predictions(evaluations, cell)) is not None
-    }
+    kept = {cell: predictions_of(sweep, sweep.counted(cell)) for cell in finished}
+    read = {cell: predictions for cell, predictions in kept.items() if predictions is not None}
     if not read:
         hint = f" {REDO_HINT}" if finished else ""
         raise style.NothingToDraw(f"No cell of {sweep.plan.name} has kept its predictions.{hint}")
@@ -100,4 +106,4 @@ def _class_label(shown: int, rows: pl.DataFrame, which: str) -> str:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= 28 else f"{name[:27]}…"
+    return one_line(name if len(name) <= 28 else f"{name[:27]}…")

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from vcl.protocols.registry import METRICS, PROTOCOLS
 from vcl.protocols.spec import AccuracyMatrix
 from vcl.report.plots import style
+from vcl.report.results.evaluations import evaluations_of
 from vcl.report.results.runs import SweepResults
-from vcl.report.results.statistics import estimate_mean
 from vcl.report.results.summary import Summary
 from vcl.report.tables.numbers import describe_errors, mean_and_bounds
 
@@ -30,8 +30,7 @@ def draw_tasks(sweep: SweepResults) -> Figure:
         common, apart = axes.split(cells)
         labels = [sweep.labels.describe(apart, axes.place(cell, apart)) for cell in cells]
         for number, (cell, label) in enumerate(zip(cells, labels, strict=True)):
-            means = [np.nanmean(matrix.values, axis=1) for matrix in matrices[cell]]
-            points = [_over_seeds(seeds) for seeds in np.transpose(means)]
+            points = _row_means(sweep, cell)
             drawn += points
             figures = np.array([mean_and_bounds(block, each) for each in points], dtype=float).T
             tasks = np.arange(len(points)) + 1
@@ -44,16 +43,19 @@ def draw_tasks(sweep: SweepResults) -> Figure:
             style.label_x(panel, list(tasks), first.rows)
         panel.set_title(style.wrap(sweep.labels.describe(common, axes.place(cells[0], common))))
         panel.grid(axis="y")
-        style.limit_to_percent(panel)
         style.add_legend(panel, {label: styles.handle(label) for label in labels})
     style.add_note(figure, describe_errors(block, drawn))
     return figure
 
 
-def _over_seeds(values: np.ndarray) -> Summary:
-    estimate, n = estimate_mean(values), len(values)
-    deviation = float(values.std(ddof=1)) if n > 1 else None
-    return Summary({"done": n}, n, estimate.mean, estimate.margin, "seeds", deviation)
+def _row_means(sweep: SweepResults, cell: int) -> list[Summary]:
+    protocol, evaluations, by_seed = sweep.plan.cells[cell].protocol, evaluations_of(sweep), {}
+    for result in sweep.counted(cell):
+        run = sweep.finished_run(result.run, result.markers)
+        tables = [evaluations.tables(evaluation.id) for evaluation in run.evaluations]
+        by_seed[result.run.seed] = protocol.row_means(run, tables)
+    rows = (dict(zip(by_seed, row, strict=True)) for row in zip(*by_seed.values(), strict=True))
+    return [Summary.of({}, seeds, METRICS["accuracy"], sweep.plan.table.over) for seeds in rows]
 
 
 def draw_matrices(sweep: SweepResults) -> Figure:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from vcl.errors import check_choice
-from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels
+from vcl.report.plots.style import NothingToDraw, Styles, add_legend, add_note, panels, wrap
 from vcl.report.results.curves import read_curves
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.search import winner_of
@@ -43,7 +43,7 @@ def draw_curves(sweep: SweepResults, name: str) -> Figure:
     for panel, (protocol, lines) in zip(plots, groups.items(), strict=True):
         for label, curve in lines:
             _draw(panel, curve, styles, label)
-        panel.set(xlabel="Update", ylabel=_LABELS.get(name, name))
+        panel.set(xlabel="Update", ylabel=_LABELS.get(name, wrap(name)))
         panel.set_title(protocol if len(groups) > 1 else "")
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         panel.grid(axis="y")

@@ -27,7 +27,7 @@ from vcl.report.tables.table import MetricChoice, choose_metrics
 _OPTIONS = {
     "line": ("--metric", "--x", "--over"),
     "heatmap": ("--metric", "--x", "--y", "--over"),
-    "tasks": (),
+    "tasks": ("--over",),
     "matrix": (),
     "curves": ("--metric",),
     "tsne": (),

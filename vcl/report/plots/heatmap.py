@@ -14,7 +14,7 @@ from vcl.report.results.axes import ABSENT, Axes, is_number
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
 from vcl.report.tables.layout import arrange
-from vcl.report.tables.numbers import describe_errors, error_of, format_number
+from vcl.report.tables.numbers import describe_errors, explain_means, format_error, format_number
 from vcl.report.tables.text import NOT_APPLICABLE
 
 
@@ -53,7 +53,8 @@ def draw_heatmap(sweep: SweepResults, metric: Metric, x: str | None, y: str | No
         panel.set(xlabel=labels.name(x), ylabel=labels.name(y))
         panel.set_title(wrap(labels.describe(others, place)))
     figure.colorbar(image, ax=plots, label=labels.metric(metric))
-    add_note(figure, describe_errors(block, summaries.values()))
+    notes = describe_errors(block, summaries.values()), *explain_means(sweep.plan, [metric])
+    add_note(figure, " ".join(notes))
     return figure
 
 
@@ -78,8 +79,5 @@ def _text(block: TableLayout, summary: Summary | None, metric: Metric) -> str:
         return NOT_APPLICABLE
     if summary.mean is None:
         return summary.status.replace(", ", "\n")
-    error = error_of(block, summary)
-    below = "" if error is None else f"\n± {format_number(block, metric, error)}"
-    return format_number(block, metric, summary.mean) + (
-        "\noutdated" if summary.outdated else below
-    )
+    below = "outdated" if summary.outdated else format_error(block, metric, summary)
+    return f"{format_number(block, metric, summary.mean)}\n{below}".strip()

@@ -11,21 +11,18 @@ from matplotlib.figure import Figure
 
 from vcl.protocols.metric import Metric
 from vcl.report.plots.style import (
-    WIDE_STYLE,
     NothingToDraw,
     Styles,
     add_legend,
     add_note,
     draw_series,
-    draw_wide_bars,
     label_x,
-    limit_to_percent,
     panels,
 )
 from vcl.report.results.axes import ABSENT, Place, is_number, place_order
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
-from vcl.report.tables.numbers import describe_errors, describe_wide_errors, mean_and_bounds
+from vcl.report.tables.numbers import describe_errors, explain_means, mean_and_bounds
 
 _MAX_TICKS = 12
 
@@ -49,9 +46,7 @@ def draw_lines(sweep: SweepResults, metric: Metric, x: str | None) -> Figure:
         _draw_panel(panel, sweep, axis, finished, styles)
         panel.set(xlabel=sweep.labels.name(axis), ylabel=sweep.labels.metric(metric))
         panel.grid(axis="y")
-        if metric.name.endswith("accuracy"):
-            limit_to_percent(panel)
-    add_note(figure, _note(sweep, list(summaries.values())))
+    add_note(figure, _note(sweep, metric, list(summaries.values())))
     return figure
 
 
@@ -105,18 +100,15 @@ def _draw_panel(
 
 
 def _draw_level(panel: Axes, figures: Sequence[float | None], colour: str) -> Artist:
-    mean, low, high, *wide = figures
+    mean, low, high = figures
     if low is not None and high is not None:
         panel.axhspan(low, high, color=colour, alpha=0.12, linewidth=0)
-    for end in (it for it in wide if it is not None):
-        panel.axhline(end, color=colour, **WIDE_STYLE)
     return panel.axhline(mean or 0.0, color=colour, linestyle=(0, (5, 3)))
 
 
 def _draw_points(panel: Axes, xs: np.ndarray, figures: np.ndarray, style: dict[str, Any]) -> Artist:
     """Categories have no order, so no line joins them."""
-    mean, low, high, *wide = figures
-    draw_wide_bars(panel, xs, wide, style["color"])
+    mean, low, high = figures
     panel.vlines(xs, low, high, color=style["color"])
     return panel.plot(xs, mean, color=style["color"], marker=style["marker"], linestyle="none")[0]
 
@@ -139,11 +131,10 @@ def _set_scale(panel: Axes, values: Sequence[Any], labels: Sequence[str]) -> np.
     return xs
 
 
-def _note(sweep: SweepResults, summaries: Sequence[Summary]) -> str:
-    block = sweep.plan.table
-    parts = [describe_errors(block, summaries), describe_wide_errors(block, summaries, "Dotted")]
+def _note(sweep: SweepResults, metric: Metric, summaries: Sequence[Summary]) -> str:
+    parts = [describe_errors(sweep.plan.table, summaries), *explain_means(sweep.plan, [metric])]
     if missing := sum(summary.mean is None for summary in summaries):
         parts.append(f"Cells with no result: {missing}.")
     if outdated := sum(summary.outdated for summary in summaries):
         parts.append(f"Outdated cells: {outdated}.")
-    return " ".join(filter(None, parts))
+    return " ".join(parts)

@@ -16,6 +16,7 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
 from vcl.errors import InputError
+from vcl.report.results.labels import one_line
 
 SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # A `$` in a name is a dollar sign.
@@ -36,7 +37,6 @@ SETTINGS: dict[Any, Any] = {
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v")
 DASHES = ("-", "--", ":", "-.")
-WIDE_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8, "alpha": 0.7}
 MAX_SERIES = len(COLOURS) * len(DASHES)
 MAX_PANELS = 16
 _MAX_LABELS = 12
@@ -118,26 +118,14 @@ def draw_series(
     panel: Axes, xs: np.ndarray, figures: np.ndarray, look: dict[str, Any], number: int, count: int
 ) -> Line2D:
     """Means, lows and highs, as one of `count` lines. Many bands would blur, so they get bars."""
-    mean, low, high, *wide = figures
+    mean, low, high = figures
     if count <= _MAX_BANDS:
         panel.fill_between(xs, low, high, color=look["color"], alpha=0.15, linewidth=0)
     elif len(xs) > 1:
         xs = xs + 0.25 * np.diff(xs).min() * ((number + 0.5) / count - 0.5)
     # Drawn with bands too, since a point whose neighbours are unfinished has none.
     panel.vlines(xs, low, high, color=look["color"], alpha=0.5, linewidth=1)
-    draw_wide_bars(panel, xs, wide, look["color"])
     return panel.plot(xs, mean, **look)[0]
-
-
-def draw_wide_bars(panel: Axes, xs: np.ndarray, ends: Sequence[np.ndarray], colour: str) -> None:
-    if np.isfinite(ends).any():
-        panel.vlines(xs, ends[0], ends[1], color=colour, **WIDE_STYLE)
-
-
-def limit_to_percent(panel: Axes) -> None:
-    """The interval of two or three seeds can reach far beyond what an accuracy can be."""
-    low, high = panel.get_ylim()
-    panel.set_ylim(max(low, -2), min(high, 102))
 
 
 def add_note(figure: Figure, note: str) -> None:
@@ -175,4 +163,4 @@ def draw_grid(
 
 
 def wrap(text: str, width: int = 48) -> str:
-    return textwrap.fill(text, width)
+    return textwrap.fill(one_line(text), width)

@@ -34,8 +34,6 @@ def draw_trials(sweep: SweepResults, metric: Metric, x: str | None) -> Figure:
             xlabel=sweep.labels.name(axis), ylabel=f"{sweep.labels.metric(metric)}, validation"
         )
         panel.grid(axis="y")
-        if metric.name.endswith("accuracy"):
-            style.limit_to_percent(panel)
     style.add_legend(max(plots, key=lambda panel: panel.get_position().x0), handles)
     units = " or ".join(sorted({each.over for each in trials.values() if each.over}))
     bars = f" Bars are 95% intervals over {units}." if units else ""

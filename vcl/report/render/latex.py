@@ -7,11 +7,10 @@ from vcl.report.render.markup import (
     Markup,
     notes_of,
     numeric_columns,
-    one_line,
     padded_rows,
     spans_of,
 )
-from vcl.report.results.labels import Phrase
+from vcl.report.results.labels import Phrase, one_line
 from vcl.report.tables.text import TextTable
 
 _GREEK = (

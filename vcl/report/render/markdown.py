@@ -4,7 +4,8 @@ import re
 
 from rich.cells import cell_len
 
-from vcl.report.render.markup import Markup, notes_of, numeric_columns, one_line, padded_rows
+from vcl.report.render.markup import Markup, notes_of, numeric_columns, padded_rows
+from vcl.report.results.labels import one_line
 from vcl.report.tables.text import TextTable
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")

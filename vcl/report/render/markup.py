@@ -25,11 +25,6 @@ class Padding:
     """After each of the cell's figures."""
 
 
-def one_line(text: str) -> str:
-    """Without line breaks, or the control characters that would steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
-
-
 def spans_of(headings: Headings) -> Iterator[tuple[str, int, int]]:
     """Each heading, with its first and last column."""
     first = 0

@@ -4,15 +4,14 @@ import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from html import escape
 from importlib.resources import files
 from typing import Any
 
 from vcl.errors import InputError
 from vcl.report.plots.draw import render
 from vcl.report.plots.style import NothingToDraw
-from vcl.report.render.html import to_html
-from vcl.report.results.baselines import pairs_with, pairs_with_first
+from vcl.report.render.html import escape, to_html
+from vcl.report.results.baselines import default_pairs, pairs_with
 from vcl.report.results.compare import compare
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
@@ -93,11 +92,11 @@ def _section(table: Table, baseline: Sequence[str]) -> Iterator[str]:
 def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
     sweep = table.sweep
     named = pairs_with(sweep, baseline) if baseline else table.pairs
-    comparison = compare(sweep, named or pairs_with_first(sweep.plan), table.metrics)
+    comparison = compare(sweep, named or default_pairs(sweep), table.metrics)
     if comparison.differences:
         yield "<h3>Comparisons</h3>"
         if not named:
-            yield "<p>Each cell's baseline is the sweep's first cell with the same test.</p>"
+            yield "<p>A cell's baseline differs from it on one axis, and has its first value.</p>"
         yield to_html(comparison_text(comparison))
 
 

@@ -8,7 +8,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from vcl.report.render.markup import Padding, notes_of, one_line, padded_rows, spans_of
+from vcl.report.render.markup import Padding, notes_of, padded_rows, spans_of
+from vcl.report.results.labels import one_line
 from vcl.report.tables.table import Table
 from vcl.report.tables.text import TextCell, TextTable, table_text
 

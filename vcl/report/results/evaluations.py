@@ -1,61 +1,93 @@
 """The files of finished evaluations, joined to the data sets that they were scored on."""
 
-from functools import cache, partial
+import math
+from dataclasses import replace
+from functools import lru_cache
 
 import polars as pl
 
 from vcl.data.catalog import open_dataset
 from vcl.data.pools import look_up
-from vcl.protocols.bootstrap import VideoBootstrap, bootstrap_of
+from vcl.errors import InputError
+from vcl.protocols.bootstrap import Measurement, SourceGroups
 from vcl.protocols.predictions import Predictions
+from vcl.protocols.registry import protocol_named
+from vcl.protocols.spec import EvaluationTables
 from vcl.report.results.runs import RunResult, SweepResults
-from vcl.store.attempt import Table
 from vcl.store.records import Marker
 
 
-def has_scores(marker: Marker) -> bool:
-    return any(path.endswith("/scores.parquet") for path in marker.checksums)
-
-
 class Evaluations:
+    """Each is named by its id in the plan. Each data set is opened, and each resampled, once."""
+
     def __init__(self, sweep: SweepResults) -> None:
-        self.sweep, self.dataset = sweep, cache(partial(open_dataset, sweep.store))
+        self.sweep = sweep
+        self._groups: dict[str, SourceGroups | InputError] = {}
+        self._resampled: dict[str, dict[str, Measurement]] = {}
 
-    def of(self, result: RunResult) -> list["EvaluationFiles"]:
-        pairs = zip(result.run.evaluations, result.markers, strict=True)
-        return [EvaluationFiles(self, evaluation.id, marker) for evaluation, marker in pairs]
+    def marker(self, step_id: str) -> Marker:
+        marker = self.sweep.states[step_id].marker
+        assert marker
+        return marker
 
-    def predictions(self, result: RunResult) -> list[Predictions]:
-        """Of the finished model, on each of its data sets. Empty if any were not kept."""
-        protocol, evaluations = self.sweep.plan.cells[result.run.cell].protocol, self.of(result)
-        run, found = self.sweep.finished_run(result.run, result.markers), []
-        for evaluation in (evaluations[at] for at in protocol.final_evaluations(run)):
-            if (predictions := protocol.predictions(evaluation)) is None:
-                return []
-            found.append(Predictions(evaluation.named(predictions.frame), predictions.bootstrap))
-        return found
+    def groups(self, step_id: str) -> SourceGroups | InputError:
+        """The present ones, or why the data set does not open."""
+        name = self.sweep.plan.steps[step_id].dataset
+        if name not in self._groups:
+            try:
+                self._groups[name] = SourceGroups(open_dataset(self.sweep.store, name))
+            except InputError as error:
+                self._groups[name] = error
+        return self._groups[name]
 
+    def tables(self, step_id: str) -> EvaluationTables:
+        if isinstance(groups := self.groups(step_id), InputError):
+            raise groups
+        attempt = self.sweep.attempt(self.marker(step_id))
+        has_scores = attempt.path("scores.parquet") in attempt.checksums
+        step = self.sweep.plan.steps[step_id]
+        return EvaluationTables(step, groups, attempt.read_table, has_scores)
 
-class EvaluationFiles:
-    """The `StoredEvaluation` that a protocol is given."""
+    def resample(self, step_id: str) -> dict[str, Measurement]:
+        """From its tables, which must add up to what its marker says."""
+        if step_id not in self._resampled:
+            tables, marker = self.tables(step_id), self.marker(step_id)
+            protocol = protocol_named(tables.step.settings["protocol"])
+            measured = protocol.resample(tables)
+            for name in measured.keys() & marker.metrics.keys():
+                found, recorded = measured[name].value, marker.metrics[name]
+                if not math.isclose(found, recorded, abs_tol=1e-3):
+                    path = self.sweep.attempt(marker).path(f"{protocol.outcome_table}.parquet")
+                    problem = f"gives {name} {found:g}, but its marker has {recorded:g}"
+                    raise self.sweep.store.damaged(path, problem)
+                measured[name] = replace(measured[name], value=recorded)
+            self._resampled[step_id] = measured
+        return self._resampled[step_id]
 
-    def __init__(self, owner: Evaluations, step_id: str, marker: Marker) -> None:
-        self.step, self.has_scores = owner.sweep.plan.steps[step_id], has_scores(marker)
-        self._owner, self._attempt = owner, owner.sweep.attempt(marker)
+    def final_ids(self, result: RunResult) -> list[str]:
+        """The evaluations of the finished model: one for each of its data sets."""
+        protocol = self.sweep.plan.cells[result.run.cell].protocol
+        run = self.sweep.finished_run(result.run, result.markers)
+        return [run.evaluations[at].id for at in protocol.final_evaluations(run)]
 
-    def table(self, name: Table) -> pl.DataFrame:
-        return self._attempt.read_table(name)
-
-    def bootstrap(self, videos: pl.DataFrame) -> VideoBootstrap:
-        return bootstrap_of(self._owner.dataset(self.step.dataset).videos, videos)
-
-    def named(self, predictions: pl.DataFrame) -> pl.DataFrame:
-        """With each video's data set and path."""
-        dataset = self._owner.dataset(self.step.dataset)
-        return predictions.select(
+    def predictions(self, step_id: str) -> Predictions | None:
+        """With each video's data set and path. None if they were not kept."""
+        tables = self.tables(step_id)
+        predictions = protocol_named(tables.step.settings["protocol"]).predictions(tables)
+        if predictions is None:
+            return None
+        dataset = tables.groups.dataset
+        named = predictions.frame.select(
             pl.lit(dataset.name).alias("dataset"),
             "episode",
-            look_up(dataset.videos, predictions, pl.col("path")).alias("path"),
+            look_up(dataset.videos, predictions.frame, pl.col("path")).alias("path"),
             pl.exclude("episode", "video"),
             "video",
         )
+        return replace(predictions, frame=named)
+
+
+@lru_cache(maxsize=1)
+def evaluations_of(sweep: SweepResults) -> Evaluations:
+    """A report's table, comparisons and plots share them."""
+    return Evaluations(sweep)

@@ -1,5 +1,6 @@
 """What tables and figures call a sweep's axes, values and metrics."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -7,6 +8,15 @@ from vcl.planning.plan import Label
 from vcl.planning.yaml_reader import parse_scalar
 from vcl.protocols.metric import Metric
 from vcl.report.results.axes import ABSENT, Axes, Place, is_name, value_key, value_label
+
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+"
+)
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, or the characters that would steer a terminal or break an SVG file."""
+    return _UNPRINTABLE.sub(" ", text)
 
 
 class Phrase(str):
@@ -24,7 +34,7 @@ def joined(separator: str, parts: Iterable[str | Label]) -> Phrase:
             labels += part.labels
         else:
             labels.append(part if isinstance(part, Label) else Label(plain=part))
-    phrase = Phrase("".join(label.plain for label in labels))
+    phrase = Phrase(one_line("".join(label.plain for label in labels)))
     phrase.labels = labels
     return phrase
 
@@ -44,10 +54,10 @@ class Labels:
 
     def name(self, name: str) -> str:
         """Of an axis, or of a name such as a data set's."""
-        return self._names.get(name, name)
+        return self._names.get(name, one_line(name))
 
     def metric(self, metric: Metric) -> str:
-        return self._names.get(metric.name, metric.label)
+        return self._names.get(metric.name, one_line(metric.label))
 
     def value(self, axis: str, value: Any) -> str:
         if (own := self._values.get((axis, value_key(value)))) is not None:

@@ -1,108 +1,107 @@
-"""Each run's value of a metric, with its bootstrap over the test videos."""
+"""Each run's value of a metric, resampled over the present source groups of its test videos."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from numbers import Real
-
-import numpy as np
-import polars as pl
 
 from vcl.errors import InputError
-from vcl.protocols.bootstrap import Replicates, recorded_replicates
-from vcl.protocols.metric import Metric
-from vcl.protocols.predictions import Predictions
-from vcl.report.results.evaluations import Evaluations
+from vcl.protocols.bootstrap import Measurement, SourceGroups, average, recorded_measurement
+from vcl.protocols.metric import TIMINGS, Metric
+from vcl.report.results.evaluations import Evaluations, evaluations_of
 from vcl.report.results.runs import RunResult, SweepResults
 
-MAX_OLD_READ = 500
+BySeed = Mapping[int, Measurement]
 
-
-@dataclass(frozen=True)
-class Measurement:
-    value: float
-    replicates: Replicates | None = None
-
-    def minus(self, other: "Measurement") -> "Measurement":
-        ours, theirs = self.replicates, other.replicates
-        return Measurement(
-            self.value - other.value, ours.minus(theirs) if ours and theirs else None
-        )
+# Each holds an evaluation's scores, which may be hundreds of megabytes.
+_READERS = 4
 
 
 def is_old(result: RunResult) -> bool:
-    """Whether the first release made any of it, so that its bootstrap takes reading its files."""
+    """Whether the first release made any of it."""
     return not all(marker.checksums or marker.replicates for marker in result.markers)
 
 
-def reads_old_results(sweep: SweepResults) -> bool:
-    """A table of thousands stays quick, unless it is asked for their intervals over videos."""
-    if over := sweep.plan.table.over:
-        return over != "seeds"
-    return sum(len(result.markers) for result in sweep.runs if is_old(result)) <= MAX_OLD_READ
-
-
 def measure(
-    sweep: SweepResults, results: Sequence[RunResult], metrics: Sequence[Metric], read_old: bool
-) -> list[dict[str, Measurement]]:
-    """For each run, by metric."""
-    evaluations = Evaluations(sweep)
-    derived = [metric for metric in metrics if metric.of_predictions]
-
-    def of_run(result: RunResult) -> dict[str, Measurement]:
-        replicates = _replicates(evaluations, result) if read_old or not is_old(result) else {}
-        found = {name: Measurement(it, replicates.get(name)) for name, it in result.metrics.items()}
-        if derived and (predictions := evaluations.predictions(result)):
-            found |= {it.name: each for it in derived if (each := _derive(it, predictions))}
-        return found
-
-    if not (derived or (read_old and any(map(is_old, results)))):
-        return list(map(of_run, results))
-    with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(of_run, results))
+    sweep: SweepResults, results: Sequence[RunResult], metrics: Sequence[Metric]
+) -> dict[tuple[int, str], BySeed]:
+    """By cell and metric. Files are read only for what the markers cannot vouch for."""
+    measurer = _Measurer(evaluations_of(sweep), metrics)
+    measured: dict[tuple[int, str], dict[int, Measurement]] = defaultdict(dict)
+    unread = [result for result in results if measurer.reads_files(result)]
+    with ThreadPoolExecutor(_READERS) as pool:
+        read = dict(zip(map(id, unread), pool.map(measurer.run, unread), strict=True))
+    for result in results:
+        by_metric = read[id(result)] if id(result) in read else measurer.run(result)
+        for name, measurement in by_metric.items():
+            measured[result.run.cell, name][result.run.seed] = measurement
+    return dict(measured)
 
 
-def _replicates(evaluations: Evaluations, result: RunResult) -> dict[str, Replicates]:
-    sweep = evaluations.sweep
-    protocol = sweep.plan.cells[result.run.cell].protocol
-    parts = list(map(recorded_replicates, result.markers))
-    if is_old(result):
-        pairs = zip(parts, evaluations.of(result), strict=True)
-        parts = [recorded or protocol.old_replicates(files) for recorded, files in pairs]
-    if not all(parts):
-        return {}
-    return protocol.run_replicates(sweep.finished_run(result.run, result.markers), parts)
+def paired_differences(ours: BySeed, theirs: BySeed) -> list[Measurement]:
+    """At the seeds that both have, since a seed gives all methods the same episodes and tasks."""
+    return [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
 
 
-def _derive(metric: Metric, datasets: Sequence[Predictions]) -> Measurement | None:
-    """The mean over the data sets."""
-    parts = [_of_dataset(metric, predictions) for predictions in datasets]
-    value = sum(part.value for part in parts) / len(parts)
-    replicates = [part.replicates for part in parts if part.replicates]
-    if not math.isfinite(value):
-        if any(it.frame["score"].has_nulls() for it in datasets):
-            return None
-        raise InputError(f"The metric {metric.name} is {value} for a run. Keep its values finite.")
-    if len(replicates) < len(parts):
-        return Measurement(value)
-    mean = np.mean([it.values for it in replicates], axis=0)
-    return Measurement(value, Replicates.combined(replicates, mean))
+class _Measurer:
+    def __init__(self, evaluations: Evaluations, metrics: Sequence[Metric]) -> None:
+        self._evaluations, self._sweep = evaluations, evaluations.sweep
+        self._derived = [metric for metric in metrics if metric.of_predictions]
+        self._own = [metric for metric in metrics if not metric.of_predictions]
+        self._resamples = self._sweep.plan.table.over != "seeds" and not {*metrics} <= {*TIMINGS}
 
+    def reads_files(self, result: RunResult) -> bool:
+        stale = any(self._is_stale(evaluation.id) for evaluation in result.run.evaluations)
+        recorded = result.markers[-1].metrics
+        return stale or any(metric.name not in recorded for metric in self._derived)
 
-def _of_dataset(metric: Metric, predictions: Predictions) -> Measurement:
-    assert metric.of_predictions
-    frame, given = predictions.frame, metric.of_predictions(predictions.frame)
-    if isinstance(given, pl.Expr):
-        given = frame.select(given).to_series()
-    if given is None or isinstance(given, Real):
-        return Measurement(math.nan if given is None else float(given))
-    values = pl.Series(given).cast(pl.Float64).to_numpy()
-    if values.shape == (1,):
-        return Measurement(float(values[0]))
-    if values.shape != (len(frame),):
-        raise InputError(
-            f"The metric {metric.name} gave {len(values):,} values for {len(frame):,} predictions. "
-            "Return a number for each prediction, or one in all."
-        )
-    return Measurement(float(values.mean()), predictions.bootstrap(values))
+    def run(self, result: RunResult) -> dict[str, Measurement]:
+        measured = {}
+        if own := [metric.name for metric in self._own if metric.name in result.metrics]:
+            protocol = self._sweep.plan.cells[result.run.cell].protocol
+            run = self._sweep.finished_run(result.run, result.markers)
+            parts = [self._evaluation(evaluation.id) for evaluation in run.evaluations]
+            of_run = protocol.measure_run(run, parts)
+            measured = {name: of_run[name] for name in own}
+        if self._derived:
+            datasets = list(map(self._of_predictions, self._evaluations.final_ids(result)))
+            for name in set.intersection(*map(set, datasets)):
+                measured[name] = average([by_metric[name] for by_metric in datasets])
+        return measured
+
+    def _is_current(self, step_id: str) -> bool:
+        groups, marker = self._evaluations.groups(step_id), self._evaluations.marker(step_id)
+        return isinstance(groups, SourceGroups) and marker.replicates_from == groups.digest
+
+    def _is_stale(self, step_id: str) -> bool:
+        """Whether its replicates are needed, and must and can be drawn again."""
+        known = self._resamples and isinstance(self._evaluations.groups(step_id), SourceGroups)
+        return known and not self._is_current(step_id)
+
+    def _evaluation(self, step_id: str) -> dict[str, Measurement]:
+        marker = self._evaluations.marker(step_id)
+        if self._resamples and self._is_current(step_id):
+            return {name: recorded_measurement(marker, name) for name in marker.metrics}
+        values = {name: Measurement(value) for name, value in marker.metrics.items()}
+        return values | self._evaluations.resample(step_id) if self._is_stale(step_id) else values
+
+    def _of_predictions(self, step_id: str) -> dict[str, Measurement]:
+        """Without the metrics that need scores, if the evaluation kept none."""
+        marker = self._evaluations.marker(step_id)
+        recorded = marker.metrics.keys() >= {metric.name for metric in self._derived}
+        if recorded and not self._is_stale(step_id):
+            measured = self._evaluation(step_id)
+            return {metric.name: measured[metric.name] for metric in self._derived}
+        if (predictions := self._evaluations.predictions(step_id)) is None:
+            return {}
+        measured = {}
+        for metric in self._derived:
+            measurement = predictions.measure(metric)
+            if math.isfinite(measurement.value):
+                measured[metric.name] = measurement
+            elif not predictions.frame["score"].has_nulls():
+                raise InputError(
+                    f"The metric {metric.name} is {measurement.value} for a run. "
+                    "Keep its values finite."
+                )
+        return measured

@@ -1,9 +1,10 @@
 """A comparison as the text that people read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vcl.report.results.compare import Comparison, Difference
 from vcl.report.results.statistics import LEVEL
+from vcl.report.tables.numbers import explain_means, explain_missing_intervals
 from vcl.report.tables.text import NOT_APPLICABLE, TextCell, TextTable
 
 
@@ -24,10 +25,10 @@ def comparison_text(comparison: Comparison) -> TextTable:
         ]
         rows.append([TextCell(text or NOT_APPLICABLE) for text in texts])
     header = ["Cell", "Baseline", *(["Metric"] if several else [])]
-    header += ["Difference", "95% interval", "p", "p (Holm)", "Pairs"]
-    header += ["With videos", "p (Holm)", "Verdict"]
+    header += ["Difference", "95% interval", "p", "p (Holm)", "Seeds", "Verdict"]
     title = f"{comparison.sweep.plan.name}: differences" + ("" if several else f" in {metrics[0]}")
-    return TextTable(title, header, rows, _notes(differences))
+    means = explain_means(comparison.sweep.plan, [difference.metric for difference in differences])
+    return TextTable(title, header, rows, [*means, *_notes(differences)])
 
 
 def _figures(difference: Difference) -> list[str]:
@@ -37,23 +38,22 @@ def _figures(difference: Difference) -> list[str]:
     def probability(p: float | None) -> str:
         return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
-    def span(low: float | None, high: float | None) -> str:
-        return "" if low is None or high is None else f"{signed(low)} to {signed(high)}"
-
-    unit = (difference.paired_by or "").removesuffix("s" if difference.n == 1 else "")
+    if (found := difference.estimate) is None:
+        return [""] * 5 + [difference.verdict]
+    low, high = found.interval
     return [
-        signed(difference.estimate.mean) if difference.estimate else "",
-        span(*difference.interval),
-        probability(difference.p_value),
+        signed(found.mean),
+        "" if low is None or high is None else f"{signed(low)} to {signed(high)}",
+        probability(found.p_value),
         probability(difference.p_adjusted),
-        f"{difference.n} {unit}" if unit and unit != "bootstrap" else unit,
-        span(*difference.wide_interval),
-        probability(difference.wide_p_adjusted),
+        str(len(difference.seeds)),
         _verdict(difference),
     ]
 
 
 def _verdict(difference: Difference) -> str:
+    if difference.estimate and difference.estimate.no_interval:
+        return f"{difference.verdict}: {difference.estimate.no_interval}"
     if difference.short_of is None:
         return difference.verdict
     lacking = "seeds and videos" if difference.short_of == "both" else difference.short_of
@@ -61,25 +61,22 @@ def _verdict(difference: Difference) -> str:
     return f"{difference.verdict}: too few {lacking}{needed}"
 
 
-def _notes(differences: Sequence[Difference]) -> list[str]:
-    verdicts = [each.verdict for each in differences]
-    tested = sum(each.p_adjusted is not None for each in differences)
-    notes = []
-    if tested:
-        notes.append(
+def _notes(differences: Sequence[Difference]) -> Iterator[str]:
+    verdicts = [difference.verdict for difference in differences]
+    estimates = [difference.estimate for difference in differences if difference.estimate]
+    if units := sorted({found.over for found in estimates if found.over}):
+        yield f"Intervals and tests are paired, and over {' or '.join(units)}."
+    if tested := sum(difference.p_adjusted is not None for difference in differences):
+        yield (
             f"Within noise: {verdicts.count('within noise')} of {tested} tested, at {LEVEL:.0%} "
-            "after Holm's correction. The intervals are not corrected. A verdict needs both "
-            "tests: over seeds, and with the test videos resampled too."
+            "after Holm's correction. The intervals are not corrected."
         )
     if "no pairs" in verdicts:
-        notes.append("No pairs: the cell and its baseline have no finished seed in common.")
-    if any(each.paired_by in ("episodes", "videos") for each in differences):
-        notes.append(
-            "With one seed, or seeds that all agree, the first test pairs episodes or videos."
-        )
-    if "not tested" in verdicts:
-        notes.append(
-            "Not tested: nothing shows how much the difference varies. That takes two seeds of a "
-            "trained method, and a metric with a value for each video."
-        )
-    return notes
+        yield "No pairs: the cell and its baseline have no finished seed in common."
+    if any(
+        difference.needs_seeds and difference.p_adjusted is not None for difference in differences
+    ):
+        yield "One seed leaves out the variation between trainings, so it cannot show a difference."
+    if any(found.margin == 0 for found in estimates):
+        yield "An interval of no width means that all seeds gave the same difference."
+    yield from explain_missing_intervals(found.no_interval for found in estimates)

@@ -1,10 +1,21 @@
-"""The `digits` and `error` of a sweep's `table` block, for tables and figures alike."""
+"""How figures and their intervals are written and explained, in tables and plots alike."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
-from vcl.planning.plan import TableLayout
+from vcl.planning.plan import Plan, TableLayout
 from vcl.protocols.metric import Metric
+from vcl.report.results.statistics import NoInterval
 from vcl.report.results.summary import Summary
+
+_WHY_NO_INTERVAL: dict[NoInterval, str] = {
+    "one seed": "an interval over seeds takes two.",
+    "too few source groups": "it takes about four sources to show how other videos would differ.",
+    "unknown source groups": "the data set does not open. `vcl store check` says why.",
+    "one number for each run": "resampling takes a value for each prediction. See --over seeds.",
+    "nothing varies": "the metric is the same for every source of a class.",
+    "chosen on these videos": "the search chose its trials and its winner by these scores.",
+}
 
 
 def format_number(block: TableLayout, metric: Metric, value: float, sign: str = "") -> str:
@@ -12,41 +23,46 @@ def format_number(block: TableLayout, metric: Metric, value: float, sign: str = 
     return metric.format(value, sign) if digits is None else f"{value:{sign}z.{digits}f}"
 
 
-def error_of(block: TableLayout, summary: Summary) -> float | None:
-    """What follows the ±."""
-    return {"interval": summary.margin, "std": summary.deviation, "none": None}[block.error]
-
-
-def wide_error_of(block: TableLayout, summary: Summary) -> float | None:
-    """What stands beside it, unless the interval was chosen."""
-    same = (summary.wide_margin, summary.wide_over) == (summary.margin, summary.over)
-    return summary.wide_margin if block.error == "interval" and not (block.over or same) else None
-
-
 def mean_and_bounds(block: TableLayout, summary: Summary | None) -> tuple[float | None, ...]:
-    """The mean, the two ends of its error bar, and those of its wider one."""
+    """The mean, and the two ends of its error bar."""
     if summary is None or (mean := summary.mean) is None:
-        return (None,) * 5
-    errors = error_of(block, summary), wide_error_of(block, summary)
-    return mean, *(None if it is None else mean + sign * it for it in errors for sign in (-1, 1))
+        return None, None, None
+    if block.error == "std" and (deviation := summary.deviation) is not None:
+        return mean, mean - deviation, mean + deviation
+    return mean, *(summary.interval if block.error == "interval" else (None, None))
 
 
-def describe_wide_errors(block: TableLayout, summaries: Iterable[Summary], mark: str) -> str:
-    # With one seed both intervals may be over videos, but only this one keeps a source's together.
-    units = sorted(
-        {
-            "source groups" if it.wide_over == it.over else str(it.wide_over)
-            for it in summaries
-            if wide_error_of(block, it) is not None
-        }
-    )
-    return f"{mark}: the wider 95% interval, over {' or '.join(units)}." if units else ""
+def format_error(block: TableLayout, metric: Metric, summary: Summary) -> str:
+    """Such as `± 4.20`, or `+1.50/-4.20` where the interval ends at the metric's limit."""
+    mean, low, high = mean_and_bounds(block, summary)
+    if mean is None or low is None or high is None:
+        return ""
+    up, down = (format_number(block, metric, arm) for arm in (high - mean, mean - low))
+    return f"± {up}" if up == down or math.isclose(high - mean, mean - low) else f"+{up}/-{down}"
 
 
 def describe_errors(block: TableLayout, summaries: Iterable[Summary]) -> str:
-    """A sentence for a figure's caption."""
-    units = sorted({it.over for it in summaries if it.over and error_of(block, it) is not None})
-    if not units:
-        return "Means, with no error bars."
-    kind = "standard deviations" if block.error == "std" else "95% intervals"
-    return f"Means with {kind} over {' or '.join(units)}."
+    """For a figure's caption."""
+    summaries = list(summaries)
+    if block.error == "std" and any(summary.n > 1 for summary in summaries):
+        return "Means with standard deviations over seeds."
+    shown = summaries if block.error == "interval" else []
+    units = " or ".join(sorted({summary.over for summary in shown if summary.over}))
+    bars = f"Means with 95% intervals over {units}." if units else "Means, with no error bars."
+    return " ".join([bars, *explain_missing_intervals(summary.no_interval for summary in shown)])
+
+
+def explain_missing_intervals(reasons: Iterable[NoInterval | None]) -> Iterator[str]:
+    for reason in dict.fromkeys(filter(None, reasons)):
+        yield f"No interval ({reason}): {_WHY_NO_INTERVAL[reason]}"
+
+
+def explain_means(plan: Plan, metrics: Sequence[Metric]) -> Iterator[str]:
+    """Where a metric is not the mean over the test videos that its name suggests."""
+    for protocol in dict.fromkeys(cell.protocol for cell in plan.cells):
+        for metric in protocol.metrics:
+            if metric.mean_over and metric in metrics:
+                yield (
+                    f"In {protocol.name}, {metric.name} is a mean over {metric.mean_over}, "
+                    "and not over videos."
+                )

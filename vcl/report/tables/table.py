@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
+from statistics import fmean
 from typing import Any
 
 import polars as pl
@@ -16,6 +18,7 @@ from vcl.protocols.registry import METRICS, describe_metric
 from vcl.report.results.axes import with_axes
 from vcl.report.results.baselines import Pair, pairs_with
 from vcl.report.results.caveats import find_caveats
+from vcl.report.results.measurements import paired_differences
 from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
@@ -43,14 +46,16 @@ class Table:
 
     @cached_property
     def gains(self) -> dict[tuple[int, str], float]:
-        """The mean minus the baseline's. A cell that matches several baselines has none."""
+        """Over the baseline, as `compare` takes it. A cell that matches several has none."""
         means, counts = _current_means(self.summaries), Counter(cell for cell, _ in self.pairs)
-        return {
-            (cell, name): means[cell, name] - means[base, name]
-            for cell, base in self.pairs
-            for name in (metric.name for metric in self.metrics)
-            if counts[cell] == 1 and (cell, name) in means and (base, name) in means
-        }
+        gains = {}
+        for (cell, base), metric in product(self.pairs, self.metrics):
+            ours, theirs = (cell, metric.name), (base, metric.name)
+            if counts[cell] == 1 and ours in means and theirs in means:
+                seeds = paired_differences(self.summaries[ours].seeds, self.summaries[theirs].seeds)
+                if seeds:
+                    gains[ours] = fmean(seed.value for seed in seeds)
+        return gains
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -68,9 +73,8 @@ class Table:
             "best": pl.Boolean,
         }
         frame = pl.DataFrame(rows, schema, orient="row")
-        wide = [(*each.wide_interval, each.wide_over) for each in self.summaries.values()]
-        wide_schema = {"wide_low": pl.Float64, "wide_high": pl.Float64, "wide_over": pl.String}
-        frame = frame.hstack(pl.DataFrame(wide, wide_schema, orient="row"))
+        reasons = [summary.no_interval for summary in self.summaries.values()]
+        frame = frame.with_columns(pl.Series("no_interval", reasons, pl.String))
         if self.published is not None:
             figures = [self.published.get(key) for key in self.summaries]
             frame = frame.with_columns(

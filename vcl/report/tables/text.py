@@ -8,11 +8,14 @@ from statistics import fmean
 
 from vcl.protocols.metric import Metric
 from vcl.report.results.labels import joined
-from vcl.report.results.measurements import reads_old_results
 from vcl.report.results.search import search_notes
 from vcl.report.results.summary import Summary
-from vcl.report.results.video_intervals import QUERIES_ONLY_NOTE
-from vcl.report.tables.numbers import describe_wide_errors, error_of, format_number, wide_error_of
+from vcl.report.tables.numbers import (
+    explain_means,
+    explain_missing_intervals,
+    format_error,
+    format_number,
+)
 from vcl.report.tables.table import Table
 
 NOT_APPLICABLE = "–"
@@ -86,7 +89,8 @@ def table_text(table: Table) -> TextTable:
     rows = [row + [TextCell(NOT_APPLICABLE)] * (len(header) - len(row)) for row in rows]
     shown = _heading(table, table.metrics[0]) if metric_in_title else ""
     title = joined(": ", [table.sweep.plan.name, shown])
-    notes = [*_setting_notes(table), *_error_notes(table)]
+    notes = [*_setting_notes(table), *explain_means(table.sweep.plan, table.metrics)]
+    notes += _error_notes(table)
     if usual:
         where = "in every cell" if len(bases) == 1 else "unless a cell says otherwise"
         notes.append(f"Seeds: {usual} {where}.")
@@ -112,11 +116,9 @@ def _entry(table: Table, cell: int | None, metric: Metric, usual_basis: str) -> 
     if summary.mean is None:
         # A run that is done, and kept no scores, has no metric that comes from them.
         return TextCell(NOT_APPLICABLE if summary.status == "done" else summary.status, published)
-    error, gain = error_of(block, summary), table.gains.get(key)
-    wide = wide_error_of(block, summary)
+    gain = table.gains.get(key)
     figures = (
-        "" if error is None else f"± {format_number(block, metric, error)}",
-        "" if wide is None else f"[{format_number(block, metric, wide)}]",
+        format_error(block, metric, summary),
         "" if gain is None else f"({format_number(block, metric, gain, '+')})",
     )
     basis = _basis(table, summary)
@@ -128,8 +130,12 @@ def _entry(table: Table, cell: int | None, metric: Metric, usual_basis: str) -> 
 def _basis(table: Table, summary: Summary) -> str:
     """What a cell's figures rest on. That of most cells is said once, below the table."""
     block = table.sweep.plan.table
-    within_seed = block.error == "interval" and summary.over not in (None, "seeds")
-    return f"n={summary.n}" + (f", over {summary.over}" if within_seed else "")
+    unusual = block.error == "interval" and summary.over not in (
+        None,
+        block.over,
+        "seeds and videos",
+    )
+    return f"n={summary.n}" + (f", over {summary.over}" if unusual else "")
 
 
 def _unfinished(summary: Summary) -> list[str]:
@@ -177,23 +183,12 @@ def _error_notes(table: Table) -> Iterator[str]:
     if block.error != "interval":
         return
     units = sorted({summary.over for summary in summaries if summary.over})
-    if block.over in ("videos", "both") and units:
-        yield f"Mean ± 95% interval over {' or '.join(units)}."
-    else:
-        if "seeds" in units:
-            yield "Mean ± 95% Student interval over seeds."
-        if within_seed := [unit for unit in units if unit != "seeds"]:
-            yield (
-                f"With one seed the 95% interval is over {' or '.join(within_seed)}, "
-                "and leaves out the variation between seeds."
-            )
-    if beside := describe_wide_errors(block, summaries, "In brackets"):
-        yield beside
-    if not block.over and not reads_old_results(table.sweep):
-        yield "So many older results show their interval over videos only with --over both."
-    if block.over != "seeds" and any("query" in (it.wide_over or "") for it in summaries):
-        yield QUERIES_ONLY_NOTE
-    if any(summary.margin == 0 for summary in summaries):
+    if units:
+        yield f"Mean ± 95% {'Student ' * (units == ['seeds'])}interval over {' or '.join(units)}."
+    if "videos" in units and block.over != "videos":
+        yield "With one seed, it leaves out the variation between seeds."
+    yield from explain_missing_intervals(summary.no_interval for summary in summaries)
+    if any(summary.estimate and summary.estimate.margin == 0 for summary in summaries):
         yield "An interval of no width means that all seeds gave the same result."
 
 
@@ -203,7 +198,10 @@ def _reference_notes(table: Table) -> Iterator[str]:
         name = table.sweep.labels.describe(
             common, table.sweep.axes.place(table.pairs[0][1], common)
         )
-        yield joined("", ["In parentheses: the mean minus that of ", name or "its baseline", "."])
+        baseline = name or "its baseline"
+        yield joined(
+            "", ["In parentheses: the gain over ", baseline, ", at the seeds that both have."]
+        )
     if table.published:
         sources = dict.fromkeys(figure.source for figure in table.published.values())
         yield f"Published figures were not measured here. From: {'; '.join(sources)}."
