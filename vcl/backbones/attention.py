@@ -12,11 +12,12 @@ def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, *, causal: bool
 ) -> Tensor:
     """`F.scaled_dot_product_attention`, to rounding."""
-    # On a CPU, the fused kernel trains 2 to 7 times slower in bf16 than oneDNN's products do.
-    by_onednn = keys.is_cpu and keys.dtype == torch.bfloat16 and torch.backends.mkldnn.enabled
-    unmasked = mask is None and not causal
-    if by_onednn and unmasked and keys.requires_grad and keys.shape[-2] <= _MAX_PLAIN_TOKENS:
-        # This leaves the softmax as it is, and keeps the logits small enough for bf16.
+    if keys.dtype == torch.bfloat16 and keys.requires_grad:
+        # Trained keys share a large offset. The softmax ignores it, but in bf16 it drowns the
+        # logits and the queries' gradient.
         keys = keys - keys.mean(dim=-2, keepdim=True).detach()
-        return ((queries * keys.shape[-1] ** -0.5) @ keys.mT).softmax(dim=-1) @ values
+        # On a CPU, the fused kernel trains 2 to 7 times slower in bf16 than oneDNN's products do.
+        by_onednn = keys.is_cpu and torch.backends.mkldnn.enabled
+        if by_onednn and mask is None and not causal and keys.shape[-2] <= _MAX_PLAIN_TOKENS:
+            return ((queries * keys.shape[-1] ** -0.5) @ keys.mT).softmax(dim=-1) @ values
     return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
