@@ -75,6 +75,40 @@ def test_no_weight_is_repeated_for_each_token(small, family):
     assert repeated == []
 
 
+@pytest.mark.parametrize("family", ["siglip", "timm-attention-pooled"])
+def test_training_through_the_pooling_makes_no_outer_product(small, family):
+    """On a GPU, torch compiles a kernel for one, and a node may have no C compiler."""
+    inner_sizes = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            if operation is torch.ops.aten.bmm.default:
+                inner_sizes.append(arguments[0].shape[-1])
+            return operation(*arguments, **options or {})
+
+    image, prompts = load(small(family)).image, torch.randn(2, 1, WIDTH, requires_grad=True)
+    with Watch():
+        image(PIXELS, prompts=prompts).square().sum().backward()
+    assert prompts.grad.any()
+    assert 1 not in inner_sizes
+
+
+@pytest.mark.parametrize("family", ALIGNED)
+@torch.no_grad()
+def test_a_classifier_is_an_image_model_that_gives_what_its_last_layer_reads(
+    small, family, tmp_path
+):
+    classifier = transformers.AutoModelForImageClassification.from_pretrained(small(family))
+    processor = transformers.AutoImageProcessor.from_pretrained(small(family))
+    for part in (classifier, processor):
+        part.save_pretrained(tmp_path)
+    options = {"max_num_patches": 16} if family == "siglip2" else {"do_center_crop": False}
+    inputs = processor(list(PIXELS.numpy()), do_resize=False, return_tensors="pt", **options)
+    classifier.classifier, ours = nn.Identity(), load(tmp_path)
+    close(ours.image(PIXELS), classifier(**inputs).logits)
+    assert not ours.aligned
+
+
 @pytest.mark.parametrize(
     "name",
     [

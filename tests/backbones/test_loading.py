@@ -15,6 +15,7 @@ from tests.backbones.small_models import random_pixels
 from vcl.backbones import sentence_tower
 from vcl.backbones.hub import SENTENCE_ENCODER
 from vcl.backbones.loading import load_backbone
+from vcl.backbones.open_clip.spec import open_clip_configs
 from vcl.backbones.tiny.spec import TINY_CONFIG, TINY_WEIGHTS
 from vcl.backbones.tiny.vocabulary import with_whole_vocabulary
 from vcl.config.settings import BackboneSettings
@@ -132,6 +133,18 @@ def test_a_training_checkpoint_loads_from_a_url(tmp_path, tiny_weights):
     assert torch.equal(ours.text(TEXTS), shipped.text(TEXTS))
 
 
+def test_a_file_runs_only_at_the_size_that_it_was_trained_at(tmp_path, tiny_weights, monkeypatch):
+    monkeypatch.setitem(open_clip_configs(), "ViT-S-32", TINY_CONFIG)
+    tuned = tiny_weights | {"visual.positional_embedding": torch.randn(1 + 3 * 3, 64)}
+    save_file(tuned, file := tmp_path / "tuned.safetensors")
+    size = 3 * TINY_CONFIG["vision_cfg"]["patch_size"]
+    assert torch.equal(
+        load("ViT-S-32", size, file).image.positions, tuned["visual.positional_embedding"]
+    )
+    with pytest.raises(InputError, match=f"tuned.safetensors was trained at {size} pixels"):
+        load("ViT-S-32", 32, file)
+
+
 def without(name):
     return lambda weights, file: save_file({k: v for k, v in weights.items() if k != name}, file)
 
@@ -147,14 +160,15 @@ def holding(content):
 @pytest.mark.parametrize(
     ("name", "suffix", "write", "cause"),
     [
-        ("tiny", "safetensors", without("visual.proj"), "Missing key.*visual.proj"),
-        ("tiny", "safetensors", replacing("visual.proj", torch.zeros(3, 3)), "size mismatch"),
+        ("tiny", "safetensors", without("visual.proj"), "no tensor named visual.proj"),
+        ("tiny", "safetensors", replacing("visual.proj", torch.zeros(3, 3)), "wrong shape"),
         ("tiny", "safetensors", replacing("ln_final.bias", torch.ones(64) / 0), "infinite"),
         ("tiny", "safetensors", replacing("logit_scale", torch.tensor(torch.nan)), "not a number"),
         ("tiny", "safetensors", holding(TINY_WEIGHTS.read_bytes()[:-100]), "incomplete"),
         ("tiny", "pt", holding(b"<html>Sign in</html>"), "not a checkpoint of plain tensors"),
+        ("tiny", "safetensors", replacing("positional_embedding", torch.ones(20, 64)), "shape"),
         ("tiny", "pt", holding(b""), "EOFError"),
-        ("ViT-S-32-alt", "safetensors", save_file, "width changed"),
+        ("ViT-S-32-alt", "safetensors", save_file, "no tensor named visual"),
         ("dinov2-small", "safetensors", save_file, "no tensor named 'embeddings"),
     ],
 )

@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
+import timm
 import torch
-from huggingface_hub import constants
+from timm.models import save_for_hf
 
 import vcl
 from tests.backbones.small_models import SIGLIP, SIZE, random_pixels, save_small
@@ -21,14 +22,6 @@ from vcl.tune.visibility import share_models
 pytestmark = pytest.mark.usefixtures("without_ray")
 CELL = {"method.name": "prototype", "data.frames": 1, "data.size": SIZE, "eval.episodes": 2}
 FIRST, SECOND = "1" * 40, "2" * 40
-
-
-@pytest.fixture
-def hub_cache(tmp_path, monkeypatch):
-    """An empty cache of the hub, on a machine that is offline."""
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    return tmp_path / "hub"
 
 
 def publish(cache, folder, commit, repository="lab/model"):
@@ -190,18 +183,17 @@ def test_methods_that_adapt_a_vit_refuse_a_resnet_at_planning(method):
         resolve({"method.name": method, "backbone.name": "timm/resnet18.a1_in1k"})
 
 
-@pytest.mark.parametrize(
-    ("name", "size", "warns"),
-    [
-        (SIGLIP, 224, False),
-        (SIGLIP, 112, True),
-        ("clip-vit-b16", 112, True),
-        ("timm/resnet18.a1_in1k", 100, True),
-        ("dinov2-small", 112, False),
-        ("facebook/dinov2-small", 112, False),
-    ],
-)
-def test_planning_warns_of_a_size_that_the_model_was_not_trained_at(store, name, size, warns):
-    notes = plan_of(store, CELL | {"backbone.name": name, "data.size": size}).notes
-    warning = f"data.size is {size}, but {name} was trained at 224 pixels."
-    assert [note.startswith(warning) for note in notes] == [True] * warns
+@pytest.mark.parametrize(("name", "size"), [(SIGLIP, 112), (SIGLIP, 256), ("clip-vit-b16", 112)])
+def test_planning_refuses_to_stretch_the_positions_of_a_vit_of_one_size(store, name, size):
+    with pytest.raises(InputError, match=f"data.size is {size}, but {name} was trained at 224"):
+        step_on(name, store, **{"data.size": size})
+
+
+@pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "dinov2-small", "facebook/dinov2-small"])
+def test_other_models_take_other_sizes(store, name):
+    assert step_on(name, store, **{"data.size": 112}).settings["data.size"] == 112
+
+
+def test_a_timm_vit_takes_the_size_that_it_was_built_for(store, tmp_path):
+    save_for_hf(timm.create_model("test_vit", img_size=SIZE, depth=1), tmp_path / "model")
+    assert step_on(tmp_path / "model", store).settings["data.size"] == SIZE

@@ -1,8 +1,10 @@
 """A user's own backbone, from a `--code` file or an entry point."""
 
 import re
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,8 +17,11 @@ from tests.cells import P2A
 from tests.command import call_vcl, write_sweep
 from vcl.backbones.catalog import Catalog
 from vcl.backbones.loading import load_backbone
+from vcl.backbones.own.spec import OwnBackbone
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError
+from vcl.inference.backbone_files import find_backbone
+from vcl.inference.folder import read_folder
 from vcl.methods.registry import CodeFile, Registry
 
 CODE = """import vcl
@@ -39,11 +44,18 @@ CLIP = """open_clip.CLIP(
         dict(image_size=size, patch_size=8, width=32, head_width=8, layers=2, {}),
         dict(width=32, heads=2, layers=2),
     )"""
+# What the second release made of `code()`.
+TEXT_ID = "94d4f2946e28ee78d3e19cd4898ec7b70f29a16b7b0a915321e2ddc4a043fc72"
 CELL = {"backbone.name": "mine", "method.name": "prototype", "data.frames": 1, "eval.episodes": 2}
 
 
 def code(model=LINEAR, options=""):
     return CODE.format(model=model, options=options)
+
+
+REFORMATTED = '"""My net."""\n' + code().replace("[0.5] * 3", "[0.50]*3").replace(
+    ":\n", ":  # So.\n"
+)
 
 
 def load(source, weights=None):
@@ -61,15 +73,62 @@ def test_its_function_gets_the_weights_and_its_module_the_normalised_pixels(tmp_
     assert backbone.identity != load(code()).identity
 
 
-def test_explain_records_it_and_an_edit_changes_the_ids(store, tmp_path, without_ray):
+def test_explain_records_it_and_only_an_edit_of_the_code_changes_the_ids(
+    store, tmp_path, without_ray
+):
     file, sweep = tmp_path / "mine.py", write_sweep(tmp_path / "sweep.yaml", CELL)
     file.write_text(code())
     [step_id] = vcl.run(sweep, code=file, store=store.url)["eval_id"]
     facts = yaml.safe_load(call_vcl("explain", step_id, "--store", store.url).stdout)
     assert (facts["status"], facts["settings"]["backbone.name"]) == ("done", "mine")
     assert [Path(it).read_text() for it in facts["sources"]] == [code()]
+    file.write_text(REFORMATTED)
+    assert vcl.results(sweep, code=file, store=store.url)["status"].to_list() == ["done"]
     file.write_text(code().replace(", 6)", ", 7)"))
     assert vcl.results(sweep, code=file, store=store.url)["status"].to_list() == ["missing"]
+
+
+def test_results_and_exports_under_a_hash_of_the_text_are_still_found(
+    store, tmp_path, without_ray, monkeypatch
+):
+    file, sweep = tmp_path / "mine.py", write_sweep(tmp_path / "sweep.yaml", CELL)
+    file.write_text(code())
+    options, describe = {"code": file, "store": store.url}, OwnBackbone.describe
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            OwnBackbone, "describe", lambda *own: replace(describe(*own), weights_id=TEXT_ID)
+        )
+        [step_id] = vcl.run(sweep, **options)["eval_id"]
+        exported = vcl.export(step_id, tmp_path / "model", **options)
+    shutil.rmtree(store.files.locate("backbones"))
+
+    def find(source):
+        catalog = Catalog(own=Registry([CodeFile("mine.py", source)]).backbones)
+        return find_backbone(
+            exported, read_folder(exported), BackboneSettings(name="mine"), catalog
+        )
+
+    for source in (code(), REFORMATTED):
+        file.write_text(source)
+        assert vcl.results(sweep, **options)["eval_id", "status"].rows() == [(step_id, "done")]
+        assert find(source).weights_id == TEXT_ID
+    file.write_text(edited := code().replace(", 6)", ", 7)"))
+    assert vcl.results(sweep, **options)["status"].to_list() == ["missing"]
+    with pytest.raises(InputError, match="its weights or its code have changed"):
+        find(edited)
+
+
+def test_an_export_holds_its_weights_in_any_format(store, tmp_path, without_ray):
+    (file := tmp_path / "mine.py").write_text(code())
+    torch.save({"1.weight": torch.randn(6, 3 * 32**2), "1.bias": torch.ones(6)}, tmp_path / "w.pt")
+    sweep = write_sweep(tmp_path / "sweep.yaml", CELL | {"backbone.weights": "w.pt"})
+    [step_id] = vcl.run(sweep, code=file, store=store.url)["eval_id"]
+    exported = vcl.export(step_id, tmp_path / "model", code=file, store=store.url)
+    content, model = (tmp_path / "w.pt").read_bytes(), read_folder(exported)
+    (tmp_path / "w.pt").unlink()
+    settings = BackboneSettings(name="mine", weights=model.settings["backbone.weights"])
+    catalog = Catalog(own=Registry([CodeFile.read(file)]).backbones)
+    assert Path(find_backbone(exported, model, settings, catalog).file).read_bytes() == content
 
 
 @pytest.mark.parametrize(

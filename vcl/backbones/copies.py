@@ -4,15 +4,16 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Callable, Iterator
-from functools import partial
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from vcl.backbones import hub
+from vcl.backbones.folders import CONFIG, PROCESSORS, has_adapter, model_files
 from vcl.backbones.info import BackboneInfo
-from vcl.backbones.weight_files import MissingWeights, local_copy, model_files
+from vcl.backbones.weight_files import MissingWeights, local_copy
 from vcl.data.cache import NodeCache
-from vcl.errors import AccessDenied, DamagedFile, DownloadError, StorageError
+from vcl.errors import AccessDenied, DamagedFile, DownloadError, InputError, StorageError
 from vcl.store.store import Store, checksum_of
 from vcl.store.uploads import upload
 
@@ -25,10 +26,15 @@ def weights_path(info: BackboneInfo, store: Store | None) -> Iterator[str | None
             yield path
     elif info.source == "own":
         yield None
-    elif info.folder and os.path.isdir(info.folder):
+    elif info.folder and not info.base and os.path.isdir(info.folder):
         yield info.folder
     elif copy := _fetch(store, info.weights_id):
         yield str(next(copy.iterdir()) if info.tag else copy)
+    elif info.base:
+        with weights_path(info.base, store) as base, tempfile.TemporaryDirectory() as folder:
+            for name, file in _beside_base(_original(info), Path(base or "")).items():
+                Path(folder, name).symlink_to(file)
+            yield folder
     else:
         yield str(_original(info))
 
@@ -39,12 +45,14 @@ def sentence_encoder_folder(store: Store | None) -> Path:
 
 def share(info: BackboneInfo, store: Store) -> None:
     """Put a folder or a hub model in the store, unless it is there."""
-    if not info.file and info.source != "own":
-        _share(store, info.weights_id, partial(_original, info))
+    if not (info.file or info.source == "own" or copy_in(store, info.weights_id)):
+        with weights_path(info, store) as path:
+            _share(store, info.weights_id, Path(path or ""))
 
 
 def share_sentence_encoder(store: Store) -> None:
-    _share(store, hub.SENTENCE_ENCODER, partial(hub.download_model, hub.SENTENCE_ENCODER, None))
+    if not copy_in(store, hub.SENTENCE_ENCODER):
+        _share(store, hub.SENTENCE_ENCODER, hub.download_model(hub.SENTENCE_ENCODER, None))
 
 
 def copy_in(store: Store | None, weights_id: str) -> list[str]:
@@ -76,13 +84,20 @@ def _original(info: BackboneInfo) -> Path:
         return Path(open_clip.download_pretrained(pretrained))
 
 
-def _share(store: Store, weights_id: str, original: Callable[[], Path]) -> None:
-    if not copy_in(store, weights_id):
-        path = original()
-        files = model_files(path) if path.is_dir() else [path]
-        uploads = [upload(store, file.name, file.read_bytes()) for file in files]
-        # Last, so that a copy is whole once it is listed.
-        store.files.write(listing_path(weights_id), json.dumps(uploads).encode())
+def _beside_base(adapter: Path, base: Path) -> dict[str, Path]:
+    """The files of both, by name. What was saved with the adapter prepares its input."""
+    if has_adapter(base):
+        raise InputError(f"The base of {adapter} has an adapter of its own. Merge that one first.")
+    own = {file.name: file for file in model_files(adapter) if file.name != CONFIG}
+    replaced = PROCESSORS if own.keys() & PROCESSORS else ()
+    return {file.name: file for file in model_files(base) if file.name not in replaced} | own
+
+
+def _share(store: Store, weights_id: str, path: Path) -> None:
+    files = model_files(path) if path.is_dir() else [path]
+    uploads = [upload(store, file.name, file.read_bytes()) for file in files]
+    # Last, so that a copy is whole once it is listed.
+    store.files.write(listing_path(weights_id), json.dumps(uploads).encode())
 
 
 def _fetch(store: Store | None, weights_id: str) -> Path | None:

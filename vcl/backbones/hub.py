@@ -5,8 +5,10 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from vcl.backbones import folders
+from vcl.backbones.folders import ADAPTER_FILES, SAFE_WEIGHTS, SIDE_FILES, TORCH_WEIGHTS
 from vcl.backbones.info import BackboneInfo
-from vcl.backbones.weight_files import SAFE_WEIGHTS, SIDE_FILES, TORCH_WEIGHTS, content_hash
+from vcl.backbones.weight_files import content_hash
 from vcl.errors import DownloadError
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -25,20 +27,30 @@ FIXED_MODELS = {
 
 
 def download_config(repository: str, revision: str | None) -> Path:
-    """In a folder that is named by its commit. Offline, the hub's cache answers."""
+    """A model's, or else an adapter's, in a folder that is named by its commit.
+
+    Offline, the hub's cache answers.
+    """
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
 
     hint = "Check the name, and that this machine reaches the Hugging Face hub."
     if repository.startswith("timm/") and "." not in repository:
         hint = "timm's names end in the tag of their weights, as in timm/resnet18.a1_in1k."
     with downloading(f"the config.json of {repository}", f"{hint} A folder starts with ./ or /."):
-        return Path(hf_hub_download(repository, "config.json", revision=revision))
+        try:
+            return Path(hf_hub_download(repository, folders.CONFIG, revision=revision))
+        except EntryNotFoundError:
+            with contextlib.suppress(EntryNotFoundError):
+                return Path(hf_hub_download(repository, folders.ADAPTER_CONFIG, revision=revision))
+            raise
 
 
 def config_folder(info: BackboneInfo) -> str:
     """A model's config, processor and tokenizer, for which no weights are downloaded."""
     from huggingface_hub import snapshot_download
 
+    info = info.base or info
     if info.folder:
         return info.folder
     hint = "Check that this machine reaches the Hugging Face hub."
@@ -53,11 +65,11 @@ def download_model(repository: str, commit: str | None) -> Path:
     hint = "Check that this machine reaches the Hugging Face hub."
     with downloading(f"the weights {repository}", hint):
         for weights in (SAFE_WEIGHTS, TORCH_WEIGHTS):
-            patterns = [*SIDE_FILES, *weights]
+            patterns = [*SIDE_FILES, *weights, *ADAPTER_FILES]
             folder = Path(snapshot_download(repository, revision=commit, allow_patterns=patterns))
             if any(any(folder.glob(pattern)) for pattern in weights):
                 break
-        else:
+        if not (folders.has_weights(folder) or folders.has_adapter(folder)):
             raise FileNotFoundError(f"there is no {SAFE_WEIGHTS[0]} or {TORCH_WEIGHTS[0]}")
     if commit is None:
         # Any commit with the right weights will do, so that an older cache works offline.

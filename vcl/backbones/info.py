@@ -27,8 +27,12 @@ class BackboneInfo:
     """open_clip's name for the weights."""
     commit: str | None = None
     """That of the hub repository `name`."""
+    base: "BackboneInfo | None" = None
+    """The model that it adapts, if it is a PEFT adapter alone."""
     file: str | None = field(default=None, compare=False)
     folder: str | None = field(default=None, compare=False)
+    strict: bool = field(default=False, compare=False)
+    """False in the records of the releases that could misread a checkpoint."""
 
     @property
     def name_in_ids(self) -> str:
@@ -36,6 +40,22 @@ class BackboneInfo:
         return self.architecture if self.folder else self.name
 
     def check_size(self, size: int) -> None:
+        """Stretched position embeddings make another model, which can be near chance."""
+        self.check_possible(size)
+        # Only loading a file tells which size it was trained at.
+        if self.patch and not self.file and self.other_sizes == "untested":
+            self.check_trained_at(self.size, size)
+
+    def check_trained_at(self, trained: int, size: int) -> None:
+        if size != trained:
+            raise InputError(
+                f"data.size is {size}, but {self.file or self.name} was trained at {trained} "
+                f"pixels, and another size can ruin its features. Use {trained}, or a model that "
+                "was trained at several sizes, such as dinov2-small.",
+                key="data.size",
+            )
+
+    def check_possible(self, size: int) -> None:
         if self.other_sizes == "impossible" and size != self.size:
             raise InputError(
                 f"data.size is {size}, but {self.name} takes only {self.size} pixels.",

@@ -9,6 +9,7 @@ import torch
 
 from vcl.backbones.backbone import Backbone
 from vcl.backbones.catalog import Catalog
+from vcl.backbones.checkpoint import Misfit
 from vcl.backbones.copies import weights_path
 from vcl.backbones.hub import brief
 from vcl.backbones.info import BackboneInfo
@@ -26,7 +27,8 @@ def load_backbone(
     """The backbone for frames of `size` pixels. Later calls in the process get the same object."""
     catalog = catalog or Catalog()
     info = backbone if isinstance(backbone, BackboneInfo) else catalog.describe(backbone)
-    info.check_size(size)
+    # A model that an earlier release trained at an untested size must still load.
+    info.check_possible(size)
     identity = f"{info.architecture} {info.weights_id} {size}"
     if identity not in _loaded:
         _loaded[identity] = _load(info, size, identity, catalog)
@@ -65,15 +67,17 @@ def _explained(info: BackboneInfo, error: Exception) -> InputError:
         return InputError(f"The backbone {info.name} does not load: {cause}.", key="backbone.name")
     if info.folder or info.commit:
         return InputError(f"{info.name} does not load: {_cause(error)}.", key="backbone.name")
+    advice = " Give a state dict of that architecture, as .safetensors or saved by torch.save."
     return InputError(
         f"The weights in {info.file or info.weights_id} do not load into {info.name}: "
-        f"{_cause(error)}. Give a state dict of that architecture, as a .safetensors "
-        "file or saved by torch.save.",
+        f"{_cause(error)}.{'' if isinstance(error, Misfit) else advice}",
         key="backbone.weights",
     )
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, Misfit):
+        return str(error)
     # torch's own message would advise loading the file without restrictions.
     if isinstance(error, pickle.UnpicklingError) or "weights_only" in str(error):
         return "the file is not a checkpoint of plain tensors, and vcl runs no code from files"

@@ -1,14 +1,17 @@
 """The towers of an open_clip `CLIP`, which already has the layout that our forward pass runs."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import open_clip
 import torch
+from open_clip.model import resize_pos_embed
 from torch import Tensor
 
 from vcl.backbones.backbone import Towers
+from vcl.backbones.checkpoint import Tensors, find_model, load_into, read_tensors
 from vcl.backbones.image_tower import ImageTower, PixelNorm
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.open_clip.spec import Config, open_clip_configs
@@ -17,13 +20,24 @@ from vcl.backbones.text_tower import TextTower
 
 def build(info: BackboneInfo, path: str, size: int) -> Towers:
     clip = empty_clip(open_clip_configs()[info.architecture], size)
-    open_clip.load_checkpoint(clip, path, strict=True, weights_only=True)
+    weights = find_model(read_tensors([path]), clip.state_dict())
+    load_clip(clip, weights)
+    if info.file and info.other_sizes == "untested":
+        side = math.isqrt(len(weights["visual.positional_embedding"]) - 1)
+        info.check_trained_at(side * clip.visual.conv1.stride[0], size)
     pretrained = open_clip.get_pretrained_cfg(info.architecture, info.tag or "")
     return towers_of(clip, **{key: pretrained[key] for key in ("mean", "std") if key in pretrained})
 
 
 def build_random(info: BackboneInfo, size: int) -> Towers:
     return towers_of(random_clip(open_clip_configs()[info.architecture], size))
+
+
+def load_clip(clip: Any, weights: Tensors) -> None:
+    # Some runs save the scale as a vector of one.
+    weights = weights | {"logit_scale": weights["logit_scale"].squeeze()}
+    resize_pos_embed(weights, clip)
+    load_into(clip, weights)
 
 
 def random_clip(config: Config, size: int) -> Any:

@@ -1,13 +1,17 @@
 """What planning knows of a user's backbone, without building it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.weight_files import content_hash
+from vcl.config.code import code_digest
 from vcl.errors import InputError
 from vcl.store.store import checksum_of
+
+LOOSE_MODULE = "vcl_code_"
+"""How the name of a `--code` file's module begins. The rest is a hash of its text."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,15 +58,19 @@ class OwnBackbone:
     """The text of its files. Its code makes its weights, so it counts as they do."""
 
     def describe(self, file: str | None) -> BackboneInfo:
-        spec = self.spec
+        spec, (module, _, function) = self.spec, self.spec.model.partition(":")
+        if module.startswith(LOOSE_MODULE):
+            spec = replace(spec, model=function)
+        code = sorted(map(code_digest, self.sources.values()))
         # An entry point's spec may lie outside its model's files.
-        content = repr([spec, *self.sources.values(), file and content_hash(file)])
+        content = repr([spec, code, file and content_hash(file)])
         return BackboneInfo(
             name=spec.name,
             source="own",
             architecture=spec.model,
-            weights_id=checksum_of(content.encode()),
+            weights_id=f"code-{checksum_of(content.encode())}",
             size=spec.size,
+            other_sizes="tolerated",  # Its function is given the size.
             patch=spec.patch,
             aligned=spec.aligned,
             file=file,

@@ -1,5 +1,8 @@
 """Loads a model through timm. A plain ViT gets our forward pass, and any other keeps its own."""
 
+import inspect
+import json
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -10,9 +13,12 @@ from torch import Tensor, nn
 
 from vcl.backbones.backbone import Towers
 from vcl.backbones.blocks import Block
+from vcl.backbones.checkpoint import Tensors, find_model, load_into, read_tensors
+from vcl.backbones.folders import CONFIG, has_adapter, model_weights
 from vcl.backbones.hub import config_folder
 from vcl.backbones.image_tower import FeatureTower, ImageTower, PixelNorm
 from vcl.backbones.info import BackboneInfo
+from vcl.backbones.peft.merge import merge_adapter
 
 _BEFORE_POOLING = (
     "patch_embed",
@@ -26,15 +32,52 @@ _BEFORE_POOLING = (
 
 
 def build(info: BackboneInfo, path: str, size: int) -> Towers:
-    return _towers(info, path, size, pretrained=True)
+    return _towers(info, load_model(info, Path(path)), size)
 
 
 def build_random(info: BackboneInfo, size: int) -> Towers:
-    return _towers(info, config_folder(info), size, pretrained=False)
+    return _towers(info, _create(info, Path(config_folder(info))), size)
 
 
-def _towers(info: BackboneInfo, path: str, size: int, *, pretrained: bool) -> Towers:
-    model: Any = timm.create_model(f"local-dir:{path}", pretrained=pretrained, num_classes=0)
+def load_model(info: BackboneInfo, folder: Path) -> Any:
+    """Without a classifier, timm's own loader would leave a missing tensor random."""
+    model = _create(info, folder)
+    needed, spare = model.state_dict(), _classifier_prefixes(model)
+    weights = find_model(read_tensors(model_weights(folder)), needed)
+    load_into(model, _with_present_names(weights, model), spare)
+    if has_adapter(folder):
+        merge_adapter(model, folder, spare)
+    return model
+
+
+def _classifier_prefixes(model: Any) -> tuple[str, ...]:
+    """The layers that lead to the classifier's last one, and hold nothing that features need."""
+    names = model.pretrained_cfg.get("classifier") or ()
+    paths = [name.split(".") for name in ([names] if isinstance(names, str) else names)]
+    prefixes = [f"{'.'.join(path[: end + 1])}." for path in paths for end in range(len(path))]
+    needed = model.state_dict()
+    return tuple(start for start in prefixes if not any(name.startswith(start) for name in needed))
+
+
+def _create(info: BackboneInfo, folder: Path) -> Any:
+    config, options = json.loads((folder / CONFIG).read_bytes()), {}
+    # timm records the pooling of a fine-tuned model here, and does not read it back.
+    if not info.name.startswith("timm/") and "global_pool" not in (config.get("model_args") or {}):
+        options["global_pool"] = config.get("global_pool")
+    return timm.create_model(f"local-dir:{folder}", num_classes=0, **options)
+
+
+def _with_present_names(weights: Tensors, model: Any) -> Tensors:
+    """timm converts its earlier layouts, and those of the models' authors."""
+    source = inspect.getmodule(timm.models.model_entrypoint(model.pretrained_cfg["architecture"]))
+    convert = getattr(source, "checkpoint_filter_fn", None)
+    # Its own layout is left alone, since it would stretch a tensor of the wrong shape.
+    if convert is None or model.state_dict().keys() <= weights.keys():
+        return weights
+    return convert(weights, model)
+
+
+def _towers(info: BackboneInfo, model: Any, size: int) -> Towers:
     normalise = PixelNorm(size, model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
     return Towers(vit_tower(model, normalise) if info.patch else FeatureTower(model, normalise))
 

@@ -28,6 +28,9 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
     other_sizes: OtherSizes = "untested"
     if pretrained.get("fixed_input_size") and not patch:
         other_sizes = "impossible"
+    # Built for one size and saved for another, so it stretched its positions in training.
+    elif arguments.get("img_size", sides) not in (sides, sides[0]):
+        other_sizes = "tolerated"
     if "dinov2" in architecture and patch:
         size, other_sizes = DINOV2_PATCHES_ACROSS * patch, "tolerated"
     return BackboneInfo(

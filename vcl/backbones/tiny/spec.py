@@ -16,6 +16,7 @@ def describe(weights: str | None) -> BackboneInfo:
         architecture="tiny",
         weights_id=content_hash(file),
         size=vision["image_size"],
+        other_sizes="tolerated",
         patch=vision["patch_size"],
         aligned=True,
         file=file,

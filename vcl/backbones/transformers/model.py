@@ -1,13 +1,10 @@
-"""Loads a model through transformers, and regroups its modules as our towers."""
+"""Regroups the modules of a transformers model as our towers."""
 
-import math
-import os
 from collections import OrderedDict
-from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 import transformers
 from torch import Tensor, nn
@@ -18,82 +15,39 @@ from vcl.backbones.hub import config_folder
 from vcl.backbones.image_tower import IMAGENET_MEAN, IMAGENET_STD, ImageTower, PixelNorm
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.text_tower import TextTower
-
-_DINOV2_SMALL = {"hidden_size": 384, "num_attention_heads": 6, "patch_size": 14}
-_DINOV2_POSITIONS = "embeddings.position_embeddings"
+from vcl.backbones.transformers.pixels import load_processor, pixel_statistics
+from vcl.backbones.transformers.spec import TWO_TOWERS
+from vcl.backbones.transformers.weights import (
+    create_model,
+    dinov2_small_config,
+    load_dinov2_small,
+    load_model,
+)
 
 
 def build(info: BackboneInfo, path: str, size: int) -> Towers:
-    transformers.logging.disable_progress_bar()
-    if info.name == "dinov2-small":
-        normalise = PixelNorm(size, IMAGENET_MEAN, IMAGENET_STD)
-        return Towers(_image_only(_load_dinov2_small(path), normalise))
-    # The pooler of a ViT is no part of its classifier, and most checkpoints lack it.
-    options = {"add_pooling_layer": False} if info.architecture == "vit" else {}
-    return _towers(info, _load(transformers.AutoModel, path, **options), path, size)
+    load = load_dinov2_small if info.name == "dinov2-small" else partial(load_model, info)
+    return _towers(info, load(Path(path)), path, size)
 
 
 def build_random(info: BackboneInfo, size: int) -> Towers:
     if info.name == "dinov2-small":
-        model = transformers.Dinov2Model(transformers.Dinov2Config(**_DINOV2_SMALL))
-        return Towers(_image_only(model, PixelNorm(size, IMAGENET_MEAN, IMAGENET_STD)))
+        return _towers(info, transformers.Dinov2Model(dinov2_small_config()), "", size)
     folder = config_folder(info)
-    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    model = transformers.AutoModel.from_config(config, dtype=torch.float32)
-    return _towers(info, model, folder, size)
+    return _towers(info, create_model(info, Path(folder)), folder, size)
 
 
 def _towers(info: BackboneInfo, model: Any, path: str, size: int) -> Towers:
-    normalise = PixelNorm(size, *_pixel_statistics(path))
-    if not info.aligned:
+    if info.name == "dinov2-small":
+        normalise = PixelNorm(size, IMAGENET_MEAN, IMAGENET_STD)
+    else:
+        normalise = PixelNorm(size, *pixel_statistics(load_processor(path)))
+    if info.architecture not in TWO_TOWERS:
         return Towers(_image_only(model, normalise))
+    if not info.aligned:
+        return Towers(_as_classifier_reads(info.architecture, model, normalise))
     towers = _clip if info.architecture == "clip" else _siglip
     return Towers(*towers(model, normalise, _load_tokenizer(path)), model.logit_scale.exp().item())
-
-
-def _load(model_class: Any, folder: str | None, **options: Any) -> Any:
-    # It would warn of an unused classifier, and only warn of a tensor that is missing.
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        model, report = model_class.from_pretrained(
-            folder,
-            dtype=torch.float32,
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,
-            **options,
-        )
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-    if report["missing_keys"]:
-        raise KeyError(min(report["missing_keys"]))
-    if report["mismatched_keys"]:
-        raise ValueError(f"{min(report['mismatched_keys'])[0]} has the wrong shape")
-    return model
-
-
-def _load_dinov2_small(path: str) -> Any:
-    """From its weights alone, since `backbone.weights` may stand in for the hub."""
-    file = os.path.join(path, "model.safetensors") if os.path.isdir(path) else path
-    if file.endswith(".safetensors"):
-        weights = safetensors.torch.load_file(file)
-    else:
-        from open_clip.factory import load_state_dict
-
-        weights = load_state_dict(file)
-    # Fine-tuning at another size leaves another grid of positions.
-    size = _DINOV2_SMALL["patch_size"] * math.isqrt(weights[_DINOV2_POSITIONS].shape[1] - 1)
-    config = transformers.Dinov2Config(**_DINOV2_SMALL, image_size=size, use_mask_token=False)
-    return _load(transformers.Dinov2Model, None, config=config, state_dict=weights)
-
-
-def _pixel_statistics(folder: str) -> tuple[Sequence[float], Sequence[float]]:
-    """For pixels from 0 to 1."""
-    processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-    mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
-    brightest = 255 * processor.rescale_factor if processor.do_rescale else 255
-    mean, std = (torch.tensor(it).double().expand(3) / brightest for it in (mean, std))
-    return mean.tolist(), std.tolist()
 
 
 def _load_tokenizer(folder: str) -> Any:
@@ -124,39 +78,67 @@ def _image_only(model: Any, normalise: PixelNorm) -> ImageTower:
 
 
 def _clip(model: Any, normalise: PixelNorm, tokenizer: Any) -> tuple[ImageTower, TextTower]:
-    vision, embeddings = model.vision_model, model.vision_model.embeddings
-    image = ImageTower(
-        map(_clip_block, vision.encoder.layers),
-        normalise=normalise,
-        patches=embeddings.patch_embedding,
-        class_token=embeddings.class_embedding,
-        positions=_positions(
-            embeddings, embeddings.patch_embedding, normalise.size, class_tokens=1
-        ),
-        first_norm=vision.pre_layrnorm,
-        last_norm=vision.post_layernorm,
-        projection=model.visual_projection.weight.T,
-    )
+    vision, projection = model.vision_model, model.visual_projection.weight.T
+    image = _clip_image(vision, normalise, last_norm=vision.post_layernorm, projection=projection)
     return image, _text(model.text_model, model.text_projection, tokenizer, causal=True)
 
 
 def _siglip(model: Any, normalise: PixelNorm, tokenizer: Any) -> tuple[ImageTower, TextTower]:
-    vision, embeddings = model.vision_model, model.vision_model.embeddings
-    if model.config.model_type == "siglip2":
+    head = model.vision_model.head
+    head.register_forward_pre_hook(_lay_out_length_first)
+    head.attention.register_forward_pre_hook(_fuse, with_kwargs=True)
+    image = _siglip_image(model.vision_model, normalise, pool=head)
+    return image, _text(model.text_model, model.text_model.head, tokenizer, causal=False)
+
+
+def _as_classifier_reads(family: str, vision: Any, normalise: PixelNorm) -> ImageTower:
+    """It averages the patches, so its training leaves the model's own pooling behind."""
+    if family == "clip":
+        return _clip_image(vision, normalise, last_norm=nn.Identity(), pool=_MeanOfPatches(1))
+    return _siglip_image(vision, normalise, pool=_MeanOfPatches(0))
+
+
+class _MeanOfPatches(nn.Module):
+    def __init__(self, leading_tokens: int) -> None:
+        super().__init__()
+        self.leading_tokens = leading_tokens
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens[:, self.leading_tokens :].mean(dim=1)
+
+
+def _clip_image(vision: Any, normalise: PixelNorm, **read_out: Any) -> ImageTower:
+    embeddings, patches = vision.embeddings, vision.embeddings.patch_embedding
+    return ImageTower(
+        map(_clip_block, vision.encoder.layers),
+        normalise=normalise,
+        patches=patches,
+        class_token=embeddings.class_embedding,
+        positions=_positions(embeddings, patches, normalise.size, class_tokens=1),
+        first_norm=vision.pre_layrnorm,
+        **read_out,
+    )
+
+
+def _siglip_image(vision: Any, normalise: PixelNorm, pool: nn.Module) -> ImageTower:
+    embeddings, patches = vision.embeddings, vision.embeddings.patch_embedding
+    if isinstance(patches, nn.Linear):
         patches, positions = _naflex_on_squares(embeddings, normalise.size)
     else:
-        patches = embeddings.patch_embedding
         positions = _positions(embeddings, patches, normalise.size, class_tokens=0)
-    vision.head.register_forward_pre_hook(_lay_out_length_first)
-    image = ImageTower(
+    return ImageTower(
         map(_clip_block, vision.encoder.layers),
         normalise=normalise,
         patches=patches,
         positions=positions,
         last_norm=vision.post_layernorm,
-        pool=vision.head,
+        pool=pool,
     )
-    return image, _text(model.text_model, model.text_model.head, tokenizer, causal=False)
+
+
+def _fuse(_: nn.Module, inputs: tuple[Tensor, ...], options: dict[str, Any]) -> tuple[Any, Any]:
+    """Unfused, the gradient of one query is an outer product, which a GPU node must compile."""
+    return inputs, options | {"need_weights": False}
 
 
 def _lay_out_length_first(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:

@@ -19,7 +19,7 @@ VISION_DEFAULTS = {
     "dinov2_with_registers": {"patch_size": 16},
     "vit": {"image_size": 224, "patch_size": 16},
 }
-_ALIGNED = ("clip", "siglip", "siglip2")
+TWO_TOWERS = ("clip", "siglip", "siglip2")
 # It was trained on crops of several sizes. Its config gives the largest, which few use.
 DINOV2_PATCHES_ACROSS = 16
 
@@ -33,7 +33,7 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
             "and timm's models. For another, write a vcl.BackboneSpec and pass it with --code.",
             key="backbone.name",
         )
-    _check_installed(name, ["transformers", *(["sentencepiece"] if family == "siglip" else [])])
+    check_installed(name, ["transformers", *(["sentencepiece"] if family == "siglip" else [])])
     vision = VISION_DEFAULTS[family] | (config.get("vision_config") or config)
     patch, is_dinov2 = vision["patch_size"], family.startswith("dinov2")
     if is_dinov2:
@@ -48,6 +48,7 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
             "Each must be one number.",
             key="backbone.name",
         )
+    only_images = any(map(is_classifier, config.get("architectures") or ()))
     return BackboneInfo(
         name=name,
         source="transformers",
@@ -56,7 +57,7 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
         size=size - size % patch,
         other_sizes="tolerated" if is_dinov2 or family == "siglip2" else "untested",
         patch=patch,
-        aligned=family in _ALIGNED,
+        aligned=family in TWO_TOWERS and not only_images,
         **weights,
     )
 
@@ -67,7 +68,12 @@ def describe_dinov2_small(file: str | None) -> BackboneInfo:
     return describe("dinov2-small", {"model_type": "dinov2"}, weights_id=weights_id, file=file)
 
 
-def _check_installed(name: str, modules: list[str]) -> None:
+def is_classifier(model_class: str) -> bool:
+    """CLIP's and SigLIP's have no text tower."""
+    return model_class.endswith("ForImageClassification")
+
+
+def check_installed(name: str, modules: list[str]) -> None:
     for module in modules:
         # Importing transformers takes seconds, so it is tried only to word the error.
         if importlib.util.find_spec(module) is None:
