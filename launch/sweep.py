@@ -99,4 +99,6 @@ def refuse(message: str) -> NoReturn:
 
 
 if __name__ == "__main__":
+    # `ray submit` copies this file into the home folder, where a folder may have a package's name.
+    sys.path = sys.path if sys.flags.safe_path else sys.path[1:]
     main(sys.argv[1:])

@@ -1,8 +1,13 @@
-"""Environment variables, which are how Ray and Tune take many of their options."""
+"""What a process inherits: its environment variables, and the folders that it imports from."""
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+
+_PACKAGE_HOME = str(Path(__file__).parents[1])
 
 
 @contextlib.contextmanager
@@ -27,3 +32,48 @@ def step_environment() -> dict[str, str]:
         "MALLOC_ARENA_MAX": "1",
     }
     return {name: os.environ.get(name, value) for name, value in defaults.items()}
+
+
+def working_folders() -> list[str]:
+    """What Python put on `sys.path` for the user's own modules: the script's folder, or this one.
+
+    They also hold results and clones, where a `wandb/` or `open_clip/` would pass for the package.
+    """
+    asked = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    here = {os.getcwd(), os.path.dirname(os.path.realpath(sys.argv[0]))}.difference(asked)
+    return [*here.intersection(_searched_first(sys.path)), *[""] * sys.path.count("")]
+
+
+def library_path() -> list[str]:
+    """`sys.path` without the working folders, unless this vcl is a checkout that lies in one."""
+    path = list(map(str, sys.path))
+    for folder in working_folders():
+        path.remove(folder)
+    return path if _PACKAGE_HOME in path else [_PACKAGE_HOME, *path]
+
+
+def uninstalled_checkout() -> list[str]:
+    """The folder of this vcl, if a new process could not find it as it finds a library."""
+    return [folder for folder in _searched_first(library_path()) if folder == _PACKAGE_HOME]
+
+
+def library_environment() -> dict[str, str]:
+    """For a `python -P` that runs vcl's own code."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(library_path())}
+
+
+@contextlib.contextmanager
+def only_libraries() -> Iterator[None]:
+    """For importing packages that try their optional dependencies, as pandas does."""
+    before, libraries = list(sys.path), library_path()
+    sys.path[:] = libraries
+    try:
+        yield
+    finally:
+        # Ray adds a folder as it is imported.
+        sys.path[:] = [folder for folder in sys.path if folder not in libraries] + before
+
+
+def _searched_first(path: list[str]) -> Iterator[str]:
+    """The folders before the standard library. An editable install comes after it."""
+    return takewhile(lambda folder: folder != os.path.dirname(os.__file__), path)

@@ -1,22 +1,75 @@
-"""The embedded Ray as users get it: with its token on, which the other tests switch off."""
+"""The embedded Ray as users get it: with its token on, and in a folder full of their things."""
 
+import contextlib
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import psutil
+import pytest
+
+from tests.command import wait_until
+
+KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
 TWO_SWEEPS = """
+import shutil, vcl
+
+cell = {"backbone.name": "tiny", "data.frames": 2, "eval.episodes": 4, "resources.cpus": 1}
+for method, code in (("prototype", []), ("mine", ["mine.py"])):
+    print(*vcl.run({"base": cell | {"method.name": method}}, store="store", code=code)["status"])
+    # A plug-in imports as its script does, so for it these would be the packages.
+    for name in ("open_clip", "av"):
+        shutil.rmtree(name, ignore_errors=True)
+"""
+PLUG_IN = """
+from dataclasses import replace
+from beside import NAME
 import vcl
 
-cell = {"method.name": "prototype", "backbone.name": "tiny", "data.frames": 2, "resources.cpus": 1}
-for episodes in (4, 5):
-    print(*vcl.run({"base": cell | {"eval.episodes": episodes}}, store="store")["status"])
+SPEC = replace(vcl.method_spec("prototype"), name=NAME)
 """
 
 
-def test_one_process_runs_a_sweep_and_then_another(tmp_path):
-    variables = os.environ | {"HOME": str(tmp_path)}
+def command_lines(root):
+    for process in root.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            yield " ".join(process.cmdline())
+
+
+@pytest.fixture(scope="module")
+def script(tmp_path_factory):
+    """A script that runs two sweeps, and every command line that it gave rise to."""
+    folder = tmp_path_factory.mktemp("lab")
+    for name in ("bottleneck", "open_clip", "av"):
+        (folder / name).mkdir()
+    for name in ("open_clip", "av"):
+        (folder / name / "__init__.py").touch()
+    (folder / "script.py").write_text(TWO_SWEEPS)
+    (folder / "mine.py").write_text(PLUG_IN)
+    (folder / "beside.py").write_text("NAME = 'mine'")
+    variables = os.environ | dict.fromkeys(KEYS, "hunter2") | {"HOME": str(folder)}
+    variables["VCL_CREDENTIALS"] = "http://me:hunter2@127.0.0.1:1"
     del variables["RAY_AUTH_MODE"]
-    command = [sys.executable, "-c", TWO_SWEEPS]
-    ran = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
-    assert ran.stdout.split() == ["done", "done"], ran.stderr
-    assert not (tmp_path / ".ray").exists()
+    seen = set()
+    with (folder / "errors").open("w") as errors:
+        options = {"cwd": folder, "env": variables, "stdout": subprocess.PIPE, "stderr": errors}
+        process = psutil.Popen([sys.executable, "script.py"], text=True, **options)
+        wait_until(lambda: seen.update(command_lines(process)) or process.poll() is not None)
+    statuses = process.communicate()[0].split()
+    assert statuses, (folder / "errors").read_text()
+    return SimpleNamespace(folder=folder, statuses=statuses, command_lines=seen)
+
+
+def test_a_folder_with_a_packages_name_is_not_imported(script):
+    assert script.statuses[0] == "done"
+
+
+def test_a_second_sweep_runs_and_its_plug_in_imports_from_beside_the_script(script):
+    assert script.statuses[1:] == ["done"], (script.folder / "errors").read_text()
+    assert not (script.folder / ".ray").exists()
+
+
+def test_no_secret_is_on_a_command_line(script):
+    assert any("default_worker.py" in line for line in script.command_lines)
+    assert [line for line in script.command_lines if "hunter2" in line] == []

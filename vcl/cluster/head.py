@@ -1,6 +1,5 @@
 """A submission's side on the cluster's head, which launch/sweep.py calls."""
 
-import logging
 import os
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from vcl.methods.registry import CodeFile, Registry
 from vcl.store.files import Files, is_local
 from vcl.store.store import Store
 from vcl.tune.capacity import cluster_capacity
+from vcl.tune.connection import start_driver
 from vcl.tune.visibility import check_data_visible, check_visible, datasets_of, unseen_dataset
 
 
@@ -20,15 +20,8 @@ def join_cluster(request: Request, folder: Path) -> None:
     """Workers then import the vcl in `folder`, whatever they have installed."""
     os.environ.update(VCL_REVISION=request.revision, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
     adopt_credentials(request.credentials)
-    import ray
-
     try:
-        ray.init(
-            address="auto",
-            runtime_env={"py_modules": [str(folder / "vcl")]},
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
+        start_driver(address="auto", runtime_env={"py_modules": [str(folder / "vcl")]})
     except ConnectionError as error:
         raise InputError(f"Ray does not run on the head: {error}") from error
 

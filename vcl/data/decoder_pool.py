@@ -15,6 +15,7 @@ from typing import Any
 
 from vcl.data.blocks import Blocks
 from vcl.data.video import BadVideo, BlockWanted
+from vcl.environment import library_environment
 
 _START_SECONDS = 120.0
 
@@ -33,7 +34,7 @@ class _Process:
                 [sys.executable, "-P", "-m", "vcl.data.decoder", str(os.getpid())],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=library_environment() | one_thread,
                 process_group=0,  # Ctrl-C is for the parent, and must not look like a bad video.
             )
         self._socket.settimeout(_START_SECONDS)

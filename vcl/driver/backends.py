@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from vcl.environment import only_libraries
 from vcl.planning.schema import Schemas
 from vcl.store.records import Step
 from vcl.store.store import Store
@@ -85,7 +86,8 @@ class OnRay(Backend):
         return share_weights(step, self._store) if self._remote else step
 
     def run(self, dispatcher: "Dispatcher") -> None:
-        from vcl.tune.tuner import run_on_tune
+        with only_libraries():
+            from vcl.tune.tuner import run_on_tune
 
         with dispatcher.display:
             while not dispatcher.finished:
@@ -112,7 +114,7 @@ class InProcess(Backend):
 
     def run(self, dispatcher: "Dispatcher") -> None:
         # DeepSpeed logs to whatever is standard output as it is imported.
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), only_libraries():
             from vcl.worker.execute import execute
 
         while not dispatcher.finished:

@@ -11,13 +11,19 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import psutil
 
-from vcl.environment import environment, step_environment
+from vcl.environment import environment, only_libraries, step_environment, uninstalled_checkout
 from vcl.errors import InputError
 from vcl.tune.machine import allocated_cpus
-from vcl.tune.ray_internals import loopback_without_dashboard, signals_left_alone, token_read_afresh
+from vcl.tune.ray_internals import (
+    job_importing_from,
+    loopback_without_dashboard,
+    signals_left_alone,
+    token_read_afresh,
+)
 
 _STARTS = 3
 _TEMP_BYTES = 50 * 10**6
@@ -41,11 +47,21 @@ def connect(address: str | None) -> Iterator[None]:
         return
     with contextlib.ExitStack() as stack:
         stack.enter_context(environment(**_ALWAYS))
-        if address is None:
-            _start_embedded(stack)
-        else:
-            _join(stack, address)
+        with only_libraries():
+            if address is None:
+                _start_embedded(stack)
+            else:
+                _join(stack, address)
         yield
+
+
+def start_driver(**options: Any) -> None:
+    """`ray.init`, for workers that import nothing from the user's working folders."""
+    import ray
+
+    job = job_importing_from(uninstalled_checkout())
+    with signals_left_alone():
+        ray.init(job_config=job, log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
 def _start_embedded(stack: contextlib.ExitStack) -> None:
@@ -77,13 +93,11 @@ def _start_ray(stack: contextlib.ExitStack) -> None:
     import ray
 
     folder = _ray_folder(stack)
-    with signals_left_alone(), _surviving_sigterm(stack, ray.shutdown):
-        ray.init(
+    with _surviving_sigterm(stack, ray.shutdown):
+        start_driver(
             address="local",
             num_cpus=allocated_cpus(),
             include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
             # Results travel through the store, so Ray's own needs next to nothing.
             object_store_memory=200 * 2**20,
             _temp_dir=folder,
@@ -160,8 +174,7 @@ def _join(stack: contextlib.ExitStack, address: str) -> None:
         import ray
 
         stack.callback(ray.shutdown)
-        with signals_left_alone():
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        start_driver(address=address)
     except (OSError, ValueError, OverflowError) as error:
         raise InputError(
             f"No Ray cluster answers at {address}: {error}. "

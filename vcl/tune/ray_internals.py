@@ -6,9 +6,10 @@ import importlib.resources
 import io
 import json
 import logging
+import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import psutil
 
 from vcl.errors import did_you_mean
 
-RAY_COMMAND = (sys.executable, "-m", "ray.scripts.scripts")
+RAY_COMMAND = (sys.executable, "-P", "-m", "ray.scripts.scripts")
 """The `ray` of this environment, which need not be on PATH."""
 NO_HEAD_MESSAGE = "Head node of cluster"
 """Part of what `ray exec` prints when a cluster has no head."""
@@ -66,6 +67,34 @@ def token_read_afresh() -> Iterator[None]:
         yield
     finally:
         forget()
+
+
+class _Complete(list[str]):
+    def extend(self, more: Iterable[str]) -> None:
+        """Ray would add the script's folder and the current one."""
+
+
+def job_importing_from(folders: list[str]) -> Any:
+    """A `JobConfig` whose workers have just these folders before their own libraries."""
+    from ray.job_config import JobConfig
+
+    config = JobConfig()
+    config._py_driver_sys_path = _Complete(folders)
+    return config
+
+
+@contextlib.contextmanager
+def aws_keys_withheld() -> Iterator[dict[str, str]]:
+    """Gives those that Tune would put on each worker's command line, where `ps` shows them."""
+    from ray.tune.execution import class_cache
+
+    before = class_cache.ENV_VARS_TO_PROPAGATE
+    keys = {name for name in before if name.startswith("AWS_")}
+    class_cache.ENV_VARS_TO_PROPAGATE = before - keys
+    try:
+        yield {name: os.environ[name] for name in keys if name in os.environ}
+    finally:
+        class_cache.ENV_VARS_TO_PROPAGATE = before
 
 
 def detected_cpus() -> int:

@@ -12,12 +12,11 @@ import ray
 from ray import train
 from ray.train.torch import TorchConfig, TorchTrainer
 
-from vcl.credentials import adopt_credentials
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import HEARTBEAT_SECONDS
 from vcl.store.store import Store
 from vcl.tune.ray_internals import join_process_group
-from vcl.tune.trial import execute_here, node_selector, on_this_node
+from vcl.tune.trial import Inheritance, execute_here, node_selector, on_this_node
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
 
@@ -25,17 +24,18 @@ class _Unfinished(Exception):
     """Raised in a worker so that Train stops the others, which may be waiting for it."""
 
 
-def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepResult:
+def train_in_parallel(
+    job: Job, inheritance: Inheritance, report: Callable[[float, str], None]
+) -> StepResult:
     allocation = job.allocation
-    adopt_credentials(job.run.credentials)
     attempt = Attempt(Store(job.run.results_store), job.step.id, job.attempt)
     with (
         tempfile.TemporaryDirectory(prefix="vcl-train-", ignore_cleanup_errors=True) as folder,
         ThreadPoolExecutor(1) as thread,
     ):
         trainer = TorchTrainer(
-            _work,
-            train_loop_config={"job": job},
+            # Not in the loop's config, which Train records.
+            lambda: _work(job, inheritance),
             torch_config=_Config(backend="nccl" if allocation.gpus else "gloo"),
             scaling_config=train.ScalingConfig(
                 num_workers=allocation.workers,
@@ -56,8 +56,9 @@ def train_in_parallel(job: Job, report: Callable[[float, str], None]) -> StepRes
     return StepResult("done")
 
 
-def _work(config: dict[str, Any]) -> None:
-    result = execute_here(config["job"], lambda progress, detail: None)
+def _work(job: Job, inheritance: Inheritance) -> None:
+    inheritance.adopt(job)
+    result = execute_here(job, lambda progress, detail: None)
     if result.status != "done":
         raise _Unfinished(result)
 

@@ -1,21 +1,44 @@
 """What runs inside a Tune trial. The driver imports this, so torch loads only when it is called."""
 
 import math
+import os
+import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray
 from ray import tune
 
+from vcl.credentials import adopt_credentials
 from vcl.worker.job import Allocation, Job, StepResult
 
 REPORT_SECONDS = 1.0
 
 
-def run_trial(config: dict[str, Any]) -> None:
+@dataclass(frozen=True)
+class Inheritance:
+    """What a worker takes over from the driver.
+
+    It travels through Ray's object store, since Tune writes a trial's config to disk.
+    """
+
+    credentials: tuple[str, ...] = field(repr=False)
+    variables: dict[str, str] = field(repr=False)
+    working_folders: list[str]
+
+    def adopt(self, job: Job) -> None:
+        adopt_credentials(self.credentials)
+        os.environ.update(self.variables)
+        # Only the user's own code imports from them.
+        if job.run.code:
+            sys.path[:0] = [folder for folder in self.working_folders if folder not in sys.path]
+
+
+def run_trial(config: dict[str, Any], inheritance: Inheritance) -> None:
     job: Job = config["job"]
+    inheritance.adopt(job)
     reported = -math.inf
 
     def report(progress: float, detail: str) -> None:
@@ -27,7 +50,7 @@ def run_trial(config: dict[str, Any]) -> None:
     if job.allocation.workers > 1:
         from vcl.tune.ray_train import train_in_parallel
 
-        result = train_in_parallel(job, report)
+        result = train_in_parallel(job, inheritance, report)
     else:
         result = execute_here(job, report)
     if result.status == "failed" and job.allocation.gpus:

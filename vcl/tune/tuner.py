@@ -1,15 +1,19 @@
 """A Tuner runs a command's steps, in reused actors. Its own state is disposable."""
 
 import logging
+import os
 import tempfile
+from dataclasses import replace
 from typing import Any, Protocol
 
 from ray import tune
 from ray.tune.search import Searcher
 
-from vcl.environment import environment
+from vcl.credentials import known_credentials
+from vcl.environment import environment, working_folders
 from vcl.errors import InputError, StorageError
-from vcl.tune.trial import run_trial, trial_resources
+from vcl.tune.ray_internals import aws_keys_withheld
+from vcl.tune.trial import Inheritance, run_trial, trial_resources
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
 _TUNE_OPTIONS = {
@@ -56,7 +60,7 @@ class StepSearcher(_NotRestored, Searcher):
         if not self._jobs.needs_workers:
             return Searcher.FINISHED
         job = self._jobs.next_job()
-        return {"job": job} if job else None
+        return {"job": replace(job, run=replace(job.run, credentials=()))} if job else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """`Listener` deals with this, since only a callback is told why a trial died."""
@@ -96,9 +100,13 @@ def run_on_tune(jobs: JobSource, slots: int, reuse_actors: bool) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="vcl-tune-", ignore_cleanup_errors=True) as folder,
         environment(**_TUNE_OPTIONS, TUNE_MAX_PENDING_TRIALS_PG=str(slots)),
+        aws_keys_withheld() as aws_keys,
     ):
+        folders = list(map(os.path.abspath, working_folders()))
+        inheritance = Inheritance(known_credentials(), aws_keys, folders)
+        trainable = tune.with_parameters(run_trial, inheritance=inheritance)
         tuner = tune.Tuner(
-            tune.with_resources(run_trial, trial_resources),
+            tune.with_resources(trainable, trial_resources),
             tune_config=tune.TuneConfig(
                 search_alg=StepSearcher(jobs),
                 num_samples=-1,

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vcl.credentials import VARIABLE, known_credentials
+from vcl.environment import library_environment
 from vcl.store.attempt import Attempt
 from vcl.store.store import Store
 
@@ -109,11 +110,12 @@ def _flush_streams() -> None:
 @contextlib.contextmanager
 def _uploaded_after_a_crash(attempt: Attempt, rank: int, file: str) -> Iterator[None]:
     """A shell waits for a line from this process. If the pipe closes without one, it has died."""
+    command = [sys.executable, "-P", "-m", __name__]
     arguments = [attempt.store.url, attempt.step_id, attempt.name, str(rank), file]
     with subprocess.Popen(
-        ["sh", "-c", 'read _ || exec "$@"', "sh", sys.executable, "-m", __name__, *arguments],
+        ["sh", "-c", 'read _ || exec "$@"', "sh", *command, *arguments],
         stdin=subprocess.PIPE,
-        env=os.environ | {VARIABLE: " ".join(known_credentials())},
+        env=library_environment() | {VARIABLE: " ".join(known_credentials())},
         start_new_session=True,
     ) as watcher:
         try:
