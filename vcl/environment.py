@@ -11,16 +11,22 @@ _PACKAGE_HOME = str(Path(__file__).parents[1])
 
 
 @contextlib.contextmanager
-def environment(**variables: str) -> Iterator[None]:
-    """Set these for a while. A notebook that calls vcl gets its own values back."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
+def environment(**variables: str | None) -> Iterator[None]:
+    """Set these for a while, or with None unset them. A notebook gets its own values back."""
+    before = {name: os.environ.get(name) for name in variables}
+    _assign(variables)
     try:
         yield
     finally:
-        for name in variables:
+        _assign(before)
+
+
+def _assign(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
             os.environ.pop(name, None)
-        os.environ.update(before)
+        else:
+            os.environ[name] = value
 
 
 def step_environment() -> dict[str, str]:

@@ -21,6 +21,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from vcl.credentials import redact, set_aside, with_credentials
 from vcl.errors import AccessDenied, InputError, StorageError, import_extra, notify
+from vcl.urls import Url
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -281,15 +282,16 @@ def _link_new(partial: Path, target: Path) -> None:
 
 
 def _connect(url: str) -> tuple[Any, str]:
-    scheme = url.partition("://")[0]
+    whole = Url.split(with_credentials(url))
+    scheme = whole.scheme
     if scheme in _EXTRAS:
         import_extra(*_EXTRAS[scheme], purpose=url)
     try:
         if scheme == "s3":
             settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-            return _s3_client(os.getpid(), settings), url.removeprefix("s3://")
+            return _s3_client(os.getpid(), settings), whole.host + whole.path + whole.query
         # A cached listing would hide other processes' writes.
-        return fsspec.url_to_fs(with_credentials(url), use_listings_cache=False)
+        return fsspec.url_to_fs(whole.login, use_listings_cache=False)
     # FTP and SFTP connect here, and their clients' exceptions share no base.
     except Exception as error:
         raise InputError(redact(f"Cannot open {url}: {error}")) from error

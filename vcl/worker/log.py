@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from vcl.credentials import VARIABLE, known_credentials
+from vcl.credentials import as_variable, known_credentials
 from vcl.environment import library_environment
 from vcl.store.attempt import Attempt
 from vcl.store.store import Store
@@ -115,7 +115,7 @@ def _uploaded_after_a_crash(attempt: Attempt, rank: int, file: str) -> Iterator[
     with subprocess.Popen(
         ["sh", "-c", 'read _ || exec "$@"', "sh", *command, *arguments],
         stdin=subprocess.PIPE,
-        env=library_environment() | {VARIABLE: " ".join(known_credentials())},
+        env=library_environment() | as_variable(known_credentials()),
         start_new_session=True,
     ) as watcher:
         try:

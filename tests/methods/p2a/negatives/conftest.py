@@ -6,7 +6,6 @@ from tests.methods.p2a.negatives.chat_server import ChatServer
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("VCL_API_KEY", raising=False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("vcl.methods.p2a.negatives.chat.PAUSES", (0, 0, 0))
     with ChatServer() as server:
         yield server

@@ -1,6 +1,7 @@
 import socket
 import time
 import traceback
+from contextlib import nullcontext
 
 import pytest
 
@@ -36,10 +37,49 @@ def test_request(server, monkeypatch, suffix, path):
 
 
 def test_a_key_meant_for_another_service_is_not_sent(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Key: {KEY}")
     server.script = ["hi"]
     ask(server.url)
     assert "Authorization" not in server.requests[0]["headers"]
+    assert KEY not in str(server.requests[0]["headers"])
+
+
+@pytest.mark.parametrize(
+    ("url", "allowed"),
+    {
+        "https://models.invalid/v1": True,
+        "http://localhost:8000/v1": True,
+        "http://[::1]:8000/v1": True,
+        "http://models.invalid/v1": False,
+        "http://localhost.invalid/v1": False,
+        "http://127.0.0.1.invalid/v1": False,
+    }.items(),
+)
+def test_a_key_needs_https_or_loopback(monkeypatch, url, allowed):
+    """Nothing is asked, so nothing connects."""
+    monkeypatch.setenv("VCL_API_KEY", KEY)
+    with nullcontext() if allowed else pytest.raises(InputError, match="in the clear"):
+        ChatClient(url, "some-model", 1)
+    monkeypatch.delenv("VCL_API_KEY")
+    ChatClient(url, "some-model", 1)
+
+
+def test_a_key_for_loopback_does_not_go_through_a_proxy(server, monkeypatch):
+    monkeypatch.setenv("VCL_API_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "")
+    with ChatServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        server.script = ["hi"]
+        assert (ask(server.url), proxy.requests) == ("hi", [])
+
+
+def test_a_query_that_is_quoted_back_is_not_shown(server):
+    server.script = [Raw(404, f"Cannot POST /v1/chat/completions?key={KEY}")]
+    with pytest.raises(InputError, match="Cannot POST") as caught:
+        ask(f"{server.url}?key={KEY}")
+    assert KEY not in "".join(traceback.format_exception(caught.value))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +97,7 @@ def test_other_forms_of_content(server, content, text):
         (Raw(429, "slow down"), "HTTP 429: slow down"),
         (Raw(500), "HTTP 500: Internal Server Error"),
         (Raw(503, "busy", {"Retry-After": "Fri, 01 Jan 2027 00:00:00 GMT"}), "HTTP 503: busy"),
-        (Raw(200, '{"choi', {"Content-Length": 500}), "the reply was cut off"),
+        (Raw(200, '{"choi', {"Content-Length": 500}), "the connection broke"),
         (HANG_UP, "the connection broke"),
         (SILENCE, "no reply within --timeout 1"),
     ],
@@ -141,6 +181,7 @@ def test_a_malformed_key_is_refused_unquoted(server, monkeypatch):
         ("http://localhost:port/v1", "must be an HTTP address"),
         ("http://localhost/my api", "must be an HTTP address"),
         ("http://me:secret@localhost/v1", "must not hold a user name or password"),
+        ("http://localhost:1/secret@localhost/v1", "must not hold a user name or password"),
     ],
 )
 def test_bad_urls_are_refused_before_any_request(url, message):
