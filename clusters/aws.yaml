@@ -1,4 +1,4 @@
-# Spot GPUs on AWS. docs/clusters.md creates the bucket and the two roles, and finds the image.
+# Spot GPUs on AWS. docs/clusters.md creates the bucket and roles, and finds an image with driver 580.
 # Fill in the placeholder, and run Ray's and vcl's commands from the root of the checkout.
 cluster_name: vcl
 max_workers: 8

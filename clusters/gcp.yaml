@@ -1,4 +1,4 @@
-# Spot GPUs on Google Cloud. docs/clusters.md creates the bucket and the workers' service account.
+# Spot GPUs on Google Cloud, with driver 580. docs/clusters.md creates the bucket and service account.
 # Fill in the placeholders, and run Ray's and vcl's commands from the root of the checkout.
 cluster_name: vcl
 max_workers: 8

@@ -40,6 +40,7 @@ spec:
         template:
           spec:
             serviceAccountName: vcl
+            # The nodes need NVIDIA's driver 580 or later.
             # GKE's label for spot nodes. On EKS: eks.amazonaws.com/capacityType: SPOT
             nodeSelector: {cloud.google.com/gke-spot: "true"}
             tolerations:

@@ -5,7 +5,7 @@ slurm:
   account:
   qos:
   time: 4:00:00  # A job that reaches it checkpoints and is requeued, so short limits are fine.
-  gpus: 1        # Or with a type, as in a100:1.
+  gpus: 1        # Or with a type, as in a100:1. The nodes need NVIDIA's driver 580 or later.
   cpus: 8
   memory: 48G
   array: 4       # How many jobs share the sweep.

@@ -1,4 +1,4 @@
-# Your own Linux machines. Each needs sshd, rsync and curl, and the head needs tmux too.
+# Your own Linux machines. Each needs sshd, rsync, curl and NVIDIA's driver 580+; the head tmux too.
 # Fill in the placeholders, and run Ray's and vcl's commands from the root of the checkout.
 cluster_name: vcl
 auth_mode: token

@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 TOKEN_PREFIX = "vcl1."
 REFUSED = "vcl refuses: "
 ACCEPTED = "vcl accepts."
+PRIVATE_VARIABLE = "VCL_PRIVATE_PART"
 
 
 def main(arguments: list[str]) -> None:
@@ -40,6 +41,7 @@ def run(arguments: list[str]) -> None:
 
 
 def run_submission(fields: dict[str, Any]) -> None:
+    fields |= take_private_part(fields.get("private_file", ""))
     folder = unpack(fields["store"], fields["archive"], fields.get("store_login", ""))
     sys.path.insert(0, str(folder))
     from vcl.cluster import head
@@ -55,7 +57,7 @@ def run_submission(fields: dict[str, Any]) -> None:
             return
     except (InputError, StorageError) as error:
         refuse(str(error))
-    run(head.run_arguments(request, folder))
+    run(request.run_arguments(folder))
 
 
 def decode(token: str) -> dict[str, Any]:
@@ -63,6 +65,19 @@ def decode(token: str) -> dict[str, Any]:
         return json.loads(base64.urlsafe_b64decode(token.removeprefix(TOKEN_PREFIX) + "=="))
     except ValueError:
         refuse("The token is damaged. Repeat `vcl submit`.")
+
+
+def take_private_part(file: str) -> dict[str, Any]:
+    """The passwords that the sweeps need, from a file beside this one or from a pod's Secret."""
+    if not file:
+        return json.loads(os.environ.pop(PRIVATE_VARIABLE, "{}"))
+    path = Path(__file__).with_name(file)
+    try:
+        return json.loads(path.read_text())
+    except FileNotFoundError:
+        refuse("The passwords that go with this token are gone. Repeat `vcl submit`.")
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def unpack(store: str, archive: str, login: str = "") -> Path:
@@ -74,7 +89,8 @@ def unpack(store: str, archive: str, login: str = "") -> Path:
         content = filesystem.cat_file(f"{root}/{archive}")
     # Each filesystem lets its own client's exceptions through, and they share no base.
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".replace(login, store)
+        # Its text could hold the password, in any spelling.
+        cause = type(error).__name__ + (f": {error}" if login == store else "")
         refuse(
             f"The cluster's head cannot see the store {store} ({cause}). "
             "Use a bucket that the nodes' role may use, or a folder that every node mounts."

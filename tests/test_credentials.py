@@ -1,17 +1,9 @@
 """A password or token in a URL is used, and is neither printed nor stored."""
 
-import base64
-import contextlib
-import gzip
-import http.server
 import json
-import os
 import shutil
 import stat
-import threading
 from contextlib import nullcontext
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,15 +12,15 @@ from hypothesis import strategies as st
 
 from tests.cells import add_four_shapes
 from tests.command import call_vcl, vcl_command, write_sweep
+from tests.made_up_secret import SECRET, files_with_the_secret, server_with_a_password
 from vcl import credentials
 from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.data.cache import NodeCache
+from vcl.environment import environment
 from vcl.errors import InputError
 from vcl.planning.overrides import parse_assignment, split_arguments
 from vcl.secrets_in_code import refuse_secrets_in
 from vcl.store.files import absolute_url
-
-SECRET = "hunter2"
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +49,8 @@ def _nothing_known(monkeypatch):
 )
 def test_what_is_taken_out_is_put_back(url, public):
     assert credentials.set_aside(url) == public
-    assert credentials.redact(f"Cannot read '{url}': gone") == f"Cannot read '{public}': gone"
+    shown = public.replace("+query", "")
+    assert credentials.redact(f"Cannot read '{url}': gone") == f"Cannot read '{shown}': gone"
     assert credentials.with_credentials(public) == url
     assert credentials.with_credentials("https://elsewhere/w.pt") == "https://elsewhere/w.pt"
 
@@ -155,37 +148,6 @@ def test_code_that_spells_out_a_secret_is_refused(line, refused):
         refuse_secrets_in(f"import os\n{line}\n", "mine.py")
 
 
-@contextlib.contextmanager
-def server_with_a_password(folder):
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def send_head(self):
-            expected = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
-            if self.headers["Authorization"] == expected or self.path.endswith(f"jwt={SECRET}"):
-                return super().send_head()
-            return self.send_error(401)
-
-        def log_message(self, *arguments):
-            pass
-
-    with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(Handler, directory=folder)
-    ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-def files_with_the_secret(store):
-    files = (path for path in Path(store.url).rglob("*") if path.is_file())
-    contents = {
-        it: gzip.decompress(it.read_bytes()) if it.suffix == ".gz" else it.read_bytes()
-        for it in files
-    }
-    return [path for path, content in contents.items() if SECRET.encode() in content]
-
-
 @pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_data_and_weights_behind_a_password(store, tmp_path, on_ray, request):
     where = ("--address", request.getfixturevalue("ray_address")) if on_ray else ("--debug",)
@@ -193,7 +155,10 @@ def test_data_and_weights_behind_a_password(store, tmp_path, on_ray, request):
     shutil.copy(TINY_WEIGHTS, tmp_path / "www/tiny.safetensors")
 
     def command(*arguments, **variables):
-        ran = vcl_command(*arguments, "--store", store.url, env=os.environ | variables)
+        # As in a new process.
+        credentials._given.clear()
+        with environment(**variables):
+            ran = (vcl_command if on_ray else call_vcl)(*arguments, "--store", store.url)
         assert SECRET not in ran.stdout + ran.stderr
         return ran
 

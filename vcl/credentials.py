@@ -32,7 +32,8 @@ def redact(text: str) -> str:
     # Prose does not show where a secret ends, if it holds a blank or ends in punctuation.
     for url in _known().values():
         if (url.mark or not url.query) and (url.query or url.user or "") in text:
-            shown = url.shown.replace("\\", r"\\")
+            # Only an address's later queries need their marks to be told apart by a reader.
+            shown = url.shown.replace("+query://", "://", 1).replace("\\", r"\\")
             text = re.sub(re.escape(url.login) + r"(?![\w%&=])", shown, text)
     return IN_PROSE.sub(lambda found: Url.split(found[0]).shown, text)
 

@@ -3,19 +3,23 @@
 The machine cannot see the laptop's folder. Each has its own processes, which end with it.
 """
 
+import contextlib
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
 from tests.cluster.configs import CHECKOUT, filled
+from tests.made_up_secret import command_lines
 
 JOB_SERVER = "http://127.0.0.1:8265"
 OWN_PROCESSES = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
@@ -24,6 +28,13 @@ import pathlib, signal, sys
 from tests.s3_server import S3Server
 with S3Server(pathlib.Path(sys.argv[1])) as server:
     print(server.endpoint, flush=True)
+    signal.pause()
+"""
+SERVE_WITH_PASSWORD = """
+import signal, sys
+from tests.made_up_secret import server_with_a_password
+with server_with_a_password(sys.argv[1]) as host:
+    print(host, flush=True)
     signal.pause()
 """
 SSHD_CONFIG = """
@@ -91,6 +102,27 @@ class Site:
         key = ("-F", "/dev/null", "-i", f"{self.root}/key")
         return self.run("ssh", *options, *key, "vcl@127.0.0.1", command).stdout
 
+    def serve_with_password(self, folder):
+        """Returns the server's host and port."""
+        command = self._inside(CHECKOUT, sys.executable, "-c", SERVE_WITH_PASSWORD, folder)
+        return self._serve(command).stdout.readline().strip()
+
+    @contextlib.contextmanager
+    def watching_command_lines(self):
+        """Gives a set, which gains those of the machine's processes until the block ends."""
+        seen, over = set(), threading.Event()
+
+        def watch():
+            while not over.wait(0.3):
+                seen.update(command_lines(psutil.Process(self._machine.pid)))
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield seen
+        finally:
+            over.set()
+            watcher.join()
+
     def await_drivers(self):
         """Returns what the detached ones printed."""
         self.ssh("while pgrep -f '^(\\S*/)?python \\S*sweep[.]py' >/dev/null; do sleep 0.5; done")
@@ -146,7 +178,13 @@ class Site:
         (self.root / "sshd_config").write_text(SSHD_CONFIG.format(root=self.root))
         users = f"vcl:*:0:0::{self.home}:/bin/bash\n{Path('/etc/passwd').read_text()}"
         (self.root / "passwd").write_text(users)
-        exports = (f"export {name}={shlex.quote(it)}\n" for name, it in self._environment.items())
+        # `ray submit` runs its script here.
+        (self.home / "bottleneck").mkdir()
+        (self.home / "open_clip").mkdir()
+        (self.home / "open_clip" / "__init__.py").touch()
+        exports = (
+            f"export {name}={shlex.quote(value)}\n" for name, value in self._environment.items()
+        )
         (self.home / ".bashrc").write_text("".join(exports))
         script = f"""
             mount --bind {self.root}/passwd /etc/passwd

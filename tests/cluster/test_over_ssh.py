@@ -1,6 +1,7 @@
 """Sweeps through `ray up`, `ray submit` and `ray job submit`, into a real S3 server."""
 
 import json
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import safetensors.numpy
 import yaml
 
 from tests.cluster.ssh_site import JOB_SERVER, Site
+from tests.made_up_secret import SECRET, with_tokens_decoded
 from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.data.catalog import open_dataset
 from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
@@ -33,6 +35,7 @@ OWN_SWEEP = """
 extends: toy/p2a/_base
 base: {protocol: few_shot, backbone.weights: weights.safetensors, method.negatives: negatives.json}
 grid: {method.name: [p2a, mine]}
+rules: [{when: {method.name: mine}, set: {backbone.weights: "GUARDED"}}]
 """
 READ_STORE = """
 import json, sys, vcl
@@ -51,11 +54,24 @@ def arguments(route, sweep=SWEEP):
     return [*sweep, template, "--store", STORE, "--name", route]
 
 
+def guarded_weights(site):
+    host = site.serve_with_password(Path(TINY_WEIGHTS).parent)
+    return f"http://me:{SECRET}@{host}/{Path(TINY_WEIGHTS).name}?jwt={SECRET}#token={SECRET}"
+
+
+def secrets_found(site, command_lines, printed):
+    """A URL's or AWS's: in these texts, or in the files of Ray and of the machine's user."""
+    secrets = (SECRET, os.environ["AWS_SECRET_ACCESS_KEY"])
+    assert any("sweep.py {" in line for line in command_lines)
+    texts = [text for text in (*command_lines, printed) if any(map(text.count, secrets))]
+    return texts + site.ssh(f"grep -rlsD skip {SECRET} /tmp/ray ~ || true").split()
+
+
 def write_own_files(site):
     """A sweep with code, weights and negatives that exist on the laptop alone."""
     (site.checkout / "vcl" / "added_later.py").write_text('NAME = "mine"\n')
     (site.laptop / "mine.py").write_text(PLUG_IN)
-    (site.laptop / "own.yaml").write_text(OWN_SWEEP)
+    (site.laptop / "own.yaml").write_text(OWN_SWEEP.replace("GUARDED", guarded_weights(site)))
     weights = safetensors.numpy.load_file(TINY_WEIGHTS)
     safetensors.numpy.save_file(weights, site.laptop / "weights.safetensors", {"owner": "laptop"})
     classes = open_dataset(Store(site.root / "unused"), "shapes").texts.values()
@@ -91,10 +107,12 @@ def session():
         own = arguments("vcl-submit", write_own_files(site))
         # As after a reboot, the laptop no longer knows that it started the cluster.
         (site.root / "tmp" / "ray" / "cluster-vcl.state").unlink()
-        submitted = site.vcl("submit", site.config, *own)
-        restarted = site.ssh("pgrep -x gcs_server") != started
-        refused = site.vcl("submit", JOB_SERVER, *SWEEP, "--store", "../store", status=2)
-        site.await_drivers()
+        with site.watching_command_lines() as command_lines:
+            submitted = site.vcl("submit", site.config, *own)
+            restarted = site.ssh("pgrep -x gcs_server") != started
+            refused = site.vcl("submit", JOB_SERVER, *SWEEP, "--store", "../store", status=2)
+            console = site.await_drivers()
+        leaks = secrets_found(site, command_lines, console + submitted.stdout + submitted.stderr)
         stored = ("vcl-submit", "--store", STORE)
         repeated = site.run("ray", "submit", site.config, "launch/sweep.py", "--", *stored)
         rows = read_results(site, "vcl-submit")
@@ -103,6 +121,10 @@ def session():
 
 def test_an_override_arrives_as_typed(session):
     assert_override_arrived_as_typed(session.site, session.rows)
+
+
+def test_no_secret_shows_on_the_cluster(session):
+    assert session.leaks == []
 
 
 def test_plain_ray_submit_takes_the_arguments_of_vcl_run(session):
@@ -124,9 +146,9 @@ def test_the_printed_command_pulls_the_table_with_no_cluster(session):
 
 def test_the_laptops_files_and_commit_travel(session):
     commit = session.site.run("git", "rev-parse", "HEAD").stdout.strip()
-    for facts in (row["facts"] for row in session.rows["vcl-submit"]):
-        assert facts["settings"]["backbone.weights"].startswith(f"{STORE}/uploads/")
-        assert (facts["commit"], facts["dirty"]) == (commit, True)
+    facts = session.rows["vcl-submit"][0]["facts"]
+    assert facts["settings"]["backbone.weights"].startswith(f"{STORE}/uploads/")
+    assert (facts["commit"], facts["dirty"]) == (commit, True)
 
 
 def test_a_running_cluster_is_not_restarted(session):
@@ -149,9 +171,13 @@ def test_each_other_route_runs_the_sweep_with_its_override_as_typed():
             *("ray", "job", "submit", "--address", JOB_SERVER, "--working-dir", "launch", "--"),
             *("python", "sweep.py", *arguments("ray-job-submit")),
         )
-        submitted = site.vcl("submit", JOB_SERVER, *arguments("vcl-submit-job"))
-        # This waits for the job, whose driver may not have started yet.
-        site.run(*shlex.split(printed_commands(submitted)["Watch the driver"]))
+        guarded = [*arguments("vcl-submit-job"), f"backbone.weights={guarded_weights(site)}"]
+        with site.watching_command_lines() as command_lines:
+            submitted = site.vcl("submit", JOB_SERVER, *guarded)
+            # This waits for the job, whose driver may not have started yet.
+            log = site.run(*shlex.split(printed_commands(submitted)["Watch the driver"])).stdout
+        jobs = site.run("ray", "job", "list", "--address", JOB_SERVER).stdout
+        assert secrets_found(site, command_lines, log + with_tokens_decoded(jobs)) == []
         rows = read_results(site, "ray-submit", "ray-job-submit", "vcl-submit-job")
         assert_override_arrived_as_typed(site, rows)
     assert f"{rows['ray-job-submit'][0]['accuracy']:.1f}" in job.stdout

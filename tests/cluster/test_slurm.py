@@ -2,6 +2,9 @@
 
 import contextlib
 import json
+import os
+import shutil
+import signal
 import time
 
 import psutil
@@ -9,19 +12,29 @@ import pytest
 
 import vcl
 from tests.cells import P2A
-from tests.cluster.slurm_site import SlurmSite
+from tests.cluster.slurm_site import LAB, USERS, SlurmSite
 from tests.command import wait_until, write_sweep
 from tests.driver.paused_sweep import PAUSING, PausingSweep
+from tests.made_up_secret import command_lines
 from vcl.store.attempt import attempts_at
 from vcl.store.store import Store
 
 AWKWARD = """it's "a" b; touch ran $HOME `id` 100% é"""
 
 
-@pytest.fixture
-def site(tmp_path_factory):
-    with SlurmSite(tmp_path_factory.mktemp("slurm")) as site:
+@pytest.fixture(scope="module")
+def shared_site():
+    with SlurmSite() as site:
         yield site
+
+
+@pytest.fixture
+def site(shared_site):
+    yield shared_site
+    shared_site.run("scancel", "--partition=main")
+    wait_until(lambda: not shared_site.jobs(), 60)
+    for folder in ("scratch", AWKWARD):
+        shutil.rmtree(shared_site.root / folder, ignore_errors=True)
 
 
 def write_config(site, **fields):
@@ -69,6 +82,9 @@ def test_one_job_is_requeued_and_the_other_killed_and_no_bit_changes(
     site.vcl("submit", config, *files, "--store", store.url, "--code", PAUSING)
 
     requeued, lost = job_that_trains(site, signalled), job_that_trains(site, killed)
+    running = [*command_lines(site.processes_of(requeued)[0])]
+    assert any("raylet" in line for line in running)
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in str(running)
     activity = site.vcl("status", "--store", store.url).stdout
     assert signalled.train_id in activity
     assert f"job {requeued}" in activity
@@ -84,7 +100,50 @@ def test_one_job_is_requeued_and_the_other_killed_and_no_bit_changes(
     assert log.count("set up") == 2, log
     assert signalled.assert_as_if_undisturbed() == 0
     assert killed.assert_as_if_undisturbed() > 0
-    assert not list(site.root.glob("**/ran"))
+    assert not list((site.root / AWKWARD).glob("**/ran"))
+
+
+def test_a_job_whose_gpu_is_not_found_fails_and_leaves_nothing_on_the_node(site, store, tmp_path):
+    sweep = write_sweep(tmp_path / "one.yaml", P2A)
+    config = write_config(site, gpus=1, memory="2G", sbatch=["--mem-per-cpu=2G"])
+    smoke = site.vcl("submit", config, sweep, "--store", store.url, "--smoke", status=1)
+    assert "Ray finds 0 GPUs on " in smoke.stderr
+    assert "Slurm gave this job 1 of its GPUs. It cannot use its GPU" in smoke.stderr
+    assert not list((site.root / "scratch").iterdir())
+
+
+def test_a_driver_that_crashes_is_not_requeued_and_has_the_users_cache(site, store, tmp_path):
+    config = write_config(site, setup=["ulimit -c 0", "export VCL_CACHE=mine"])
+    site.vcl("submit", config, write_sweep(tmp_path / "one.yaml", P2A), "--store", store.url)
+    [job] = site.jobs()
+    wait_until(lambda: "To run: " in logs(site).get(job, ""))
+    driver = site.processes_of(job)[1]
+    assert driver.environ()["VCL_CACHE"] == str(site.root / "mine")
+    driver.send_signal(signal.SIGSEGV)
+    wait_until(lambda: site.jobs().get(job) not in ("RUNNING", "COMPLETING"))
+    assert not site.jobs()
+    assert "vcl run died of SIGSEGV, so the job is not requeued." in logs(site)[job]
+    assert not list((site.root / "scratch").iterdir())
+
+
+@pytest.mark.slow
+def test_a_second_user_builds_on_the_first_ones_steps_in_the_labs_store(site):
+    for name, mode in (("lab", 0o770), ("scratch", 0o1777)):
+        (site.root / name).mkdir()
+        os.chown(site.root / name, 0, LAB)
+        (site.root / name).chmod(mode)
+    config = write_config(site, folder=str(site.root / "lab/jobs"))
+    arguments = (write_sweep(site.root / "one.yaml", P2A), "--store", site.root / "lab/store")
+    for user, ways in (("ann", "2"), ("bob", "2,3")):
+        site.vcl("submit", config, *arguments, f"eval.ways={ways}", user=user)
+        site.await_jobs()
+    results = vcl.results(arguments[0], "eval.ways=2,3", store=arguments[2])
+    printed = [path.read_text() for path in site.root.glob("lab/jobs/*.log")]
+    assert results["status"].to_list() == ["done", "done"], printed
+    steps = [results["train_id"][1], *results["eval_id"]]
+    owners = [(site.root / f"lab/store/done/{step}.0.json").stat().st_uid for step in steps]
+    assert owners == [USERS["ann"], USERS["ann"], USERS["bob"]]
+    site.vcl("store", "check", *arguments[1:], user="ann")
 
 
 @pytest.mark.slow
@@ -99,7 +158,7 @@ def test_an_array_runs_each_step_once_with_its_arguments_as_typed(site, store, t
         assert len(attempts_at(store, step_id)) == 1
     assert AWKWARD in site.vcl("explain", results["train_id"][0], "--store", store.url).stdout
     assert all(": done (" in log for log in logs(site).values())
-    assert not list((site.root / "scratch").glob("*/????/"))
+    assert not list((site.root / "scratch").iterdir())
     again = site.vcl("submit", "slurm.yaml", *arguments)
     assert "nothing was submitted" in again.stdout
 

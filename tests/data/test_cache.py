@@ -194,5 +194,14 @@ def test_the_environment_places_and_sizes_the_cache(tmp_path, monkeypatch):
 def test_by_default_it_takes_half_of_a_local_disk(monkeypatch, on_network, capacity):
     monkeypatch.delenv("VCL_CACHE_GB", raising=False)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=900e9))
+    monkeypatch.setattr("vcl.data.cache.in_memory", lambda path: False)
     monkeypatch.setattr("vcl.data.cache.on_network_filesystem", lambda path: on_network)
     assert NodeCache.default().capacity == capacity
+
+
+@pytest.mark.parametrize(("asked", "megabytes"), [("", 500), ("0.1", 1e8 / 2**20), ("50", 1000)])
+def test_on_a_tmpfs_it_takes_only_part_of_the_jobs_memory(monkeypatch, asked, megabytes):
+    monkeypatch.setenv("VCL_CACHE", "/dev/shm/never-made")
+    monkeypatch.setenv("VCL_CACHE_GB", asked)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "2000")
+    assert NodeCache.default().capacity == megabytes * 2**20

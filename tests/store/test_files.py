@@ -1,6 +1,8 @@
+import os
 import pickle
 import shutil
 import socket
+import stat
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -209,3 +211,59 @@ def test_absolute_url(url, base, expected):
 def test_a_url_without_a_bucket_is_not_taken_for_a_folder(url):
     with pytest.raises(InputError, match=r"names no bucket .* Use (s3|gs)://BUCKET/FOLDER"):
         Files(url)
+
+
+@pytest.fixture
+def umask():
+    before = os.umask(0o022)
+    yield os.umask
+    os.umask(before)
+
+
+def access_under(root):
+    found = (path.stat() for path in root.rglob("*"))
+    return {(stat.filemode(status.st_mode), status.st_gid) for status in found}
+
+
+@pytest.mark.parametrize(
+    ("mode", "folders", "files"),
+    [
+        (0o2770, "drwxrws---", "-rw-rw----"),
+        (0o1775, "drwxrwxr-x", "-rw-rw-r--"),
+        (0o700, "drwx------", "-rw-------"),
+    ],
+)
+@pytest.mark.parametrize("mask", [0o077, 0o002])
+def test_all_that_is_written_has_the_roots_mode_and_group(
+    tmp_path, umask, mask, mode, folders, files
+):
+    lab = 4321 if os.getuid() == 0 else os.getgroups()[-1]
+    os.chown(tmp_path, -1, lab)
+    tmp_path.chmod(mode)
+    umask(mask)
+    Files(tmp_path).write("steps/a/weights", b"")
+    Files(tmp_path).create("done/a", b"")
+    assert access_under(tmp_path) == {(folders, lab), (files, lab)}
+
+
+@pytest.mark.parametrize(("around", "mode"), [(0o2775, 0o2770), (0o1777, 0o700), (0o755, 0o700)])
+def test_a_new_root_is_open_to_the_group_only_inside_the_groups_folder(
+    tmp_path, umask, around, mode
+):
+    tmp_path.chmod(around)
+    umask(0o077)
+    Files(tmp_path / "new/store").write("a", b"")
+    assert stat.S_IMODE((tmp_path / "new/store").stat().st_mode) == mode
+
+
+def test_a_file_and_then_its_name_are_on_the_disk_before_a_write_returns(tmp_path, monkeypatch):
+    target, synced, fsync = tmp_path / "steps/a/weights", [], os.fsync
+
+    def noted(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, target.exists()))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", noted)
+    Files(tmp_path).write("steps/a/weights", b"weights")
+    before = [(path.stat().st_ino, False) for path in (tmp_path, tmp_path / "steps", target)]
+    assert synced[-4:] == [*before, (target.parent.stat().st_ino, True)]

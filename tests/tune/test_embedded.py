@@ -1,6 +1,5 @@
 """The embedded Ray as users get it: with its token on, and in a folder full of their things."""
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import psutil
 import pytest
 
 from tests.command import wait_until
+from tests.made_up_secret import command_lines
 
 KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
 TWO_SWEEPS = """
@@ -29,12 +29,6 @@ import vcl
 
 SPEC = replace(vcl.method_spec("prototype"), name=NAME)
 """
-
-
-def command_lines(root):
-    for process in root.children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            yield " ".join(process.cmdline())
 
 
 @pytest.fixture(scope="module")

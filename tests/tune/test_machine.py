@@ -27,6 +27,7 @@ def test_taskset_limits_the_cpus():
         ({}, 32, None),
         ({"CPUS_PER_TASK": 6, "CPUS_ON_NODE": 8, "MEM_PER_NODE": 8000}, 6, 3),
         ({"CPUS_ON_NODE": 4, "MEM_PER_CPU": 500}, 4, 1),
+        ({"GPUS_ON_NODE": 2, "MEM_PER_GPU": 2500}, 32, 2),
     ],
 )
 def test_slurm_limits_the_cpus_and_the_memory(monkeypatch, variables, cpus, steps):
@@ -34,3 +35,9 @@ def test_slurm_limits_the_cpus_and_the_memory(monkeypatch, variables, cpus, step
     for name, value in variables.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     assert (machine.allocated_cpus(), machine.steps_in_allocated_memory()) == (cpus, steps)
+
+
+def test_a_cache_in_memory_leaves_room_for_fewer_steps(monkeypatch):
+    monkeypatch.setenv("VCL_CACHE", "/dev/shm/never-made")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "5000")
+    assert machine.steps_in_allocated_memory() == 1

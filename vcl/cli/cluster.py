@@ -11,7 +11,6 @@ from vcl.cli.options import (
     StoreOption,
     SweepArguments,
     WhereOption,
-    open_planner,
 )
 
 app = typer.Typer(help="Work with cluster configs.", no_args_is_help=True, rich_markup_mode=None)
@@ -50,17 +49,17 @@ def submit(
         bool, typer.Option("--smoke", help="Take every cell through two updates, and wait for it.")
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print Slurm's batch script, and change nothing.")
+        bool, typer.Option("--dry-run", help="Print what would be sent, and change nothing.")
     ] = False,
 ) -> None:
     """Plan sweeps here, and run them on a cluster, which is started if need be."""
+    from vcl.api.workspace import Workspace
     from vcl.cluster import submit as submitting
     from vcl.driver.run import RunOptions
-    from vcl.store.store import Store
 
     target = submitting.open_target(cluster)
     options = RunOptions(name=name, redo=redo, smoke=smoke)
-    planner = open_planner(Store(store), code)
+    planner = Workspace(store, code).planner
     submission = submitting.submit(target, planner, arguments, where or [], options, dry_run)
     print(submission.summary)
     width = max(map(len, submission.commands), default=0) + 1

@@ -26,16 +26,11 @@ def join_cluster(request: Request, folder: Path) -> None:
         raise InputError(f"Ray does not run on the head: {error}") from error
 
 
-def run_arguments(request: Request, folder: Path) -> list[str]:
-    code = [f"--code={path}" for path in _code_files(request, folder)]
-    return [*request.sweeps, f"--store={request.store}", *code, *request.options]
-
-
 def check_request(request: Request, folder: Path) -> None:
     """Raises what would end the run at its start, while the user is still there to see it."""
     store = Store(request.store)
-    planner = Planner(store, Registry(map(CodeFile.read, _code_files(request, folder))))
-    everything = any(it.startswith(("--redo", "--smoke")) for it in request.options)
+    planner = Planner(store, Registry(CodeFile.read(folder / name) for name in request.code_files))
+    everything = any(option.startswith(("--redo", "--smoke")) for option in request.options)
     steps = steps_to_run(planner.plan_all(request.sweeps), planner, everything)
     capacity = cluster_capacity()
     check_resources(steps, planner, capacity)
@@ -47,7 +42,3 @@ def check_request(request: Request, folder: Path) -> None:
                 Files(dataset.root).size(dataset.videos["path"][0])
             except (FileNotFoundError, PermissionError, StorageError) as error:
                 raise unseen_dataset(dataset, f"the head cannot read ({error})") from error
-
-
-def _code_files(request: Request, folder: Path) -> list[Path]:
-    return [folder / name for name in request.code_files]

@@ -3,7 +3,9 @@
 import contextlib
 import logging
 import shlex
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,6 +22,11 @@ class JobServer(Target):
     def __init__(self, address: str) -> None:
         self._address = set_aside(address).rstrip("/")
         self._client: Any = None
+
+    def preview(self, request: Request) -> str:
+        options = ["--address", self._address, "--working-dir", str(LAUNCH_SCRIPT.parent)]
+        command = f"ray job submit {shlex.join(options)} -- {_entrypoint(request)}"
+        return f"{request.as_comment()}\n{command}"
 
     def prepare(self, request: Request) -> None:
         import_extra("aiohttp", "cluster", purpose="Submitting to a job server")
@@ -59,10 +66,15 @@ class JobServer(Target):
         return status == "SUCCEEDED"
 
     def _submit(self, request: Request) -> str:
-        return self._client.submit_job(
-            entrypoint=f"python {LAUNCH_SCRIPT.name} {request.token}",
-            runtime_env={"working_dir": str(LAUNCH_SCRIPT.parent), "excludes": ["__pycache__"]},
-        )
+        request = request.with_private_file()
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copy(LAUNCH_SCRIPT, folder)
+            # Ray keeps a file's mode, where it would put a variable on command lines.
+            if request.private_file:
+                request.write_private_file(folder)
+            return self._client.submit_job(
+                entrypoint=_entrypoint(request), runtime_env={"working_dir": folder}
+            )
 
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -81,3 +93,7 @@ class JobServer(Target):
                 f"No Ray job server answers at {self._address}: {str(error).splitlines()[0]} "
                 "`ray dashboard CONFIG` or `kubectl port-forward` brings one to this machine."
             ) from error
+
+
+def _entrypoint(request: Request) -> str:
+    return f"python {LAUNCH_SCRIPT.name} {request.token}"

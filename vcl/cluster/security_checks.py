@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from vcl.cluster.config_file import ClusterConfig, Problem
+from vcl.secrets_in_code import lines_with_secrets
 
 _SECRET_NAMES = (
     r"(?:AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|HF_TOKEN|RAY_AUTH_TOKEN|\w+_API_KEY)['\"]?"
@@ -23,11 +24,17 @@ _RAY_PORTS = (6379, 8265, 10001)
 _DANGER = "Whoever can use it can run any code on the cluster."
 
 
-def secret_keys(config: ClusterConfig) -> Iterator[Problem]:
+def secrets_in_text(text: str) -> Iterator[tuple[int, str]]:
     """Comments count too. No message repeats a key."""
-    for found in _SECRET.finditer(config.text):
-        line = config.text.count("\n", 0, found.start()) + 1
-        yield line, f"This line holds a secret key. {_USE_A_ROLE}"
+    for found in _SECRET.finditer(text):
+        yield text.count("\n", 0, found.start()) + 1, "This line holds a secret key."
+    for line in lines_with_secrets(text, queries=False):
+        yield line, "This line holds a URL's password."
+
+
+def secret_keys(config: ClusterConfig) -> Iterator[Problem]:
+    for line, problem in secrets_in_text(config.text):
+        yield line, f"{problem} {_USE_A_ROLE}"
     for field in ("aws_credentials", "gcp_credentials"):
         if config.fields.get(f"provider.{field}"):
             yield f"provider.{field}", f"{field} holds a secret key. {_USE_A_ROLE}"

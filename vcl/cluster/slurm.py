@@ -8,17 +8,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+from vcl.allocation import SLURM_VARIABLES
 from vcl.cluster.bundle import Request
 from vcl.cluster.slurm_config import SlurmConfig
 from vcl.cluster.slurm_script import batch_script
 from vcl.cluster.target import Target, tail
-from vcl.credentials import VARIABLE
+from vcl.credentials import as_variable
 from vcl.errors import InputError
+from vcl.store.disk import make_root
 from vcl.store.store import Store
 from vcl.tune.capacity import Capacity, NodeType
 
@@ -35,16 +36,10 @@ class Slurm(Target):
         if not shutil.which("sbatch"):
             raise InputError("There is no sbatch on PATH. Submit from the cluster's login node.")
 
-    def script(self, request: Request) -> str:
+    def preview(self, request: Request) -> str:
         code = self._code_folder(request)
-        arguments = [
-            *request.sweeps,
-            f"--store={request.store}",
-            *(f"--code={code / name}" for name in request.code_files),
-            *request.options,
-            f"--submitted={time.time()}",
-        ]
         jobs = min(self._config.array, request.width or self._config.array)
+        arguments = request.run_arguments(code)
         return batch_script(
             self._config, request.sweeps[0], jobs, code, request.revision, arguments
         )
@@ -52,7 +47,7 @@ class Slurm(Target):
     def prepare(self, request: Request) -> None:
         archive, code = Store(request.store).files.read(request.archive), self._code_folder(request)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            make_root(self._folder)
             with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
                 zipfile.ZipFile(io.BytesIO(archive)).extractall(f"{scratch}/all")
                 with contextlib.suppress(OSError):  # The same code was submitted before.
@@ -79,10 +74,13 @@ class Slurm(Target):
     def _sbatch(self, request: Request, *options: str) -> tuple[str, bool]:
         """The job's id, and whether sbatch exited with 0."""
         # Slurm passes the environment on. Others may be able to read the script.
-        environment = os.environ | {VARIABLE: " ".join(request.credentials)}
+        environment = os.environ | as_variable(request.credentials)
+        # A shell that is itself in a job would pass that job's size off as these jobs'.
+        for name in (*SLURM_VARIABLES, "CUDA_VISIBLE_DEVICES"):
+            environment.pop(name, None)
         done = subprocess.run(
             ["sbatch", "--parsable", *options],
-            input=self.script(request),
+            input=self.preview(request),
             env=environment,
             capture_output=True,
             text=True,
@@ -94,4 +92,4 @@ class Slurm(Target):
         return job, done.returncode == 0
 
     def _code_folder(self, request: Request) -> Path:
-        return self._folder / f"code-{Path(request.archive).parent.name[:12]}"
+        return self._folder / f"code-{os.getuid()}-{Path(request.archive).parent.name[:12]}"

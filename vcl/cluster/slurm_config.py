@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
+import yaml
 from pydantic import Field, ValidationError, field_validator
 
 from vcl.cluster.check import PLACEHOLDER
+from vcl.cluster.security_checks import secrets_in_text
 from vcl.config.section import Section
 from vcl.config.text import decode_text
 from vcl.errors import InputError, did_you_mean
-from vcl.planning.yaml_reader import Mapping, read_yaml
+from vcl.planning.yaml_reader import Mapping, Origin, read_yaml
 
 MIN_MINUTES = 5
 """Slurm may warn a job up to a minute sooner than it was asked to, and Ray needs time to start."""
@@ -21,6 +23,13 @@ Name = Annotated[str, Field(pattern=r"^[\w.,:+@/-]+$")]
 Line = Annotated[str, Field(pattern=r"^[^\n\x00]+$")]
 _TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", re.ASCII)
 _RESERVED = re.compile(r"(^|\s)(--(array|signal|nodes|ntasks|no-requeue|wrap)\b|-[aNn])")
+_GPUS = re.compile(r"--gres[= ]\S*\bgpu\b|--gpus|(^|\s)-G")
+_RIVALS = {
+    "mem": r"--mem(-per-[cg]pu)?",
+    "cpus-per-task": r"--cpus-per-(task|gpu)",
+    "gres": r"--gres|--gpus[\w-]*|-G\S*",
+}
+"""For some of vcl's options, those that sbatch refuses beside it, or adds to it."""
 _EXPECTED = {
     "partition": "a name, such as gpu",
     "account": "a name",
@@ -62,10 +71,10 @@ class SlurmConfig(Section):
     def gpu_count(self) -> int:
         return int(self.gpus.rpartition(":")[2])
 
-    @field_validator("partition", "account", "qos", "time", "gpus", mode="before")
-    @classmethod
-    def _take_numbers_as_text(cls, value: Any) -> Any:
-        return str(value) if type(value) is int else value
+    def replaces(self, option: str) -> bool:
+        """Whether one of `sbatch` stands in place of vcl's own option of this name."""
+        rival = rf"(^|\s)({_RIVALS.get(option, f'--{option}')})([=\s]|$)"
+        return any(re.search(rival, line) for line in self.sbatch)
 
     @field_validator("cpus", "array", "requeues", mode="before")
     @classmethod
@@ -87,7 +96,7 @@ class SlurmConfig(Section):
     @field_validator("sbatch")
     @classmethod
     def _check_options(cls, options: list[str]) -> list[str]:
-        if any(_RESERVED.search(it) or not it.startswith("-") for it in options):
+        if any(_RESERVED.search(option) or not option.startswith("-") for option in options):
             raise ValueError
         return options
 
@@ -108,10 +117,20 @@ def read_slurm_config(path: str) -> SlurmConfig | None:
     for key in fields.keys() - {"setup"}:
         if found := re.search(PLACEHOLDER, str(fields[key])):
             raise fields.origins[key].error(f"{key} still has the placeholder {found[0]}.")
+    for line, problem in secrets_in_text(text):
+        raise Origin(path, line).error(f"{problem} Set it in the shell that submits.")
+    # As typed, since the account 0123 is not the number 123.
+    typed = yaml.load(re.sub(r"[\t\u00a0]", " ", text), yaml.BaseLoader)["slurm"]
+    fields |= {key: typed.get(key, value) for key, value in fields.items() if value is not None}
     try:
-        return SlurmConfig(**{key: value for key, value in fields.items() if value is not None})
+        config = SlurmConfig(**{key: value for key, value in fields.items() if value is not None})
     except ValidationError as error:
         raise InputError("\n".join(_problems(fields, error))) from error
+    if config.gpu_count and config.replaces("gres") and not _GPUS.search(" ".join(config.sbatch)):
+        raise fields.origins["sbatch"].error(
+            f"--gres replaces vcl's own, so the job would get no GPU. Add gpu:{config.gpus} to it."
+        )
+    return config
 
 
 def _problems(fields: Mapping, error: ValidationError) -> Iterator[str]:
@@ -131,5 +150,5 @@ def _minutes(limit: str) -> float:
     days, *rest = match.groups()
     units = (60, 1, 1 / 60) if days or rest[2] else (1, 1 / 60, 0)
     return 1440 * int(days or 0) + sum(
-        int(it or 0) * by for it, by in zip(rest, units, strict=True)
+        int(part or 0) * unit for part, unit in zip(rest, units, strict=True)
     )

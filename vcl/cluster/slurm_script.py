@@ -1,4 +1,4 @@
-"""The batch script: an ordinary `vcl run`, which is requeued when it is stopped."""
+"""The batch script: an ordinary `vcl run`, which is requeued when its time is up."""
 
 import shlex
 from collections.abc import Sequence
@@ -13,32 +13,45 @@ set -e
 {setup}
 set +e
 
-export VCL_CACHE="{scratch}/vcl-cache-$UID"
-mkdir -p -m 700 "$VCL_CACHE" && [ -O "$VCL_CACHE" ] && TMPDIR=$(mktemp -d "$VCL_CACHE/XXXX") ||
-  {{ echo "Cannot use $VCL_CACHE. Set scratch in the Slurm config." >&2; exit 2; }}
-trap 'rm -rf "$TMPDIR"' EXIT
-# The weights are in the store. A job that was given no GPU must not take another job's.
-export TMPDIR HF_HUB_OFFLINE=1 CUDA_VISIBLE_DEVICES=${{CUDA_VISIBLE_DEVICES-}}
+# Your jobs on a node share this folder. Each holds a lock on it, and the last one removes it.
+node=$(realpath -ms "{scratch}/vcl-$UID-$SLURMD_NODENAME")
+for _ in 1 2 3; do
+  mkdir -p -m 700 "$node" && [ -O "$node" ] && exec 9<"$node" && flock -s 9
+  [ "$node" -ef /dev/fd/9 ] && break
+done
+[ -O "$node" ] && TMPDIR=$(mktemp -d "$node/XXXX") ||
+  {{ echo "Cannot use $node. Set scratch in the Slurm config." >&2; exit 2; }}
+trap 'trap "" TERM; rm -rf "$TMPDIR"; flock -xn 9 && rm -rf "$node"' EXIT
+[[ ${{VCL_CACHE:=$node/cache}} == [/~]* ]] || VCL_CACHE=$PWD/$VCL_CACHE
+# The weights are in the store.
+export TMPDIR VCL_CACHE HF_HUB_OFFLINE=1
+# A job that was given no GPU must not take another job's, and one that asked must find its own.
+export CUDA_VISIBLE_DEVICES=${{CUDA_VISIBLE_DEVICES-}}
+export SLURM_GPUS_ON_NODE=${{SLURM_GPUS_ON_NODE:-{gpus}}}
 # The code as it was submitted, so that later edits do not reach waiting jobs.
 cd {code} || exit 2
 export PYTHONPATH=$PWD${{PYTHONPATH:+:$PYTHONPATH}} VCL_REVISION={revision}
 
-{command} &
+warned=
+{command} 9<&- &
 run=$!
-trap 'kill -TERM $run 2>/dev/null' TERM USR1
+trap 'warned=1; kill -TERM $run 2>/dev/null' TERM USR1
 # A signal ends `wait` early.
 while wait $run; status=$?; kill -0 $run 2>/dev/null; do :; done
 wait $run
 status=$?
+((status > 128)) || exit $status
 
-# A job that is not RUNNING has been cancelled, or Slurm is requeueing it already.
 job=${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID
-if ((status > 128)) && [ "$(squeue -h -j "$job" -o %T)" = RUNNING ]; then
-  if ((${{SLURM_RESTART_COUNT:-0}} < {requeues})); then
-    scontrol requeue "$job"
-  else
-    echo "This job has reached its limit of {requeues} requeues. Submit again to go on." >&2
-  fi
+if [ -z "$warned" ]; then
+  echo "vcl run died of SIG$(kill -l $status), so the job is not requeued." \\
+    "SIGKILL usually means too little memory. Submit again to go on." >&2
+elif [ "$(squeue -h -j "$job" -o %T)" != RUNNING ]; then
+  : # It has been cancelled, or Slurm is requeueing it already.
+elif ((${{SLURM_RESTART_COUNT:-0}} < {requeues})); then
+  scontrol requeue "$job"
+else
+  echo "This job has reached its limit of {requeues} requeues. Submit again to go on." >&2
 fi
 exit $status
 """
@@ -64,11 +77,16 @@ def batch_script(
         "output": _quoted_for_sbatch(f"{str(code.parent).replace('%', '%%')}/%A_%a.log"),
         "open-mode": "append",
     }
-    lines = [f"--{key}={value}" for key, value in options.items() if value is not None]
+    lines = [
+        f"--{option}={value}"
+        for option, value in options.items()
+        if value is not None and not config.replaces(option)
+    ]
     header = "".join(f"#SBATCH {line}\n" for line in (*lines, "--requeue", *config.sbatch))
     body = _BODY.format(
         setup="\n".join(config.setup),
         scratch=config.scratch,
+        gpus=config.gpu_count,
         code=shlex.quote(str(code)),
         revision=shlex.quote(revision),
         command=shlex.join([config.python, "-m", "vcl", "run", *arguments]),

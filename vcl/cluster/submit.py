@@ -1,7 +1,9 @@
 """`vcl submit`: plans sweeps here, and has a cluster run them."""
 
+import json
 import os
 import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +16,7 @@ from vcl.cluster.launcher import Launcher
 from vcl.cluster.slurm import Slurm
 from vcl.cluster.slurm_config import read_slurm_config
 from vcl.cluster.target import Target
-from vcl.credentials import with_credentials
+from vcl.credentials import credentials_for, with_credentials
 from vcl.driver.planner import Planner
 from vcl.driver.run import RunOptions, check_options, check_runnable
 from vcl.errors import InputError, notify
@@ -66,6 +68,7 @@ def submit(
 
     planner.backbones.check_present(steps)
     archive = pack_code(planner.registry.code)
+    options = replace(options, submitted=time.time())
     request = Request(
         store=store.url,
         archive=archive.path,
@@ -74,10 +77,11 @@ def submit(
         revision=_revision(),
         code_files=archive.code_files,
         width=None if any(plan.search for plan in plans) else _leaves(steps),
+        credentials=_credentials(plans, steps, store),
         store_login=with_credentials(store.url),
     )
     if dry_run:
-        return Submission(target.script(request).rstrip())
+        return Submission(target.preview(request).rstrip())
     if steps:
         target.check_reachable()
     store.check_writable()
@@ -131,6 +135,15 @@ def _check_cluster(
         check_resources(steps, planner, target.capacity)
 
 
+def _credentials(plans: Sequence[Plan], steps: Sequence[Step], store: Store) -> list[str]:
+    """Of the store, the videos, the steps' settings, and whatever a search may try."""
+    roots = [dataset.root for dataset in sharing.datasets_of(steps, store)]
+    searches = [plan.search.model_dump(mode="json") for plan in plans if plan.search]
+    return credentials_for(
+        json.dumps([store.url, roots, [step.settings for step in steps], searches])
+    )
+
+
 def _leaves(steps: Sequence[Step]) -> int:
     """No more steps than this can ever run at once."""
     return len({step.id for step in steps} - {step.parent for step in steps})
@@ -140,14 +153,15 @@ def _with_files_in(store: Store, plan: Plan) -> Plan:
     """Negatives are in the steps already. A search plans its trials on the head, from its files."""
     steps = {key: sharing.share_weights(step, store) for key, step in plan.steps.items()}
     search = plan.search and plan.search.model_copy(
-        update={"base": {key: uploaded(store, it) for key, it in plan.search.base.items()}}
+        update={"base": {key: uploaded(store, value) for key, value in plan.search.base.items()}}
     )
     return plan.model_copy(update={"steps": steps, "search": search})
 
 
 def _as_arguments(options: RunOptions) -> list[str]:
-    valued = {"name": options.name, "redo": options.redo}
-    return [f"--{key}={it}" for key, it in valued.items() if it] + ["--smoke"] * options.smoke
+    valued = {"name": options.name, "redo": options.redo, "submitted": options.submitted}
+    given = [f"--{name}={value}" for name, value in valued.items() if value is not None]
+    return given + ["--smoke"] * options.smoke
 
 
 def _revision() -> str:

@@ -20,9 +20,9 @@ class Target(ABC):
     def check_reachable(self) -> None:  # noqa: B027
         """Raise what can be told at once, before anything is stored."""
 
-    def script(self, request: Request) -> str:
-        """What `--dry-run` prints."""
-        raise InputError("--dry-run prints a batch script, so it needs a Slurm config.")
+    @abstractmethod
+    def preview(self, request: Request) -> str:
+        """What `--dry-run` prints: the script, commands or manifest. It asks no cluster."""
 
     @abstractmethod
     def prepare(self, request: Request) -> None:

@@ -19,13 +19,15 @@ from pathlib import Path
 
 import numpy as np
 
+from vcl.allocation import memory_limit
 from vcl.errors import InputError
-from vcl.store.mounts import on_network_filesystem
+from vcl.store.mounts import in_memory, on_network_filesystem
 
 log = logging.getLogger(__name__)
 
 _DISK_SHARE = 0.5
 _SHARED_DISK_BYTES = 50e9
+_MEMORY_SHARE, _LARGEST_MEMORY_SHARE = 0.25, 0.5
 _LOW_WATER = 0.9
 _FREE_DISK_BYTES = 2 * 10**9
 _ABANDONED_SECONDS = 600
@@ -53,7 +55,8 @@ class NodeCache:
             gigabytes = math.nan
         if not gigabytes >= 0:
             raise InputError(f"VCL_CACHE_GB is {text!r}. Set it to a number, such as 50 or 0.5.")
-        return cls(folder, gigabytes * 1e9)
+        ceiling = _LARGEST_MEMORY_SHARE * memory_limit() if in_memory(folder) else math.inf
+        return cls(folder, min(gigabytes * 1e9, ceiling))
 
     def __contains__(self, key: str) -> bool:
         return os.access(self._path(key), os.R_OK)
@@ -156,7 +159,9 @@ class NodeCache:
 
 
 def _share_of_disk(folder: Path) -> float:
-    """A network disk's size says nothing of the user's quota."""
+    """A network disk's size says nothing of the user's quota, nor a tmpfs's of a job's memory."""
+    if in_memory(folder):
+        return _MEMORY_SHARE * memory_limit()
     existing = next(it for it in (folder, *folder.parents) if os.path.exists(it))
     share = _DISK_SHARE * shutil.disk_usage(existing).total
     return min(share, _SHARED_DISK_BYTES) if on_network_filesystem(str(existing)) else share

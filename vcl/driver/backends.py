@@ -13,7 +13,7 @@ from vcl.planning.schema import Schemas
 from vcl.store.records import Step
 from vcl.store.store import Store
 from vcl.tune.capacity import cluster_capacity, fits_live_nodes
-from vcl.tune.gpu_check import check_local_gpu
+from vcl.tune.gpu_check import check_gpus_found, check_local_gpus
 from vcl.tune.machine import steps_in_allocated_memory
 from vcl.tune.visibility import check_data_visible, check_visible, share_weights
 from vcl.worker.job import Allocation, RunContext
@@ -54,13 +54,15 @@ class OnRay(Backend):
         self._schemas, self._width, self._remote = schemas, width, remote
         self._capacity, self._store = cluster_capacity(), Store(run.results_store)
         self._allocations: dict[str, Allocation] = {}
+        if not remote and any(schemas.settings_of(step).resources.gpus != 0 for step in steps):
+            check_gpus_found(max(node.gpus for node in self._capacity.nodes))
         sizes = set(map(self.allocate, steps))
         self.slots = max(map(self.room_for, sizes))
         if not remote:
             self.slots = min(self.slots, steps_in_allocated_memory() or self.slots)
             # A cluster's nodes may not exist yet, so there each checks its own.
             if any(size.gpus for size in sizes):
-                check_local_gpu()
+                check_local_gpus()
         # Tune keeps an idle actor for reuse, whose CPUs Train's workers would wait for.
         self._reuse_actors = all(size.workers == 1 for size in sizes)
         if remote:

@@ -21,6 +21,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 from vcl.credentials import redact, set_aside, with_credentials
 from vcl.errors import AccessDenied, InputError, StorageError, import_extra, notify
+from vcl.store.disk import PARTIAL as PARTIAL
+from vcl.store.disk import publish
 from vcl.urls import Url
 
 T = TypeVar("T")
@@ -30,8 +32,6 @@ OUTAGE_SECONDS = 120.0
 """How long a failed request is repeated."""
 FIRST_CONTACT_SECONDS = 2.0
 """The same for storage that has never answered, whose URL is probably mistyped."""
-PARTIAL = ".partial-"
-"""Starts the name of a file that is being written, or whose writer was killed."""
 
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 # An unset $BUCKET leaves s3:// or s3:///vcl, and `Path("s3://b")` is s3:/b.
@@ -223,14 +223,7 @@ class Files:
             raise
 
     def _publish(self, path: str, content: bytes, rename: Callable[[Path, Path], None]) -> None:
-        target = Path(self.locate(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(PARTIAL + uuid.uuid4().hex)
-        try:
-            partial.write_bytes(content)
-            rename(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
+        publish(Path(self.locate("")), Path(self.locate(path)), content, rename)
 
     def _retry(self, request: Callable[[], T]) -> T:
         began, pause, announced = time.monotonic(), 0.1, False

@@ -1,4 +1,4 @@
-"""Whether a folder is on this machine's own disk."""
+"""What holds a folder: this machine's own disk, its memory, or the network."""
 
 from pathlib import Path
 
@@ -11,8 +11,16 @@ _NETWORK_FILESYSTEMS = (
 
 
 def on_network_filesystem(path: str) -> bool:
-    kinds = {Path(it.mountpoint): it.fstype for it in psutil.disk_partitions(all=True)}
-    real = Path(path).resolve()
-    kind = next((kinds[it] for it in (real, *real.parents) if it in kinds), "")
+    kind = _filesystem_of(path)
     # These two are FUSE over a local disk.
     return kind.startswith(_NETWORK_FILESYSTEMS) and kind not in ("fuseblk", "fuse.fuse-overlayfs")
+
+
+def in_memory(path: str | Path) -> bool:
+    return _filesystem_of(path) in ("tmpfs", "ramfs", "rootfs")
+
+
+def _filesystem_of(path: str | Path) -> str:
+    kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
+    real = Path(path).resolve()
+    return next((kinds[folder] for folder in (real, *real.parents) if folder in kinds), "")

@@ -1,17 +1,20 @@
-"""The part of this machine that the process was given, by `taskset` or by Slurm.
+"""How much an embedded Ray may use of this machine, under `taskset` or Slurm.
 
 Ray itself sees a container's limits, and the GPUs in CUDA_VISIBLE_DEVICES.
 """
 
 import os
 
+from vcl.allocation import slurm_cpus, slurm_memory
+from vcl.data.cache import NodeCache
+from vcl.store.mounts import in_memory
 from vcl.tune.ray_internals import detected_cpus
 
-_DRIVER_MB, _STEP_MB = 1000, 2000
+_DRIVER_BYTES, _STEP_BYTES = 1000 * 2**20, 2000 * 2**20
 
 
 def allocated_cpus() -> int:
-    limits = [detected_cpus(), _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")]
+    limits = [detected_cpus(), slurm_cpus()]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     return min(filter(None, limits))
@@ -19,10 +22,8 @@ def allocated_cpus() -> int:
 
 def steps_in_allocated_memory() -> int | None:
     """None outside Slurm, where Ray watches the memory."""
-    megabytes = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE")
-    return max(1, (megabytes - _DRIVER_MB) // _STEP_MB) if megabytes else None
-
-
-def _slurm(name: str) -> int:
-    text = os.environ.get(f"SLURM_{name}", "")
-    return int(text) if text.isdecimal() else 0
+    if not (memory := slurm_memory()):
+        return None
+    cache = NodeCache.default()
+    reserved = _DRIVER_BYTES + (cache.capacity if in_memory(cache.folder) else 0)
+    return max(1, int((memory - reserved) // _STEP_BYTES))

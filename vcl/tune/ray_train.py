@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 import ray
 from ray import train
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import HEARTBEAT_SECONDS
@@ -104,7 +104,8 @@ class _Config(TorchConfig):
 def _check_gpu() -> StepResult | None:
     from vcl.worker.failures import check_gpu
 
-    fault = check_gpu()
+    # Train selects each worker's card only after this.
+    fault = check_gpu(get_device().index)
     return fault and on_this_node(fault)
 
 

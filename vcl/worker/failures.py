@@ -14,11 +14,10 @@ from vcl.methods.registry import Registry
 from vcl.planning.schema import Schemas
 from vcl.store.records import Step
 from vcl.training.workers import Workers
-from vcl.worker.gpu import describe_gpu_error, gpu_problem
+from vcl.worker.gpu import NO_MEMORY, describe_gpu_error, gpu_problem
 from vcl.worker.job import GPU, OUT_OF_MEMORY, PAUSED, WORKER_LOST, Job, NodeFault, StepResult
 
 _BROKEN_GPU = re.compile(r"uncorrectable|busy or unavailable|no kernel image|CUDA driver", re.I)
-_NO_MEMORY = re.compile(r"allocate memory|out of memory|_ALLOC_FAILED")
 
 
 def interruption(error: Exception, workers: Workers) -> StepResult | None:
@@ -53,10 +52,10 @@ def failure(error: Exception, job: Job) -> StepResult:
     return StepResult("failed", f"{type(error).__name__}: {message} {hint}")
 
 
-def check_gpu() -> StepResult | None:
+def check_gpu(card: int | None = None) -> StepResult | None:
     """None if it computes, or is only full: the steps that share it will end."""
-    problem = gpu_problem()
-    return node_fault(GPU, problem) if problem and not _NO_MEMORY.search(problem) else None
+    problem = gpu_problem(card)
+    return node_fault(GPU, problem) if problem and not NO_MEMORY.search(problem) else None
 
 
 def node_fault(lacks: str, problem: str, bad_input: bool = False) -> StepResult:
@@ -66,7 +65,7 @@ def node_fault(lacks: str, problem: str, bad_input: bool = False) -> StepResult:
 
 def _is_out_of_memory(error: Exception) -> bool:
     kinds = torch.OutOfMemoryError | MemoryError
-    return isinstance(error, kinds) or bool(_NO_MEMORY.search(str(error)))
+    return isinstance(error, kinds) or bool(NO_MEMORY.search(str(error)))
 
 
 def _memory_advice(step: Step, schemas: Schemas) -> str:

@@ -3,11 +3,13 @@
 import contextlib
 import ctypes
 import gc
+import re
 
 import torch
 
 from vcl.backbones.memory_budget import MemoryBudget
 
+NO_MEMORY = re.compile(r"allocate memory|out of memory|_ALLOC_FAILED")
 _OLDEST_DRIVERS = {12: 525, 13: 580}
 """By CUDA's major version."""
 _WHEELS = "https://pytorch.org/get-started/locally lists them"
@@ -28,12 +30,14 @@ def free_memory() -> None:
         torch.cuda.empty_cache()
 
 
-def gpu_problem() -> str | None:
-    """None if the GPU computes. The text follows the name of the machine."""
+def gpu_problem(card: int | None = None) -> str | None:
+    """None if the GPU computes. The text follows the machine's name. `card` becomes current."""
     try:
+        if card is not None:
+            torch.cuda.set_device(card)
         torch.ones(1, device="cuda").add(1).item()
-    # A build of torch without CUDA raises an AssertionError.
-    except (RuntimeError, AssertionError) as error:
+    # A build of torch without CUDA raises the last two.
+    except (RuntimeError, AssertionError, AttributeError) as error:
         return describe_gpu_error(next(iter(str(error).splitlines()), ""))
     return None
 

@@ -1,0 +1,48 @@
+"""The part of this machine that Slurm or a container gives the process."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import psutil
+
+SLURM_VARIABLES = tuple(
+    f"SLURM_{name}"
+    for name in (
+        *("CPUS_PER_TASK", "CPUS_ON_NODE", "GPUS_ON_NODE", "JOB_GPUS", "STEP_GPUS"),
+        *("MEM_PER_NODE", "MEM_PER_CPU", "MEM_PER_GPU"),
+    )
+)
+"""All that are read here."""
+
+
+def slurm_cpus() -> int:
+    """0 outside Slurm, as for the others."""
+    return _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")
+
+
+def slurm_gpus() -> int:
+    """A user's own script may have hidden some of them."""
+    if not (_slurm("GPUS_ON_NODE") or os.getenv("SLURM_JOB_GPUS") or os.getenv("SLURM_STEP_GPUS")):
+        return 0
+    return len(os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
+
+
+def slurm_memory() -> int:
+    """In bytes."""
+    by_cpu = _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE")
+    by_gpu = _slurm("MEM_PER_GPU") * _slurm("GPUS_ON_NODE")
+    return 2**20 * (_slurm("MEM_PER_NODE") or by_cpu or by_gpu)
+
+
+def memory_limit() -> int:
+    """The job's, the container's or the machine's, in bytes."""
+    limits = [slurm_memory(), psutil.virtual_memory().total]
+    with contextlib.suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(filter(None, limits))
+
+
+def _slurm(name: str) -> int:
+    text = os.environ.get(f"SLURM_{name}", "")
+    return int(text) if text.isdecimal() else 0
