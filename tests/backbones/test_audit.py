@@ -6,8 +6,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+import vcl
 from tests.backbones.saved_forms import edit_json, pickled, prefixed, shifted
-from tests.backbones.test_names import FIRST, publish, step_on
+from tests.backbones.test_names import CELL, FIRST, publish, step_on
+from tests.methods.harness import plan_of
+from tests.report.sweeps import finish_step
 from vcl.backbones import audit, copies
 from vcl.backbones.audit import audit_backbone
 from vcl.backbones.catalog import RECORD, RECORDS, Catalog
@@ -16,6 +19,7 @@ from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError
 from vcl.inference.backbone_files import export_backbone, find_backbone
 from vcl.inference.folder import WEIGHTS, ExportedModel
+from vcl.planning.stored import store_plan
 
 
 @pytest.fixture
@@ -70,6 +74,17 @@ def test_the_verdict_on_a_folder_outlives_it(
     assert fault in verdict if fault else verdict is None
     shutil.rmtree(folder)
     assert audit_backbone(step, Catalog(store)) == verdict
+
+
+@pytest.mark.parametrize(("change", "status"), [(rescale_off, "outdated"), (str, "done")])
+def test_an_earlier_result_on_a_misread_folder_is_outdated(
+    small, store, tmp_path, in_process, change, status
+):
+    change(folder := shutil.copytree(small("vit"), tmp_path / "model"))
+    step = earlier_step(folder, store)
+    plan = plan_of(store, CELL | {"backbone.name": str(folder)})
+    finish_step(store, plan, step.id, {"accuracy": 20.0}, code=None, source_hash="87a1026d3fa8")
+    assert vcl.results(store_plan(store, plan), store=store.url)["status"].to_list() == [status]
 
 
 @pytest.mark.parametrize(

@@ -183,15 +183,21 @@ def test_methods_that_adapt_a_vit_refuse_a_resnet_at_planning(method):
         resolve({"method.name": method, "backbone.name": "timm/resnet18.a1_in1k"})
 
 
-@pytest.mark.parametrize(("name", "size"), [(SIGLIP, 112), (SIGLIP, 256), ("clip-vit-b16", 112)])
-def test_planning_refuses_to_stretch_the_positions_of_a_vit_of_one_size(store, name, size):
-    with pytest.raises(InputError, match=f"data.size is {size}, but {name} was trained at 224"):
-        step_on(name, store, **{"data.size": size})
-
-
-@pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "dinov2-small", "facebook/dinov2-small"])
-def test_other_models_take_other_sizes(store, name):
-    assert step_on(name, store, **{"data.size": 112}).settings["data.size"] == 112
+@pytest.mark.parametrize(
+    ("name", "size", "warns"),
+    [
+        (SIGLIP, 224, False),
+        (SIGLIP, 112, True),
+        ("clip-vit-b16", 112, True),
+        ("timm/resnet18.a1_in1k", 100, True),
+        ("dinov2-small", 112, False),
+        ("facebook/dinov2-small", 112, False),
+    ],
+)
+def test_planning_warns_of_a_size_that_the_model_was_not_trained_at(store, name, size, warns):
+    notes = plan_of(store, CELL | {"backbone.name": name, "data.size": size}).notes
+    warning = f"data.size is {size}, but {name} was trained at 224 pixels."
+    assert [note.startswith(warning) for note in notes] == [True] * warns
 
 
 def test_a_timm_vit_takes_the_size_that_it_was_built_for(store, tmp_path):

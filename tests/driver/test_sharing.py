@@ -17,6 +17,7 @@ from vcl.driver.backends import Backend
 from vcl.driver.dispatcher import Dispatcher
 from vcl.driver.planner import Planner
 from vcl.driver.queue import missing_steps
+from vcl.driver.run import RunOptions, outset_of
 from vcl.driver.signals import StopSignals
 from vcl.methods.registry import Registry
 from vcl.store.attempt import Attempt, attempts_at
@@ -141,7 +142,8 @@ def start(store, sweep, monkeypatch):
 
     def start(**fields):
         todo, context = missing_steps([plan], Ledger(store)), RunContext(store.url, store.url, ())
-        run = ActiveRun(sweeps=["ranks"], **fields)
+        outset = outset_of(store, RunOptions(submitted=fields.get("submitted")))
+        run = ActiveRun(sweeps=["ranks"], outset=outset, **fields)
         return stack.enter_context(Dispatcher(context, NoWorkers(), todo, [], run, StopSignals()))
 
     with contextlib.ExitStack() as stack:
@@ -164,7 +166,7 @@ def test_a_failure_counts_for_the_runs_that_waited_but_not_for_a_later_one(start
 
 
 def test_a_job_of_an_array_leaves_only_for_a_sibling_that_is_heard_again(start, store):
-    first, second = start(submitted=1.0), start(submitted=1.0)
+    first, second = start(submitted="job"), start(submitted="job")
     first.next_job(), first.next_job(), second.next_job()
     second.poll(), second.poll()
     assert not second.finished
@@ -174,7 +176,7 @@ def test_a_job_of_an_array_leaves_only_for_a_sibling_that_is_heard_again(start, 
 
 
 def test_one_job_of_an_array_waits_for_a_strangers_steps(start):
-    stranger, first, second = start(), start(submitted=1.0), start(submitted=1.0)
+    stranger, first, second = start(), start(submitted="job"), start(submitted="job")
     stranger.next_job(), stranger.next_job()
     for _ in range(3):
         for job in (first, second):
@@ -186,7 +188,12 @@ def test_one_job_of_an_array_waits_for_a_strangers_steps(start):
     ("where", "stopped", "cancelled"),
     [("method.rank=1", [True, False], 3), ("eval.ways=2", [False, False], 2)],
 )
-def test_cancel_stops_what_no_other_cell_needs(start, store, sweep, where, stopped, cancelled):
+@pytest.mark.parametrize("clock_ahead", [-300, 300])
+def test_cancel_stops_what_no_other_cell_needs_whatever_the_clocks(
+    start, store, sweep, where, stopped, cancelled, clock_ahead, monkeypatch
+):
+    monkeypatch.setattr(time, "time_ns", lambda: int((time.time() + clock_ahead) * 1e9))
+    outset_of(store, RunOptions(submitted="job"))
     run = start()
     jobs = [run.next_job(), run.next_job()]
     assert call_vcl("cancel", sweep, "--where", where, "--store", store.url).returncode == 0
@@ -197,7 +204,14 @@ def test_cancel_stops_what_no_other_cell_needs(start, store, sweep, where, stopp
         run.ended(jobs[0], PAUSED)
     assert statuses(run) == ["cancelled"] * cancelled
     assert statuses(start()) == []
-    assert statuses(start(submitted=1.0)) == ["cancelled"] * cancelled
+    assert statuses(start(submitted="job")) == ["cancelled"] * cancelled
+
+
+def test_a_retried_job_does_not_repeat_its_redo(store, tmp_path, without_ray):
+    sweep = write_sweep(tmp_path / "s.yaml", {"method.name": "prototype", "eval.episodes": 2})
+    for submitted in (None, "first", "first", "second"):
+        [eval_id] = vcl.run(sweep, store=store.url, redo="evaluate", submitted=submitted)["eval_id"]
+    assert len(attempts_at(store, eval_id)) == 3
 
 
 @pytest.mark.slow

@@ -131,7 +131,7 @@ def test_a_node_cut_off_from_the_store_is_named_unless_the_driver_is_too(
 def test_a_cancellation_that_could_not_be_read_is_read_later(new_store, monkeypatch):
     store = new_store()
     write_cancellation(store, cancellation := Cancellation(steps=["a-r1"]))
-    cancellations = Cancellations(store, since=0)
+    cancellations = Cancellations(store, earlier=[])
     with monkeypatch.context() as patch:
         patch.setattr(store.files, "read", Mock(side_effect=StorageError))
         with pytest.raises(StorageError):

@@ -44,12 +44,13 @@ def test_a_folder_names_its_sweeps(vcl):
         vcl("table", "p2a")
 
 
-def test_a_stored_sweep_or_a_file_comes_before_a_folder(store, tmp_path, monkeypatch):
+def test_a_file_comes_before_a_folder_and_no_sweep_is_stored_as_one(store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    store_plan(store, plan_sweep(store, {"variant": VARIANTS}, [0]), "p2a")
+    with pytest.raises(InputError, match="--name p2a is a shipped sweep's name"):
+        store_plan(store, plan_sweep(store, {"variant": VARIANTS}, [0]), "p2a")
     (tmp_path / "costep").write_text("base: {method.name: prototype, backbone.name: tiny}")
-    plans = Planner(store, Registry()).plan_all(["p2a", "costep"])
-    assert [(plan.name, len(plan.cells)) for plan in plans] == [("p2a", 2), ("costep", 1)]
+    plans = Planner(store, Registry()).plan_all(["costep"])
+    assert [(plan.name, len(plan.cells)) for plan in plans] == [("costep", 1)]
 
 
 def test_each_figure_gets_its_gap(vcl, paper):

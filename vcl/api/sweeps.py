@@ -66,7 +66,7 @@ def run(
     debug: bool = False,
     show: bool = False,
     published: bool = False,
-    submitted: float | None = None,
+    submitted: str | None = None,
 ) -> pl.DataFrame:
     """Run the missing steps, and return what `results` would. `show` prints the tables.
 

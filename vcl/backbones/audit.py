@@ -36,26 +36,30 @@ def could_be_misread(name: str, weights: str | None) -> bool:
     return "/" in name and not name.startswith(_PUBLISHERS)
 
 
+def verdict_path(weights_id: str) -> str:
+    return f"backbones/audits/{checksum_of(weights_id.encode())[:16]}.json"
+
+
 def audit_backbone(step: Step, catalog: Catalog) -> str | None:
     """Why one of those releases' results on the step's weights cannot count. None if they can."""
     name, store = step.settings["backbone.name"], catalog.store
     if store is None or not could_be_misread(name, step.settings["backbone.weights"]):
         return None
-    path = f"backbones/audits/{checksum_of(step.weights.encode())[:16]}.json"
+    path = verdict_path(step.weights)
     try:
         fault = store.read(path, lambda content: json.loads(content)["fault"])
     except DamagedFile:
         try:
             fault = _fault(step, catalog)
         except (_CannotTell, InputError) as error:
-            return f"An earlier release may have misread {name}. {error}"
+            return f"an earlier release may have misread {name}: {str(error).removesuffix('.')}"
         # A store that can only be read is audited each time.
         with contextlib.suppress(OSError):
             store.files.write(path, json.dumps({"fault": fault}).encode())
             # A hub model keeps its id, and the store's copy of it lacks the adapter too.
             if fault == ADAPTER_LEFT_OUT and not os.path.isabs(name):
                 store.files.delete(listing_path(step.weights))
-    return fault and f"An earlier release misread {name}: {fault}."
+    return fault and f"an earlier release misread {name}: {fault}"
 
 
 def _fault(step: Step, catalog: Catalog) -> str | None:

@@ -39,23 +39,16 @@ class BackboneInfo:
         """A folder counts by its content, so moving it keeps the results."""
         return self.architecture if self.folder else self.name
 
-    def check_size(self, size: int) -> None:
-        """Stretched position embeddings make another model, which can be near chance."""
-        self.check_possible(size)
-        # Only loading a file tells which size it was trained at.
-        if self.patch and not self.file and self.other_sizes == "untested":
-            self.check_trained_at(self.size, size)
-
     def check_trained_at(self, trained: int, size: int) -> None:
+        """For a file, whose size planning cannot know, and so cannot make the default."""
         if size != trained:
             raise InputError(
                 f"data.size is {size}, but {self.file or self.name} was trained at {trained} "
-                f"pixels, and another size can ruin its features. Use {trained}, or a model that "
-                "was trained at several sizes, such as dinov2-small.",
+                f"pixels, and another size can ruin its features. Set it to {trained}.",
                 key="data.size",
             )
 
-    def check_possible(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
         if self.other_sizes == "impossible" and size != self.size:
             raise InputError(
                 f"data.size is {size}, but {self.name} takes only {self.size} pixels.",

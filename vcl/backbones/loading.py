@@ -28,7 +28,7 @@ def load_backbone(
     catalog = catalog or Catalog()
     info = backbone if isinstance(backbone, BackboneInfo) else catalog.describe(backbone)
     # A model that an earlier release trained at an untested size must still load.
-    info.check_possible(size)
+    info.check_size(size)
     identity = f"{info.architecture} {info.weights_id} {size}"
     if identity not in _loaded:
         _loaded[identity] = _load(info, size, identity, catalog)

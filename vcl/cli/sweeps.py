@@ -60,7 +60,7 @@ def run(
     debug: Annotated[
         bool, typer.Option("--debug", help="Run in this process, without Ray. Keeps nothing.")
     ] = False,
-    submitted: Annotated[float | None, typer.Option(hidden=True)] = None,
+    submitted: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the steps that are missing, then print the table."""
     vcl.run(

@@ -44,7 +44,7 @@ class Dispatcher:
         self._store, self._faults = Store(run.results_store, OUTAGE_SECONDS), NodeFaults()
         self._quick_store = self._store.retrying_for(FIRST_CONTACT_SECONDS)
         self._sharing = WorkSharing(self._quick_store, active, self._describe_progress)
-        self._cancellations = Cancellations(self._quick_store, active.since)
+        self._cancellations = Cancellations(self._quick_store, active.outset.cancellations)
         self._running: dict[str, Job] = {}
         """By step id, like `_progress`."""
         self._progress: dict[str, float] = {}

@@ -70,10 +70,9 @@ class Planner(Resolver):
         return list(dict.fromkeys(notes))
 
     def _paper(self, reference: str) -> list[str]:
-        """The shipped sweeps in a folder. A file or a stored sweep of that name comes first."""
+        """The shipped sweeps in a folder. A file of that name comes first."""
         names = shipped_in(reference)
-        taken = names and (find_sweep(reference) or stored_plan(self.store, reference))
-        return [] if taken else names
+        return [] if names and find_sweep(reference) else names
 
     def _stored(self, name: str, overrides: Sequence[str]) -> Plan:
         plan = stored_plan(self.store, name)

@@ -11,7 +11,7 @@ from vcl.planning.outdated import PRECISION_KEYS, common_precisions, done_marker
 from vcl.planning.plan import Plan, Run
 from vcl.search.plan import yet_to_be_planned
 from vcl.store.ledger import Ledger, StepState
-from vcl.store.records import Step, StepKind
+from vcl.store.records import Outset, Step, StepKind
 from vcl.store.store import Store
 from vcl.worker.job import StepResult
 
@@ -35,9 +35,12 @@ class QueuedStep:
 
 
 def missing_steps(
-    plans: Sequence[Plan], ledger: Ledger, redo: StepKind | None = None, since: float | None = None
+    plans: Sequence[Plan],
+    ledger: Ledger,
+    redo: StepKind | None = None,
+    outset: Outset | None = None,
 ) -> list[QueuedStep]:
-    """Parents come before their children. What has finished `since` a time is not redone."""
+    """Parents come before their children. What has finished since the `outset` is not redone."""
     places: dict[str, tuple[Plan, Run]] = {}
     for plan in plans:
         for run in plan.runs:
@@ -53,7 +56,7 @@ def missing_steps(
         marker = states[step.id].marker
         # An untrained method learns within its evaluation.
         asked = step.kind == redo or (redo == "train" and not step.parent)
-        redone = asked and not (since and marker and marker.finished > since)
+        redone = asked and not (outset and marker and not outset.had(marker))
         if states[step.id].status != "done" or redone or step.parent in wanted:
             wanted.add(step.id)
     pruned: dict[str, tuple[str, ...]] = {}

@@ -24,8 +24,9 @@ from vcl.search.plan import plan_extremes, search_so_far
 from vcl.search.scheduler import SearchScheduler
 from vcl.store.claims import ActiveRun
 from vcl.store.ledger import Ledger
-from vcl.store.records import Step, StepKind, step_revision
+from vcl.store.records import Outset, Step, StepKind, step_revision
 from vcl.store.store import Store
+from vcl.store.submissions import present_outset, submitted_outset
 from vcl.tune.connection import check_temp_folder, connect
 from vcl.tune.visibility import share_models
 from vcl.worker.job import RunContext, StepResult
@@ -42,8 +43,8 @@ class RunOptions:
     redo: StepKind | None = None
     smoke: bool = False
     debug: bool = False
-    submitted: float | None = None
-    """For a job of a Slurm array, the time of `vcl submit`."""
+    submitted: str | None = None
+    """What all jobs of one `vcl submit` share."""
 
     @property
     def leaves_results(self) -> bool:
@@ -67,9 +68,11 @@ class Outcome:
 def run_sweeps(
     planner: Planner, arguments: Sequence[str], where: Sequence[str], options: RunOptions
 ) -> Iterator[Outcome]:
-    active = ActiveRun(submitted=options.submitted)
-    store, plans = planner.store, planner.plan_all(arguments, where)
-    active = active.model_copy(update={"sweeps": [plan.name for plan in plans]})
+    # Before planning, which may take long enough for a `vcl cancel` to arrive.
+    store, outset = planner.store, outset_of(planner.store, options)
+    plans = planner.plan_all(arguments, where)
+    names = [plan.name for plan in plans]
+    active = ActiveRun(sweeps=names, submitted=options.submitted, outset=outset)
     check_options(options, plans, where)
     check_runnable(plans, store)
     for note in planner.notes(plans):
@@ -80,7 +83,7 @@ def run_sweeps(
         searches = [SearchScheduler(plan, planner, target) for plan in plans if plan.search]
         searches = [search for search in searches if search.has_work]
         grids = [plan for plan in plans if not plan.search]
-        todo = missing_steps(grids, Ledger(target), options.redo, options.submitted)
+        todo = missing_steps(grids, Ledger(target), options.redo, outset)
         _check_methods(todo, planner.registry)
         planner.backbones.check_present(item.step for item in todo)
         if todo or searches:
@@ -121,6 +124,12 @@ def run_sweeps(
         if results and not problems:
             problems = _outdated(plans, results, target)
         yield Outcome(plans, target, problems)
+
+
+def outset_of(store: Store, options: RunOptions) -> Outset:
+    if options.submitted and options.leaves_results:
+        return submitted_outset(store, options.submitted, bool(options.redo))
+    return present_outset(store, bool(options.redo))
 
 
 def _announce(todo: Sequence[QueuedStep]) -> None:

@@ -95,7 +95,7 @@ class WorkSharing:
         It does if another job of its array holds a claim, and is heard from anew, since one that
         was just killed still looks alive. If none holds any, it claims the role of waiting.
         """
-        role = f"array-{self._run.since * 1e6:.0f}"
+        role = f"array-{self._run.submitted}".replace(".", "-")
         if self._run.submitted is None or role in self._claims.held:
             return False
         owners = {claim.step_id: run for claim, run in live_claims(self._store)}

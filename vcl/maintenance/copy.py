@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from vcl.backbones.audit import verdict_path
 from vcl.backbones.catalog import RECORD, RECORDS
 from vcl.backbones.copies import copy_in, listing_path
 from vcl.backbones.hub import SENTENCE_ENCODER
@@ -53,6 +54,8 @@ def _copy_backbones(files: FileCopier, weights_ids: set[str], with_models: bool)
             notify(f"{info.name} means other weights in {target.url}, so cannot run there.")
         if not info.aligned:
             models.add(SENTENCE_ENCODER)
+    for path in filter(source.files.exists, map(verdict_path, weights_ids)):
+        files.copy(path)
     for path in (listing_path(it) for it in models if with_models and copy_in(source, it)):
         target.files.create(path, files.with_uploads(source.read(path, bytes)))
 

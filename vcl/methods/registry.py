@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from vcl.backbones.catalog import is_built_in_name
-from vcl.backbones.own.spec import BackboneSpec, OwnBackbone
+from vcl.backbones.own.spec import LOOSE_MODULE, BackboneSpec, OwnBackbone
 from vcl.config.text import decode_text
 from vcl.errors import InputError, check_choice, did_you_mean
 from vcl.methods.source import installed_sources, is_built_in, loose_sources
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from vcl.methods.interface import Method
 
 S = TypeVar("S", MethodSpec, BackboneSpec)
-
-_LOOSE = "vcl_code_"
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,9 @@ def method_spec(name: str) -> MethodSpec:
 
 def _sources(model: str, file: CodeFile | None) -> dict[Path, str]:
     # A `--code` file may give an installed model a new spec.
-    sources = installed_sources(model.partition(":")[0]) if not model.startswith(_LOOSE) else {}
+    sources = (
+        installed_sources(model.partition(":")[0]) if not model.startswith(LOOSE_MODULE) else {}
+    )
     if file:
         sources = loose_sources(Path(file.path), file.source) | sources
     if not sources:
@@ -158,7 +158,7 @@ def _from_entry_points(kind: str, spec_class: type[S]) -> list[S]:
 
 @cache
 def _from_code(file: CodeFile) -> list[MethodSpec | BackboneSpec]:
-    module = ModuleType(f"{_LOOSE}{text_hash(file.source)}")
+    module = ModuleType(f"{LOOSE_MODULE}{text_hash(file.source)}")
     module.__file__ = file.path
     sys.modules[module.__name__] = module
     # Workers do not have the file, yet tracebacks should show its lines.

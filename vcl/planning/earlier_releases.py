@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Hashable
 from pathlib import PurePosixPath
 
+from vcl.backbones.audit import audit_backbone
+from vcl.backbones.catalog import Catalog
 from vcl.config.code import code_digest
 from vcl.data.catalog import count_unchecked_reads
 from vcl.data.deep_frames import has_deep_frames
@@ -52,7 +54,8 @@ class EarlierResults:
     def fault(self, step: Step, marker: Marker) -> str | None:
         """A mistake of its release that the result may rest on."""
         checks: dict[Hashable, Callable[[Marker], str | None]] = {
-            ("depth", step.dataset): lambda _: self._blank_frames(step.dataset)
+            ("weights", step.weights): lambda _: self.misread_backbone(step),
+            ("depth", step.dataset): lambda _: self._blank_frames(step.dataset),
         }
         # Only the first release wrote no checksums.
         if not marker.checksums:
@@ -63,6 +66,9 @@ class EarlierResults:
             if key not in self._faults:
                 self._faults[key] = check(marker)
         return next(filter(None, map(self._faults.get, checks)), None)
+
+    def misread_backbone(self, step: Step) -> str | None:
+        return audit_backbone(step, Catalog(self._store))
 
     def has_code(self, made: Marker | Provenance, method: MethodVersion) -> bool:
         """Whether this version of the method made it, in any release."""

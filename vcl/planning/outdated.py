@@ -75,7 +75,8 @@ class Judge:
                 with contextlib.suppress(DamagedFile):
                     then = Attempt(self._store, step_id, state.failure.attempt).read_provenance()
                     is_kept = then.source_hash in self._kept_from
-                    if not (is_kept or self._has_current_code(then.step, then)):
+                    misread = then.code is None and self._earlier.misread_backbone(then.step)
+                    if misread or not (is_kept or self._has_current_code(then.step, then)):
                         yield step_id
 
     def _has_current_code(self, step: Step, made: Marker | Provenance) -> bool:

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 
 from vcl.errors import InputError
 from vcl.planning.plan import Plan, Search
-from vcl.planning.shipped import shipped_files
+from vcl.planning.shipped import shipped_files, shipped_in
 from vcl.store.store import Store, check_name, is_valid_name
 from vcl.store.uploads import uploaded
 
 
 def check_stored_name(name: str) -> None:
     check_name(name, "a sweep")
-    if name in shipped_files():
+    if name in shipped_files() or shipped_in(name):
         raise InputError(f"--name {name} is a shipped sweep's name. Choose another.")
 
 

@@ -22,7 +22,7 @@ class Rung(Record):
     trial: int
     epoch: int
     score: float
-    code: str = CodeVersion().digest
+    code: str = ""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import contextlib
 import time
 import uuid
+from collections.abc import Iterable
 
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_flags
@@ -23,19 +24,23 @@ class Cancellation(Record):
 def write_cancellation(store: Store, cancellation: Cancellation) -> None:
     name = f"{time.time_ns()}-{uuid.uuid4().hex[:6]}.json"
     store.files.write(f"cancellations/{name}", cancellation.to_bytes())
-    for name in store.files.names("cancellations", pattern=_NAME):
+    for name in cancellation_names(store):
         if _time_of(name) < time.time() - _KEPT_SECONDS:
             with contextlib.suppress(OSError):
                 store.files.delete(f"cancellations/{name}")
 
 
+def cancellation_names(store: Store) -> list[str]:
+    return store.files.names("cancellations", pattern=_NAME)
+
+
 class Cancellations:
-    def __init__(self, store: Store, since: float) -> None:
-        self._store, self._since, self._seen = store, since, set[str]()
+    def __init__(self, store: Store, earlier: Iterable[str]) -> None:
+        """`earlier` names those that were there before the run, and so do not bind it."""
+        self._store, self._seen = store, set(earlier)
 
     def read_new(self) -> list[Cancellation]:
-        names = self._store.files.names("cancellations", pattern=_NAME)
-        new = [name for name in names if name not in self._seen and _time_of(name) > self._since]
+        new = [name for name in cancellation_names(self._store) if name not in self._seen]
         found = read_flags(self._store, "cancellations", new, Cancellation)
         self._seen.update(new)
         return found

@@ -17,7 +17,7 @@ from pydantic import Field
 from vcl.credentials import redact
 from vcl.errors import AccessDenied
 from vcl.store.ledger import HEARTBEAT_EXPIRY, read_flags
-from vcl.store.records import Record
+from vcl.store.records import Outset, Record
 from vcl.store.store import Store
 
 Outcome = Literal["released", "failed", "stopped"]
@@ -50,8 +50,10 @@ class ActiveRun(Record):
     started: float = Field(default_factory=time.time)
     heard: float = Field(default_factory=time.time)
     sweeps: list[str] = []
-    submitted: float | None = None
-    """The same for all jobs of one Slurm array."""
+    submitted: str | float | None = None
+    """The same for all jobs of one `vcl submit`. Earlier releases wrote its time."""
+    outset: Outset = Field(default=Outset(), exclude=True)
+    """It is bound by later cancellations, and shares later failures."""
     done: int = 0
     total: int = 0
     seconds_left: float | None = None
@@ -65,11 +67,6 @@ class ActiveRun(Record):
     @property
     def description(self) -> str:
         return f"{self.owner}, {f'job {self.job}' if self.job else f'process {self.pid}'}"
-
-    @property
-    def since(self) -> float:
-        """Failures, cancellations and redone results count for this run if they are later."""
-        return self.submitted or self.started
 
     @property
     def path(self) -> str:
@@ -86,7 +83,10 @@ class Claim(Record):
     outcome: Outcome | None = None
     """A claim stays after a failure, so that the runs which were waiting need not repeat it."""
     cause: str = ""
-    ended: float = 0.0
+
+    @property
+    def key(self) -> str:
+        return f"{self.step_id}.{self.turn}.{self.run}"
 
     @property
     def path(self) -> str:
@@ -98,9 +98,16 @@ def read_runs(store: Store) -> list[ActiveRun]:
     return read_flags(store, "claims", store.files.names("claims", "run-", _RUN_NAME), ActiveRun)
 
 
+def ended_claims(store: Store) -> list[str]:
+    return [claim.key for claim in _read_claims(store) if claim.outcome]
+
+
+def _read_claims(store: Store) -> list[Claim]:
+    return read_flags(store, "claims", store.files.names("claims", pattern=_CLAIM_NAME), Claim)
+
+
 def live_claims(store: Store) -> list[tuple[Claim, ActiveRun]]:
-    names = store.files.names("claims", pattern=_CLAIM_NAME)
-    claims, runs = read_flags(store, "claims", names, Claim), read_runs(store)
+    claims, runs = _read_claims(store), read_runs(store)
     alive = {run.id: run for run in runs if run.is_alive}
     return [(it, alive[it.run]) for it in claims if it.run in alive and not it.outcome]
 
@@ -139,7 +146,7 @@ class Claims:
         if (claim := self.held.get(step_id)) is None:
             return
         if outcome != "released" or not self._deleted(claim):
-            ending = {"outcome": outcome, "cause": redact(cause), "ended": time.time()}
+            ending = {"outcome": outcome, "cause": redact(cause)}
             self._store.files.write(claim.path, claim.model_copy(update=ending).to_bytes())
         del self.held[step_id]
 
@@ -150,7 +157,7 @@ class Claims:
 
     def _stands(self, claim: Claim) -> bool:
         if claim.outcome:
-            return claim.outcome != "released" and claim.ended > self._run.since
+            return claim.outcome != "released" and claim.key not in self._run.outset.ended_claims
         return claim.run != self._run.id and self.owner(claim) is not None
 
     def _deleted(self, claim: Claim) -> bool:

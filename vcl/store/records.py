@@ -205,6 +205,18 @@ class Marker(Record):
         return [*self.stands_in_for, self.attempt]
 
 
+class Outset(Record):
+    """What a store held when a run was asked for. It tells what came later, without a clock."""
+
+    cancellations: frozenset[str] = frozenset()
+    ended_claims: frozenset[str] = frozenset()
+    markers: frozenset[str] = frozenset()
+    """Listed only for a redo, which is of these and of no later ones."""
+
+    def had(self, marker: Marker) -> bool:
+        return f"{marker.step_id}.{marker.generation}.json" in self.markers
+
+
 class Failure(Record):
     """An attempt ended early: by an error, or because a search stopped it."""
 

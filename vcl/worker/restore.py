@@ -28,6 +28,8 @@ def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
 def restore_method(store: Store, step: Step, marker: Marker, registry: Registry) -> Method[Any]:
     """A training's method, or an untrained evaluation's: on the CPU, after the last task."""
     _check_same_code(store, step, marker, registry)
+    if marker.code is None and (fault := EarlierResults(store).misread_backbone(step)):
+        raise InputError(f"{step.id} is outdated: {fault}. Run its sweep again.")
     opening = open_context(
         step,
         registry,

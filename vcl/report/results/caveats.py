@@ -33,7 +33,7 @@ def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
 def _outdated(sweep: SweepResults, shown: Sequence[RunResult]) -> list[str]:
     def cause(step_id: str) -> str:
         if (reason := sweep.states[step_id].reason) != EDITED:
-            return f"A result is outdated if {reason}. `vcl run` replaces them."
+            return f"Why: {reason}. `vcl run` replaces them."
         return (
             f"The source of {sweep.plan.steps[step_id].method} has changed. `vcl run` replaces "
             "them, or `vcl keep` keeps them."
