@@ -109,7 +109,9 @@ class VideoBootstrap:
 
     def resample(self, residuals: np.ndarray, among: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """The replicates of their sum: the last axis, of videos, becomes one of replicates."""
-        return (residuals[..., among].astype(np.float32) @ self._signs[among]).astype(float)
+        # Unlike `@`, this starts no threads, which cost several times the product on a busy node.
+        chosen = residuals[..., among].astype(np.float32)
+        return np.einsum("...v,vr->...r", chosen, self._signs[among]).astype(float)
 
     def measurement(self, value: float, replicates: np.ndarray) -> Measurement:
         return Measurement(float(value), np.broadcast_to(replicates, (2, REPLICATES)), self.freedom)
@@ -163,8 +165,10 @@ def marker_fields(resampled: Resampled) -> dict[str, Any]:
     return {"replicates": packed, "replicates_from": resampled.digest, "freedom": freedom}
 
 
-def recorded_measurement(marker: Marker, metric: str) -> Measurement:
-    if metric not in marker.replicates:
-        return Measurement(marker.metrics[metric])
-    rows = np.frombuffer(base64.b64decode(marker.replicates[metric]), "<f2").reshape(-1, REPLICATES)
-    return Measurement(marker.metrics[metric], rows[[0, -1]].astype(float), marker.freedom or 0)
+def recorded_measurements(marker: Marker, digest: str | None) -> dict[str, Measurement]:
+    """Its replicates count only if they rest on the source groups that have this digest."""
+    measured = {name: Measurement(value) for name, value in marker.metrics.items()}
+    for name, packed in marker.replicates.items() if marker.replicates_from == digest else ():
+        rows = np.frombuffer(base64.b64decode(packed), "<f2").astype(float).reshape(-1, REPLICATES)
+        measured[name] = Measurement(marker.metrics[name], rows[[0, -1]], marker.freedom or 0)
+    return measured

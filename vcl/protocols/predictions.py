@@ -44,11 +44,12 @@ class Predictions:
 def rank_classes(scores: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
     """`scores` is (predictions, classes). Of equal scores the first wins, as in evaluation."""
     rows = np.arange(len(scores))
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
+    top = scores.max(axis=1)
+    total = np.exp(scores - top[:, None]).sum(axis=1, dtype=np.float64)
     own, earlier = scores[rows, truth, None], np.arange(scores.shape[1]) < truth[:, None]
     return {
-        "score": 1 / odds.sum(axis=1),
-        "class_score": odds[rows, truth] / odds.sum(axis=1),
+        "score": 1 / total,
+        "class_score": np.exp(own[:, 0] - top, dtype=np.float64) / total,
         "rank": 1 + ((scores > own) | (earlier & (scores == own))).sum(axis=1),
     }
 

@@ -1,15 +1,17 @@
 """The files of finished evaluations, joined to the data sets that they were scored on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import polars as pl
 
 from vcl.data.catalog import open_dataset
 from vcl.data.pools import look_up
 from vcl.errors import InputError
-from vcl.protocols.bootstrap import Measurement, SourceGroups
+from vcl.protocols.bootstrap import Measurement, SourceGroups, recorded_measurements
+from vcl.protocols.metric import Metric
 from vcl.protocols.predictions import Predictions
 from vcl.protocols.registry import protocol_named
 from vcl.protocols.spec import EvaluationTables
@@ -18,12 +20,12 @@ from vcl.store.records import Marker
 
 
 class Evaluations:
-    """Each is named by its id in the plan. Each data set is opened, and each resampled, once."""
+    """By their ids in the plan. A data set is opened once, and an evaluation resampled once."""
 
     def __init__(self, sweep: SweepResults) -> None:
         self.sweep = sweep
         self._groups: dict[str, SourceGroups | InputError] = {}
-        self._resampled: dict[str, dict[str, Measurement]] = {}
+        self._resample = cache(self._resample_tables)
 
     def marker(self, step_id: str) -> Marker:
         marker = self.sweep.states[step_id].marker
@@ -48,21 +50,48 @@ class Evaluations:
         step = self.sweep.plan.steps[step_id]
         return EvaluationTables(step, groups, attempt.read_table, has_scores)
 
-    def resample(self, step_id: str) -> dict[str, Measurement]:
-        """From its tables, which must add up to what its marker says."""
-        if step_id not in self._resampled:
-            tables, marker = self.tables(step_id), self.marker(step_id)
-            protocol = protocol_named(tables.step.settings["protocol"])
-            measured = protocol.resample(tables)
-            for name in measured.keys() & marker.metrics.keys():
-                found, recorded = measured[name].value, marker.metrics[name]
-                if not math.isclose(found, recorded, abs_tol=1e-3):
-                    path = self.sweep.attempt(marker).path(f"{protocol.outcome_table}.parquet")
-                    problem = f"gives {name} {found:g}, but its marker has {recorded:g}"
-                    raise self.sweep.store.damaged(path, problem)
-                measured[name] = replace(measured[name], value=recorded)
-            self._resampled[step_id] = measured
-        return self._resampled[step_id]
+    def is_stale(self, step_id: str) -> bool:
+        """Whether its replicates are needed, and must be drawn again from its tables."""
+        if self.sweep.plan.table.over == "seeds":
+            return False
+        groups, marker = self.groups(step_id), self.marker(step_id)
+        return isinstance(groups, SourceGroups) and groups.digest != marker.replicates_from
+
+    def measure(self, step_id: str) -> dict[str, Measurement]:
+        groups = self.groups(step_id)
+        digest = groups.digest if isinstance(groups, SourceGroups) else None
+        recorded = recorded_measurements(self.marker(step_id), digest)
+        return recorded | self._resample(step_id) if self.is_stale(step_id) else recorded
+
+    def measure_predictions(
+        self, step_id: str, metrics: Sequence[Metric]
+    ) -> dict[str, Measurement]:
+        """Without the metrics that need scores, if it kept none."""
+        names = {metric.name for metric in metrics}
+        if names <= self.marker(step_id).metrics.keys() and not self.is_stale(step_id):
+            return {name: found for name, found in self.measure(step_id).items() if name in names}
+        if (predictions := self.predictions(step_id)) is None:
+            return {}
+        measured = {metric.name: predictions.measure(metric) for metric in metrics}
+        finite = {name: found for name, found in measured.items() if math.isfinite(found.value)}
+        if (broken := sorted(names - finite.keys())) and not predictions.frame["score"].has_nulls():
+            name, value = broken[0], measured[broken[0]].value
+            raise InputError(f"The metric {name} is {value} for a run. Keep its values finite.")
+        return finite
+
+    def _resample_tables(self, step_id: str) -> dict[str, Measurement]:
+        """They must add up to what the marker says."""
+        tables, marker = self.tables(step_id), self.marker(step_id)
+        protocol = protocol_named(tables.step.settings["protocol"])
+        measured = protocol.resample(tables)
+        for name in measured.keys() & marker.metrics.keys():
+            found, recorded = measured[name].value, marker.metrics[name]
+            if not math.isclose(found, recorded, abs_tol=1e-3):
+                path = self.sweep.attempt(marker).path(f"{protocol.outcome_table}.parquet")
+                problem = f"gives {name} {found:g}, but its marker has {recorded:g}"
+                raise self.sweep.store.damaged(path, problem)
+            measured[name] = replace(measured[name], value=recorded)
+        return measured
 
     def final_ids(self, result: RunResult) -> list[str]:
         """The evaluations of the finished model: one for each of its data sets."""

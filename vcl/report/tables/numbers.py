@@ -10,8 +10,8 @@ from vcl.report.results.summary import Summary
 
 _WHY_NO_INTERVAL: dict[NoInterval, str] = {
     "one seed": "an interval over seeds takes two.",
-    "too few source groups": "it takes about four sources to show how other videos would differ.",
-    "unknown source groups": "the data set does not open. `vcl store check` says why.",
+    "too few source groups": "that takes about four, and more videos than an episode draws.",
+    "unknown source groups": "the data set does not open. `vcl data show` says why.",
     "one number for each run": "resampling takes a value for each prediction. See --over seeds.",
     "nothing varies": "the metric is the same for every source of a class.",
     "chosen on these videos": "the search chose its trials and its winner by these scores.",
