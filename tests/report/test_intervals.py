@@ -123,7 +123,8 @@ class Clips:
             EvaluationTables(step, groups, tables.get)
         )
         fields = marker_fields(Resampled(measured, groups.digest))
-        finish(self.store, plan, run, {"accuracy": 100 * right.mean()}, tables, **fields)
+        metrics = {name: measurement.value for name, measurement in measured.items()}
+        finish(self.store, plan, run, metrics, tables, **fields)
 
 
 def test_intervals_follow_the_present_source_groups(vcl, rows, store, tmp_path):

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.report.sweeps import (
@@ -79,6 +80,16 @@ def test_tasks_and_matrix_follow_the_videos(store):
     sweep = SweepResults(plan, store)
     assert draw(sweep, "tasks").axes[0].lines[0].get_xydata().tolist() == [[1, 75], [2, 62.5]]
     assert draw(sweep, "matrix").axes[0].images[0].get_array().tolist() == [[75, None], [25, 100]]
+
+
+def test_a_classs_gain_is_at_the_seeds_that_both_have(store):
+    plan = plan_sweep(store, {"variant": INCREMENTAL}, [0, 1], {"tasks.count": 2})
+    metrics, tables = videos([[[1]], [[1], [1]]])
+    for run in plan.runs[:3]:
+        wrong = {"videos": tables["videos"].with_columns(predicted=pl.lit("other"))}
+        finish(store, plan, run, metrics, wrong if run.seed else tables)
+    (panel,) = draw(SweepResults(plan, store), "classes").axes
+    assert [bar.get_width() for bar in panel.patches] == [0, 0]
 
 
 def test_the_cross_dataset_matrix_has_a_row_for_each_stage(store):
