@@ -132,6 +132,8 @@ def test_a_document_needs_only_the_credentials_of_its_own_urls(monkeypatch):
     [
         ('URL = "https://me:hunter2@host/w.pt"', True),
         ('# ftp://me:123/hunter2@host or https://me:a"b@host', True),
+        ("get('https://me:$hunter2@host/w.pt')", True),
+        ("get('https://me:'+password+'@host/w.pt', 'ftp://me:$PASSWORD@host')", False),
         ("get('https://hunter2@host/w.pt')", True),
         ("get('https://host/w.pt?id=1&jwt=hunter2')", True),
         ("get('https://host/w.pt#token=hunter2')", True),

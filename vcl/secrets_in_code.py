@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from vcl.errors import InputError
 from vcl.urls import IN_PROSE, Url
 
-_FILLED_IN_LATER = re.compile(r"$|[{<$]|%[s(]")
+_FILLED_IN_LATER = re.compile(r"""$|[{"']|<\w+>?$|\$(?:[{(]|[A-Z_]+$)|%[s(]""")
 # Those of links to papers, videos and shared files. Any other may be a secret.
 _PLAIN_PARAMETERS = {"id", "v", "t", "page", "tab", "usp", "dl", "download", "export", "raw"}
 

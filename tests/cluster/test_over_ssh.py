@@ -39,12 +39,10 @@ rules: [{when: {method.name: mine}, set: {backbone.weights: "GUARDED"}}]
 """
 READ_STORE = """
 import json, sys, vcl
-from vcl.report.results.explain import explain_step
-from vcl.store.store import Store
 url, *names = sys.argv[1:]
 rows = {name: vcl.results(name, store=url).to_dicts() for name in names}
 for row in (row for each in rows.values() for row in each):
-    row["facts"] = row["status"] == "done" and explain_step(Store(url), row["eval_id"])
+    row["facts"] = row["status"] == "done" and vcl.explain(row["eval_id"], store=url)
 print(json.dumps(rows))
 """
 

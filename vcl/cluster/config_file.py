@@ -38,10 +38,10 @@ class ClusterConfig:
     def find(self, name: str, value: str = "") -> dict[str, str]:
         """The single values, as text, that match both regular expressions."""
         return {
-            field: str(it)
-            for field, it in self.fields.items()
-            if not isinstance(it, dict | list)
-            if re.search(name, field) and re.search(value, str(it))
+            field: str(content)
+            for field, content in self.fields.items()
+            if not isinstance(content, dict | list)
+            if re.search(name, field) and re.search(value, str(content))
         }
 
     def origin(self, place: str | int) -> Origin:

@@ -30,7 +30,9 @@ def launcher_costs(config: ClusterConfig) -> Iterator[Problem]:
     if types and "head_node_type" not in config.fields:
         yield "head_node_type", "head_node_type is missing."
     workers = (
-        [it for it in types if it != head] if isinstance(types, dict) and head in types else []
+        [name for name in types if name != head]
+        if isinstance(types, dict) and head in types
+        else []
     )
     yield from _spot_head(config, f"{_TYPES}.{head}.node_config.")
     for name in workers:

@@ -14,7 +14,7 @@ from vcl.tune.capacity import Capacity
 def steps_to_run(plans: Sequence[Plan], planner: Planner, everything: bool) -> list[Step]:
     """The missing ones, unless `everything`. A search's extremes stand for its trials."""
     grids = [plan for plan in plans if not plan.search]
-    whole = [plan_extremes(it, planner.resolve) for it in plans if it.search]
+    whole = [plan_extremes(plan, planner.resolve) for plan in plans if plan.search]
     if everything:
         return [step for plan in (*grids, *whole) for step in plan.steps.values()]
     missing = [item.step for item in missing_steps(grids, Ledger(planner.store))]

@@ -66,5 +66,9 @@ def public_dashboard(config: ClusterConfig) -> Iterator[Problem]:
 
 def _ray_ports(rule: dict) -> list[int]:
     """Those that a security group's rule admits. Protocol -1 stands for all traffic."""
-    low, high = (it if isinstance(it, int) else -1 for it in map(rule.get, ("FromPort", "ToPort")))
-    return [it for it in _RAY_PORTS if str(rule.get("IpProtocol")) == "-1" or low <= it <= high]
+    low, high = (
+        port if isinstance(port, int) else -1 for port in map(rule.get, ("FromPort", "ToPort"))
+    )
+    return [
+        port for port in _RAY_PORTS if str(rule.get("IpProtocol")) == "-1" or low <= port <= high
+    ]

@@ -162,7 +162,7 @@ def _share_of_disk(folder: Path) -> float:
     """A network disk's size says nothing of the user's quota, nor a tmpfs's of a job's memory."""
     if in_memory(folder):
         return _MEMORY_SHARE * memory_limit()
-    existing = next(it for it in (folder, *folder.parents) if os.path.exists(it))
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     share = _DISK_SHARE * shutil.disk_usage(existing).total
     return min(share, _SHARED_DISK_BYTES) if on_network_filesystem(str(existing)) else share
 

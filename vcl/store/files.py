@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from vcl.credentials import redact, set_aside, with_credentials
+from vcl.credentials import VARIABLE, redact, set_aside, with_credentials
 from vcl.errors import AccessDenied, InputError, StorageError, import_extra, notify
 from vcl.store.disk import PARTIAL as PARTIAL
 from vcl.store.disk import publish
@@ -136,7 +136,7 @@ class Files:
         """Each file's path and details. S3's come a page at a time, as there may be millions."""
         if "s3" not in self.fs.protocol:
             found = self._retry(lambda: self.fs.find(self._root, detail=True))
-            yield from ((it.removeprefix(self._root).lstrip("/"), found[it]) for it in found)
+            yield from ((path.removeprefix(self._root).lstrip("/"), found[path]) for path in found)
             return
         bucket, _, prefix = f"{self._root}/".partition("/")
         request = functools.partial(
@@ -277,6 +277,8 @@ def _link_new(partial: Path, target: Path) -> None:
 def _connect(url: str) -> tuple[Any, str]:
     whole = Url.split(with_credentials(url))
     scheme = whole.scheme
+    if whole.mark and not whole.query:
+        _say_query_is_unknown(url)
     if scheme in _EXTRAS:
         import_extra(*_EXTRAS[scheme], purpose=url)
     try:
@@ -288,6 +290,11 @@ def _connect(url: str) -> tuple[Any, str]:
     # FTP and SFTP connect here, and their clients' exceptions share no base.
     except Exception as error:
         raise InputError(redact(f"Cannot open {url}: {error}")) from error
+
+
+@functools.cache
+def _say_query_is_unknown(url: str) -> None:
+    notify(f"Trying {url} without its query. If it needs that, put the whole URL in ${VARIABLE}.")
 
 
 @functools.cache

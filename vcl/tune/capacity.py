@@ -55,8 +55,8 @@ class Capacity:
             shares = [int(node.cpus * gpus / node.gpus) for node in usable]
             cpus = cpus or max(1, min(_DECODING_CPUS, *shares))
         elif usable:
-            smallest = min(it.cpus for it in usable)
-            total = sum(it.cpus * it.count for it in usable)
+            smallest = min(node.cpus for node in usable)
+            total = sum(node.cpus * node.count for node in usable)
             share = total // (width * asked.workers)
             cpus = int(smallest) if timed else cpus or int(max(1, min(smallest, share)))
         allocation = Allocation(workers, cpus or 1, gpus, accelerator)
@@ -103,8 +103,10 @@ class Capacity:
 
     def __str__(self) -> str:
         shown = self._offering(None) or self.nodes
-        text = " and ".join(f"{it.count} × ({it.cpus:g} CPUs, {it.gpus:g} GPUs)" for it in shown)
-        count = sum(it.count for it in self._offering(None))
+        text = " and ".join(
+            f"{node.count} × ({node.cpus:g} CPUs, {node.gpus:g} GPUs)" for node in shown
+        )
+        count = sum(node.count for node in self._offering(None))
         capped = self.limit is not None and self.limit < count
         return f"{text}, {self.limit} nodes in all" if capped else text
 

@@ -131,7 +131,7 @@ def launcher_config_errors(config: dict[str, Any]) -> list[tuple[str, str]]:
     # Ray raises anything from an AssertionError to a ClickException.
     except Exception as error:
         message = str(error).partition("\n")[0]
-        named = [it for it in re.findall(r"`(\w+)`", message) if it in config]
+        named = [word for word in re.findall(r"`(\w+)`", message) if word in config]
         return [(named[0] if named else "provider", f"Ray refuses this config: {message}")]
     return []
 
@@ -157,15 +157,17 @@ def _schema_errors(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
     # Ray removes this field before it validates.
     schema["properties"]["min_workers"] = {"type": "integer"}
     for error in Draft7Validator(schema).iter_errors(config):
-        name = "".join(f"[{it}]" if type(it) is int else f".{it}" for it in error.path).lstrip(".")
+        name = "".join(
+            f"[{part}]" if type(part) is int else f".{part}" for part in error.path
+        ).lstrip(".")
         prefix = f"{name}." if name else ""
         if error.validator == "additionalProperties":
             known = error.schema.get("properties", {})
-            for key in (str(it) for it in error.instance if it not in known):
+            for key in (str(field) for field in error.instance if field not in known):
                 hint = did_you_mean(key, known) or " Remove it, or check its indentation."
                 yield prefix + key, f"{name or 'A config'} has no field {key}.{hint}"
         elif error.validator == "required":
-            for key in (it for it in error.validator_value if it not in error.instance):
+            for key in (field for field in error.validator_value if field not in error.instance):
                 yield name, f"{prefix}{key} is missing."
         else:
             # Not the validator's own message, which repeats the value, and that may be a secret.

@@ -69,8 +69,8 @@ def _result_of(error: Exception) -> StepResult:
         *getattr(error, "worker_failures", {}).values(),
         getattr(error, "controller_failure", None),
     ]
-    results = [it.args[0] for it in raised if isinstance(it, _Unfinished)]
-    results.sort(key=lambda it: (it.status == "interrupted", it == WORKER_LOST))
+    results = [failure.args[0] for failure in raised if isinstance(failure, _Unfinished)]
+    results.sort(key=lambda result: (result.status == "interrupted", result == WORKER_LOST))
     return results[0] if results else WORKER_LOST
 
 
@@ -92,7 +92,9 @@ class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
         path = worker_group.execute_single(0, lambda: tempfile.mkstemp(prefix="vcl-group-")[1])
         count, backend, url = len(worker_group), backend_config.backend, f"file://{path}"
         start = worker_group.execute_single_async
-        ray.get([start(it, join_process_group, backend, it, count, url) for it in range(count)])
+        ray.get(
+            [start(rank, join_process_group, backend, rank, count, url) for rank in range(count)]
+        )
 
 
 class _Config(TorchConfig):

@@ -105,4 +105,4 @@ def _exists_on(nodes: Sequence[dict], path: str) -> list[bool]:
     exists = ray.remote(num_cpus=0)(lambda: os.path.exists(path))
     # Soft, so that a node that is lost meanwhile does not fail the run.
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-    return ray.get([exists.options(scheduling_strategy=it).remote() for it in places])
+    return ray.get([exists.options(scheduling_strategy=place).remote() for place in places])

@@ -70,7 +70,7 @@ def fix_for(
             f"{build}, but its driver stops at CUDA {driver[0]}.{driver[1]}. "
             f"Install {needed}, or a torch wheel for CUDA {driver[0]}: {_WHEELS}."
         )
-    built = [int(it[3:].rstrip("af")) for it in architectures if it.startswith("sm_")]
+    built = [int(name[3:].rstrip("af")) for name in architectures if name.startswith("sm_")]
     if capability and built and 10 * capability[0] + capability[1] < min(built):
         return (
             f"{build} and compute capability {min(built) / 10} or higher, but the card has "

@@ -71,7 +71,9 @@ def _records_into(handler: logging.Handler) -> Iterator[None]:
     root, level = logging.getLogger(), logging.getLogger().level
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     # The hub's client reports every request.
-    handler.addFilter(lambda it: it.levelno > logging.INFO or not it.name.startswith("httpx"))
+    handler.addFilter(
+        lambda record: record.levelno > logging.INFO or not record.name.startswith("httpx")
+    )
     root.setLevel(min(level, logging.INFO))
     root.addHandler(handler)
     try:
