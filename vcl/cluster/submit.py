@@ -68,7 +68,7 @@ def submit(
 
     planner.backbones.check_present(steps)
     archive = pack_code(planner.registry.code)
-    options = replace(options, submitted=time.time())
+    options = replace(options, submitted=str(time.time()))
     request = Request(
         store=store.url,
         archive=archive.path,
