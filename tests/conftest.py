@@ -38,6 +38,10 @@ os.environ.update(
 )
 
 
+# Waiting for the disk protects against a power cut, which only the test of that needs.
+os.fsync = lambda descriptor: None
+
+
 def pytest_configure(config):
     if config.getoption("markexpr") != "gpu":
         # The other tests compare bits, which only a CPU repeats.

@@ -15,11 +15,12 @@ from tests.command import call_vcl, vcl_command, write_sweep
 from tests.made_up_secret import SECRET, files_with_the_secret, server_with_a_password
 from vcl import credentials
 from vcl.backbones.tiny.spec import TINY_WEIGHTS
+from vcl.config.secrets import set_aside
+from vcl.config.secrets_in_code import refuse_secrets_in
 from vcl.data.cache import NodeCache
 from vcl.environment import environment
 from vcl.errors import InputError
 from vcl.planning.overrides import parse_assignment, split_arguments
-from vcl.secrets_in_code import refuse_secrets_in
 from vcl.store.files import absolute_url
 
 
@@ -48,7 +49,7 @@ def _nothing_known(monkeypatch):
     ],
 )
 def test_what_is_taken_out_is_put_back(url, public):
-    assert credentials.set_aside(url) == public
+    assert set_aside(url) == public
     shown = public.replace("+query", "")
     assert credentials.redact(f"Cannot read '{url}': gone") == f"Cannot read '{shown}': gone"
     assert credentials.with_credentials(public) == url
@@ -68,7 +69,7 @@ def test_any_secret_is_set_aside_or_refused_unshown(form, before, after, key):
     assume("://" not in before + after)
     url = form.format(f"{before}{SECRET}{after}")
     try:
-        kept = credentials.set_aside(key + url)
+        kept = set_aside(key + url)
     except InputError as error:
         shown = str(error)
     else:
@@ -114,7 +115,7 @@ def test_the_urls_that_earlier_releases_stored_still_connect():
     urls = ["https://h/w?id=1", "https://h/w?id=2", "https://h:8/a@2", 'ftp://me:hunter2"@h/a']
     classes = ["https://h/actions#Running", "https://h/actions#Jumping", "see https://h/a?b=c"]
     record = json.dumps({"urls": urls, "classes": classes}, separators=",:")
-    read = json.loads(credentials.set_aside(record, stored=True))
+    read = json.loads(set_aside(record, stored=True))
     assert read["classes"] == classes
     assert SECRET not in str(read)
     assert [credentials.with_credentials(absolute_url(url)) for url in read["urls"]] == urls

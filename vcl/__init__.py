@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vcl.api.clusters import submit
     from vcl.api.data import add_data, move_data
     from vcl.api.figures import plot, tensorboard, write_report
     from vcl.api.models import export, load, predict
@@ -60,6 +61,7 @@ __all__ = [
     "results",
     "run",
     "status",
+    "submit",
     "table",
     "tensorboard",
     "write_report",
@@ -68,6 +70,7 @@ __all__ = [
 # Names are imported on first use, so that a command loads only what it needs, and a sweep file's
 # plug-in plans without torch.
 _HOMES = {
+    "api.clusters": "submit",
     "api.data": "add_data move_data",
     "api.figures": "plot tensorboard write_report",
     "api.models": "export load predict",

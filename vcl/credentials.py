@@ -12,13 +12,11 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import count
 
-import vcl
-from vcl.urls import AS_VALUE, IN_PROSE, Url
+from vcl.urls import IN_PROSE, JSON_STRING, Url
 
 VARIABLE = "VCL_CREDENTIALS"
 """URLs with their passwords or queries, separated by spaces."""
 
-_JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 _given: dict[str, Url] = {}
 _from_stores: dict[str, Url] = {}
@@ -38,22 +36,17 @@ def redact(text: str) -> str:
     return IN_PROSE.sub(lambda found: Url.split(found[0]).shown, text)
 
 
-def set_aside(text: str, *, stored: bool = False) -> str:
-    """`redact` for a value or a `KEY=VALUE`, keeping the secrets for this process.
-
-    A `stored` text is a record's JSON, in which an earlier release may have left some.
-    """
-    if "://" not in text:
-        return text  # As most markers are, of which a table may read thousands.
-    if stored:
-        return _JSON_STRING.sub(lambda found: _set_aside_stored(found[0]), text)
-
-    def in_value(found: re.Match[str]) -> str:
-        in_list = found.start() > 0 and not found["quote"]
-        return (found["quote"] or "") + _set_aside_given(Url.split(found["url"]), in_list)
-
-    text = AS_VALUE.sub(in_value, text)
-    return IN_PROSE.sub(lambda found: _set_aside_given(Url.split(found[0]), False), text)
+def remember(url: Url, *, stored: bool) -> str:
+    """Keeps its secrets for this process, and returns its public form."""
+    url = _marked(url, _known())
+    if not stored and _known().get(url.public) != url:
+        print(
+            f"The password or query of {url.public} is not kept. Later commands take it "
+            f"from ${VARIABLE}: set that to the whole URL.",
+            file=sys.stderr,
+        )
+    (_from_stores if stored else _given)[url.public] = url
+    return url.public
 
 
 def with_credentials(url: str) -> str:
@@ -67,7 +60,7 @@ def known_credentials() -> tuple[str, ...]:
 
 def credentials_for(document: str) -> list[str]:
     """Just those that the URLs among a JSON document's strings need."""
-    strings = dict.fromkeys(_JSON_STRING.findall(document))
+    strings = dict.fromkeys(JSON_STRING.findall(document))
     urls = (json.loads(string) for string in strings if IN_PROSE.match(string, 1))
     return [whole for url in urls if (whole := str(_completed(url))) != url]
 
@@ -101,49 +94,6 @@ def _completed(public: str) -> Url:
         return exact
     users = [other.user for other in known.values() if other.user and other.server == url.server]
     return url._replace(user=users[-1]) if users else url
-
-
-def _set_aside_given(url: Url, in_list: bool) -> str:
-    if problem := _problem_with(url, in_list):
-        # By its public name, since `vcl.errors` imports this module.
-        raise vcl.InputError(problem)
-    if str(url) == url.public:
-        return url.public
-    url = _marked(url, _known())
-    if _known().get(url.public) != url:
-        print(
-            f"The password or query of {url.public} is not kept. Later commands take it "
-            f"from ${VARIABLE}: set that to the whole URL.",
-            file=sys.stderr,
-        )
-    _given[url.public] = url
-    return url.public
-
-
-def _problem_with(url: Url, in_list: bool) -> str | None:
-    if url.is_ambiguous:
-        return (
-            f"In the URL {url.shown} a password cannot be told from the port and the path. In a "
-            "password, write / ? # and a blank as %2F %3F %23 %20. After the host, write @ as %40."
-        )
-    if url.query and url.names_object:
-        return f"{url.public} takes nothing of the form ?NAME= or #NAME=. Leave it out."
-    if url.query and in_list and re.search(r"[,\]}]", url.path + url.query):
-        return """It is unclear where a URL's query ends. Quote each value, as in 'KEY="A","B"'."""
-    return None
-
-
-def _set_aside_stored(string: str) -> str:
-    """An earlier release has connected to it, so it means what it seems to."""
-    if not IN_PROSE.match(string, 1):
-        return string
-    url = Url.split(json.loads(string))
-    # A class may be named by a URL, as in https://example.org/actions#Running.
-    if str(url) == url.public or (not url.user and re.fullmatch("#[^=]*", url.query)):
-        return string
-    url = _marked(url, _known())
-    _from_stores[url.public] = url
-    return json.dumps(url.public, ensure_ascii=False)
 
 
 def _marked(url: Url, known: Mapping[str, Url]) -> Url:

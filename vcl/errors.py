@@ -20,7 +20,7 @@ class InputError(ValueError):
     """
 
     def __init__(self, message: str, key: str | None = None) -> None:
-        super().__init__(message)
+        super().__init__(redact(message))
         self.key = key
 
 
@@ -54,6 +54,9 @@ class StepPaused(Exception):
 
 class StorageError(OSError):
     """Storage stayed out of reach. A step that meets this is retried."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
 
 
 def notify(message: str) -> None:

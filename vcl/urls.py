@@ -16,6 +16,7 @@ AS_VALUE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 """A value, or one in a list, holds anything up to its closing quote or the next URL."""
+JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 _PARTS = re.compile(r"(.*?)(\+query\d*)?://(?:([^/?#]*)@)?([^/?#]*)(.*)", re.DOTALL)
 _HOST = re.compile(r"(\[[^]]*]|[^:]*)(:\d*)?")

@@ -61,10 +61,8 @@ def test_losing_one_of_two_workers_resumes_both(pausing):
     sweep.assert_as_if_undisturbed(tolerance=2e-5)
 
 
-def test_an_error_in_the_workers_fails_the_step_with_its_cause(
-    store, ray_address, tmp_path, capsys
-):
-    cell = P2A | {"resources.workers": 2, "train.lr": 1e30}
-    results = vcl.run(write_sweep(tmp_path / "s.yaml", cell), store=store.url, address=ray_address)
-    assert results["status"].to_list() == ["failed"]
-    assert "1 failed: The loss became nan" in capsys.readouterr().err
+def test_an_error_in_the_workers_fails_the_step_with_its_cause(store, ray_address, tmp_path):
+    sweep = write_sweep(tmp_path / "s.yaml", P2A | {"resources.workers": 2, "train.lr": 1e30})
+    with pytest.raises(vcl.RunError, match="1 failed: The loss became nan"):
+        vcl.run(sweep, store=store.url, address=ray_address)
+    assert vcl.results(sweep, store=store.url)["status"].to_list() == ["failed"]

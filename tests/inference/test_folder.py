@@ -173,11 +173,10 @@ def test_an_evaluation_whose_training_was_redone_is_refused():
         vcl.export(eval_id, "model", store=store)
 
 
-def test_a_folders_code_runs_only_when_it_is_named_and_holds_no_password():
-    top = 'open("ran", "w").close()\nSOURCE = "https://me:PASSWORD@127.0.0.1/notes"'
+def test_a_folders_code_runs_only_when_it_is_named():
+    top = 'open("ran", "w").close()'
     code = write_plug_in(Path("own.py"), top=top)
     assert "code/own.py" in run_and_export({"method.name": "own"}, code=code)
-    assert not any(b"PASSWORD" in it.read_bytes() for it in Path("model").rglob("*.*"))
     Path("ran").unlink()
     with pytest.raises(vcl.InputError, match=re.escape("as in --code model/code/own.py.")):
         vcl.predict("model", "new", examples="examples")
@@ -188,6 +187,14 @@ def test_a_folders_code_runs_only_when_it_is_named_and_holds_no_password():
     edited = write_plug_in(code, top=top, score="-scores")
     with pytest.raises(vcl.InputError, match="model was made with other code of own"):
         vcl.predict("model", "new", examples="examples", code=edited)
+
+
+def test_code_with_a_password_is_neither_run_nor_stored():
+    code = write_plug_in(Path("own.py"), top='SOURCE = "https://me:PASSWORD@127.0.0.1/notes"')
+    with pytest.raises(vcl.InputError, match=r"own.py:8: this URL has a password") as refusal:
+        run_and_export({"method.name": "own"}, code=code)
+    assert "PASSWORD" not in str(refusal.value)
+    assert not Path("vcl-store/uploads").exists()
 
 
 def test_scores_that_are_not_numbers_are_refused():

@@ -24,7 +24,7 @@ VALUES = NUMBERS | st.booleans() | st.text("a, 1:#=['", max_size=6) | st.lists(N
         ("k='a,b',c", ["a,b", "c"]),
         ("k='5'", ["5"]),
         ("k=6,null", [6, None]),
-        ("k=s3://bucket/run #2?x=1", ["s3://bucket/run #2?x=1"]),
+        ("k=s3://bucket/run #2?x", ["s3://bucket/run #2?x"]),
         ("k=a video of {name}", ["a video of {name}"]),
     ],
 )

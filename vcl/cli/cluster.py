@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import vcl
 from vcl.cli.options import (
     CodeOption,
     NameOption,
@@ -23,11 +24,9 @@ def check(
     ],
 ) -> None:
     """Find the mistakes in a cluster config, offline."""
-    from vcl.cluster.check import checked_config
-    from vcl.cluster.slurm_config import read_slurm_config
+    from vcl.api.clusters import check_cluster
 
-    if read_slurm_config(config) is None:
-        checked_config(config)
+    check_cluster(config)
     print(f"{config} has no problems that show offline.")
 
 
@@ -53,16 +52,14 @@ def submit(
     ] = False,
 ) -> None:
     """Plan sweeps here, and run them on a cluster, which is started if need be."""
-    from vcl.api.workspace import Workspace
-    from vcl.cluster import submit as submitting
-    from vcl.driver.run import RunOptions
-
-    target = submitting.open_target(cluster)
-    options = RunOptions(name=name, redo=redo, smoke=smoke)
-    planner = Workspace(store, code).planner
-    submission = submitting.submit(target, planner, arguments, where or [], options, dry_run)
-    print(submission.summary)
-    width = max(map(len, submission.commands), default=0) + 1
-    for purpose, command in submission.commands.items():
-        print(f"  {purpose + ':':<{width}}  {command}")
-    raise typer.Exit(1 if submission.failed else 0)
+    vcl.submit(
+        cluster,
+        *arguments,
+        store=store,
+        where=where,
+        code=code,
+        name=name,
+        redo=redo,
+        smoke=smoke,
+        dry_run=dry_run,
+    )

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 import vcl
-from vcl.cli.options import CodeOption, StoreOption, notify
+from vcl.cli.options import CodeOption, StoreOption
 from vcl.cli.steps import StepArgument
 from vcl.cli.tables import FormatOption, OutOption, shown_as
+from vcl.errors import notify
 
 
 def export(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vcl.cli.options import StoreOption, notify
+from vcl.cli.options import StoreOption
 
 app = typer.Typer(help="Negative prompts for P2A.", no_args_is_help=True)
 
@@ -32,29 +32,18 @@ def generate(
     store: StoreOption = None,
 ) -> None:
     """Write negatives for a data set's training classes. Repeat the command to resume."""
-    from vcl.data.catalog import open_dataset
-    from vcl.methods.p2a.negatives.chat import ChatClient
-    from vcl.methods.p2a.negatives.generate import Generator, OutputFile, chosen_texts, fill
-    from vcl.methods.p2a.negatives.words import ClassNames
-    from vcl.store.store import Store
+    from vcl.api.negatives import generate_negatives
 
-    dataset = open_dataset(Store(store), name)
-    texts = chosen_texts(dataset, only or [])
-    generator = Generator(
-        client=ChatClient(url, model, timeout),
-        forbidden=ClassNames(dataset.texts.values()),
+    complete = generate_negatives(
+        name,
+        url=url,
+        model=model,
+        out=out,
+        only=only,
         count=count,
         rounds=rounds,
         judge=judge,
+        timeout=timeout,
+        store=store,
     )
-    output = OutputFile(out)
-    given_up = fill(output, texts, generator)
-
-    for text, reasons in given_up.items():
-        notify(f'Gave up on "{text}". Its last answer was rejected because:')
-        for reason in reasons:
-            notify(f"  {reason}")
-    print(f"{output.url} has negatives for {len(texts) - len(given_up)} of {len(texts)} classes.")
-    if given_up:
-        notify("Repeat the command to try the rest again, with this model or another.")
-        raise typer.Exit(1)
+    raise typer.Exit(0 if complete else 1)

@@ -1,16 +1,9 @@
 """The arguments and options that commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
-
-from vcl.errors import notify as notify
-
-if TYPE_CHECKING:
-    from vcl.driver.planner import Planner
-    from vcl.methods.registry import Registry
-    from vcl.store.store import Store
 
 SweepArguments = Annotated[
     list[str],
@@ -51,15 +44,3 @@ CodeOption = Annotated[
         "--code", help="A Python file that defines your own method or backbone. Repeatable."
     ),
 ]
-
-
-def open_planner(store: "Store", code: list[Path] | None) -> "Planner":
-    from vcl.driver.planner import Planner
-
-    return Planner(store, open_registry(code))
-
-
-def open_registry(code: list[Path] | None) -> "Registry":
-    from vcl.methods.registry import CodeFile, Registry
-
-    return Registry(map(CodeFile.read, code or []))

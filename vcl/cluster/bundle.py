@@ -14,8 +14,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from vcl.config.secrets_in_code import refuse_secrets_in
 from vcl.methods.registry import CodeFile
-from vcl.secrets_in_code import refuse_secrets_in
 from vcl.store.store import Store, checksum_of
 from vcl.store.uploads import upload
 

@@ -13,7 +13,8 @@ from typing import Any
 
 from vcl.cluster.bundle import LAUNCH_SCRIPT, Request
 from vcl.cluster.target import Target, read_verdict
-from vcl.credentials import set_aside, with_credentials
+from vcl.config.secrets import set_aside
+from vcl.credentials import with_credentials
 from vcl.environment import environment
 from vcl.errors import InputError, import_extra, notify
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from vcl.cluster.config_file import ClusterConfig, Problem
-from vcl.secrets_in_code import lines_with_secrets
+from vcl.config.secrets_in_code import lines_with_secrets
 
 _SECRET_NAMES = (
     r"(?:AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|HF_TOKEN|RAY_AUTH_TOKEN|\w+_API_KEY)['\"]?"

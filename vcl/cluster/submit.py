@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,7 +18,7 @@ from vcl.cluster.slurm_config import read_slurm_config
 from vcl.cluster.target import Target
 from vcl.credentials import credentials_for, with_credentials
 from vcl.driver.planner import Planner
-from vcl.driver.run import RunOptions, check_options, check_runnable
+from vcl.driver.run import RunOptions, check_options, check_runnable, outset_of
 from vcl.errors import InputError, notify
 from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan, stored_name
@@ -68,7 +68,7 @@ def submit(
 
     planner.backbones.check_present(steps)
     archive = pack_code(planner.registry.code)
-    options = replace(options, submitted=str(time.time()))
+    options = replace(options, submitted=uuid.uuid4().hex[:16])
     request = Request(
         store=store.url,
         archive=archive.path,
@@ -100,6 +100,7 @@ def submit(
     if not steps:
         return Submission("Every step is done already, so nothing was submitted.", tables)
 
+    outset_of(store, options)  # Now, since its jobs may wait for days.
     archive.upload(store)
     request = replace(request, sweeps=names)
     target.prepare(request)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from vcl.credentials import known_credentials
-from vcl.environment import step_environment
+from vcl.environment import library_path, step_environment
 from vcl.errors import InputError
 from vcl.methods.registry import CodeFile
 from vcl.store.records import Step
@@ -36,7 +36,8 @@ def measure(request: Request) -> Generator[Any, None, None]:
     """The device's name, and then each step's cost."""
     check_temp_folder()
     with tempfile.TemporaryDirectory(prefix="vcl-estimate-") as folder:
-        variables = {"VCL_CACHE": folder, "PYTHONPATH": os.pathsep.join(sys.path)}
+        path = sys.path if request.code else library_path()
+        variables = {"VCL_CACHE": folder, "PYTHONPATH": os.pathsep.join(path)}
         if request.gpu or all(step.settings["resources.gpus"] == 0 for step in request.steps):
             variables["CUDA_VISIBLE_DEVICES"] = ""
         asked, log = Path(folder, "request"), Path(folder, "log")

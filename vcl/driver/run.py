@@ -84,7 +84,11 @@ def run_sweeps(
         searches = [search for search in searches if search.has_work]
         grids = [plan for plan in plans if not plan.search]
         todo = missing_steps(grids, Ledger(target), options.redo, outset)
-        _check_methods(todo, planner.registry)
+        trials = [plan_extremes(search.plan, planner.resolve) for search in searches]
+        steps = [item.step for item in todo] + [
+            step for plan in trials for step in plan.steps.values()
+        ]
+        _check_methods(steps, planner.registry)
         planner.backbones.check_present(item.step for item in todo)
         if todo or searches:
             check_temp_folder()
@@ -238,9 +242,11 @@ def check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[st
             raise InputError(f"--name names one sweep, and this command has {len(plans)}.")
 
 
-def _check_methods(todo: Sequence[QueuedStep], registry: Registry) -> None:
+def _check_methods(steps: Sequence[Step], registry: Registry) -> None:
     """A stored sweep may name a method that is not loaded now, or has been revised."""
-    for step in (item.step for item in todo):
+    for method, backbone in {(step.method, step.settings["backbone.name"]) for step in steps}:
+        registry.sources_to_keep(method, backbone)
+    for step in steps:
         spec = registry.spec(step.method)
         if step_revision(step.id) != spec.revision:
             raise InputError(

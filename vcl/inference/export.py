@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 from vcl.backbones.catalog import Catalog
 from vcl.config.section import OptIn, marked_keys
 from vcl.config.settings import EvalSettings
-from vcl.credentials import redact
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, notify
 from vcl.inference.backbone_files import export_backbone
@@ -116,13 +115,11 @@ def _code_files(
     texts = [(it.name, store.read(str(it), bytes.decode, it.parent.name)) for it in paths]
     if not texts and method not in [spec.name for spec in shipped_specs()]:
         # The first release kept no copies.
-        texts = [(path.name, text) for path, text in registry.own_sources(method).items()]
+        texts = [(path.name, text) for path, text in registry.sources_to_keep(method).items()]
     files: dict[str, bytes] = {}
     for number, (name, text) in enumerate(texts):
         path = f"{CODE}/{number}/{name}" if f"{CODE}/{name}" in files else f"{CODE}/{name}"
-        files[path] = redact(text).encode()
-        if redact(text) != text:
-            notify(f"{path} had a URL with a password or a token, which is left out.")
+        files[path] = text.encode()
     return files
 
 

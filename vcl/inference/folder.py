@@ -66,7 +66,7 @@ def check_unused(folder: Path) -> None:
 def write_folder(folder: Path, model: ExportedModel, files: Mapping[str, bytes]) -> None:
     """It appears whole or not at all."""
     listed = model.model_copy(update={"files": {it: checksum_of(files[it]) for it in files}})
-    record = redact(listed.model_dump_json(indent=2)).encode() + b"\n"
+    record = listed.model_dump_json(indent=2).encode() + b"\n"
     folder = folder.resolve()
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from vcl.backbones.catalog import is_built_in_name
 from vcl.backbones.own.spec import LOOSE_MODULE, BackboneSpec, OwnBackbone
+from vcl.config.secrets_in_code import refuse_secrets_in
 from vcl.config.text import decode_text
 from vcl.errors import InputError, check_choice, did_you_mean
 from vcl.methods.source import installed_sources, is_built_in, loose_sources
@@ -92,6 +93,16 @@ class Registry:
     def own_sources(self, name: str) -> dict[Path, str]:
         """Those of `sources` that do not come with vcl."""
         return {path: text for path, text in self.sources(name).items() if not is_built_in(path)}
+
+    def sources_to_keep(self, name: str, backbone: str = "") -> dict[Path, str]:
+        """The user's files behind a method and a backbone, to be stored exactly as they run."""
+        sources = self.sources(name) | (
+            own.sources if (own := self.backbones.get(backbone)) else {}
+        )
+        kept = {path: text for path, text in sources.items() if not is_built_in(path)}
+        for path, text in kept.items():
+            refuse_secrets_in(text, str(path))
+        return kept
 
     def version(self, name: str, *, as_imported: bool = False) -> MethodVersion:
         """As its files are now, or else as this process runs it."""

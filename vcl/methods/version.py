@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vcl.config.code import code_digest
-from vcl.credentials import redact
 from vcl.methods.released import find_edits, shared_files
 from vcl.methods.source import is_built_in, read_source, texts_as_imported
 from vcl.store.records import CodeVersion
@@ -32,7 +31,7 @@ def describe_version(
         shipped, own = ({path: imported[path] for path in part} for part in (shipped, own))
     folders = sorted({path.parent.name for path in sources if is_built_in(path)})
     code = CodeVersion(
-        own=sorted(code_digest(redact(text)) for text in own.values()),
+        own=sorted(map(code_digest, own.values())),
         edits=find_edits(shipped),
         bases={name: revisions[name] for name in folders if own and name in revisions},
     )

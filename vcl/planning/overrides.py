@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vcl.credentials import redact, set_aside
+from vcl.config.secrets import set_aside
 from vcl.errors import InputError
 from vcl.planning.sweep import Axis, KeyValue, Sweep, merged_table
 from vcl.planning.sweep_file import check_table_part, is_latex_label, list_axis
@@ -29,7 +29,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def parse_assignment(text: str) -> tuple[str, list[Any]]:
     """The key, and its values: commas separate them, except within brackets or quotes."""
-    match = _ASSIGNMENT.fullmatch(text := redact(text))
+    match = _ASSIGNMENT.fullmatch(text := set_aside(text))
     if not match:
         raise InputError(f"{text!r} should have the form KEY=VALUE.")
     key, values = match[1].strip(), match[2].strip()

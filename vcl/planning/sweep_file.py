@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from vcl.config.secrets import set_aside
 from vcl.config.settings import SECTION_NAMES
 from vcl.config.text import decode_text
-from vcl.credentials import set_aside
 from vcl.errors import InputError, did_you_mean
 from vcl.planning.published import read_published
 from vcl.planning.shipped import shipped_files, shipped_names

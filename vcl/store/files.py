@@ -19,7 +19,8 @@ from typing import Any, TypeVar
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from vcl.credentials import VARIABLE, redact, set_aside, with_credentials
+from vcl.config.secrets import set_aside
+from vcl.credentials import VARIABLE, redact, with_credentials
 from vcl.errors import AccessDenied, InputError, StorageError, import_extra, notify
 from vcl.store.disk import PARTIAL as PARTIAL
 from vcl.store.disk import publish

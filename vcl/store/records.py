@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from vcl.credentials import set_aside
+from vcl.config.secrets import set_aside
 
 STEP_ID = r"\w+-r\d+"
 ATTEMPT_NAME = r"\d+T\d+-\w+"

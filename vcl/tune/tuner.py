@@ -3,7 +3,6 @@
 import logging
 import os
 import tempfile
-from dataclasses import replace
 from typing import Any, Protocol
 
 from ray import tune
@@ -60,7 +59,7 @@ class StepSearcher(_NotRestored, Searcher):
         if not self._jobs.needs_workers:
             return Searcher.FINISHED
         job = self._jobs.next_job()
-        return {"job": replace(job, run=replace(job.run, credentials=()))} if job else None
+        return {"job": job} if job else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """`Listener` deals with this, since only a callback is told why a trial died."""

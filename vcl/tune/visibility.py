@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from vcl.backbones.catalog import Catalog
 from vcl.backbones.copies import share, share_sentence_encoder
-from vcl.data.catalog import Dataset, open_dataset
+from vcl.data.catalog import Dataset
+from vcl.data.moves import locate_dataset
 from vcl.errors import DownloadError, InputError, notify
 from vcl.store.files import is_local
 from vcl.store.mounts import on_network_filesystem
@@ -45,7 +46,7 @@ def check_outlives_process(store: Store) -> None:
 
 
 def datasets_of(steps: Iterable[Step], store: Store) -> list[Dataset]:
-    return [open_dataset(store, name) for name in dict.fromkeys(step.dataset for step in steps)]
+    return [locate_dataset(store, name) for name in dict.fromkeys(step.dataset for step in steps)]
 
 
 def share_weights(step: Step, store: Store) -> Step:

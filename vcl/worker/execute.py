@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 
-from vcl.credentials import adopt_credentials
 from vcl.devices import autocast_dtype, resolve_precision
 from vcl.errors import DamagedFile, InputError, StepError, StepPaused, StepStopped, StorageError
 from vcl.methods.registry import Registry
@@ -49,7 +48,6 @@ SMOKE_UPDATES = 2
 
 def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
     """An error that would recur is recorded in the store and returned, or raised if `debug`."""
-    adopt_credentials(job.run.credentials)
     if job.allocation.gpus and (fault := failures.check_gpu()):
         return fault
     workers, store = Workers.current(use_gpu=job.allocation.gpus > 0), None

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from vcl.credentials import known_credentials
 from vcl.methods.registry import CodeFile
 from vcl.store.records import Step
 
@@ -43,7 +42,6 @@ class RunContext:
     code: tuple[CodeFile, ...] = ()
     commit: Commit = field(default_factory=Commit)
     smoke: bool = False
-    credentials: tuple[str, ...] = field(default_factory=known_credentials, repr=False)
 
 
 AfterEpoch = Callable[["StepContext[Any]", "Method[Any]", "Workers", int], None]

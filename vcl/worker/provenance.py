@@ -9,9 +9,8 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from vcl.credentials import redact
 from vcl.methods.registry import Registry
-from vcl.methods.source import is_built_in, texts_as_imported
+from vcl.methods.source import texts_as_imported
 from vcl.store.records import Step
 from vcl.store.store import Store
 from vcl.store.uploads import upload
@@ -40,11 +39,9 @@ def current_commit() -> Commit:
 
 def upload_sources(step: Step, registry: Registry, store: Store, as_imported: bool) -> list[str]:
     """Keeps the files of the step's own method and backbone, and returns their paths."""
-    sources = registry.own_sources(step.method)
-    if backbone := registry.backbones.get(step.settings["backbone.name"]):
-        sources |= {path: text for path, text in backbone.sources.items() if not is_built_in(path)}
+    sources = registry.sources_to_keep(step.method, step.settings["backbone.name"])
     texts = texts_as_imported(sources) if as_imported else sources
-    return [upload(store, path.name, redact(text).encode()) for path, text in texts.items()]
+    return [upload(store, path.name, text.encode()) for path, text in texts.items()]
 
 
 @cache
