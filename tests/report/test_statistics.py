@@ -82,6 +82,12 @@ def test_people_who_act_every_class_are_the_sample(people, freedom):
     assert (estimate([measured], ACCURACY, None).margin is None) == (people < 4)
 
 
+@pytest.mark.parametrize(("each", "freedom"), [([9, 9], 18), ([4, 4000], 4), ([2, 2, 2], 2)])
+def test_a_mean_over_data_sets_is_as_sure_as_its_groups_allow(each, freedom):
+    parts = [Measurement(50, np.ones((2, 128)), groups) for groups in each]
+    assert bootstrap.average(parts).freedom == pytest.approx(freedom, rel=0.01)
+
+
 def test_classes_of_one_source_each_still_get_an_interval():
     measured = VideoBootstrap([*"aabbcc"], [*"xxyyzz"]).mean(np.array([0, 0, 100, 100, 0, 100.0]))
     assert variance(measured) > 15**2

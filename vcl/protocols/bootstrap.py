@@ -9,7 +9,7 @@ import base64
 import hashlib
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,13 @@ def combine(parts: Sequence[Measurement], formula: Callable[[np.ndarray], Any]) 
 
 
 def average(parts: Sequence[Measurement]) -> Measurement:
-    return combine(parts, lambda values: values.mean(axis=0))
+    """Over data sets, each of which has source groups of its own."""
+    mean = combine(parts, lambda values: values.mean(axis=0))
+    if mean.freedom < MIN_FREEDOM:
+        return mean
+    # Satterthwaite's, for variances that fall with the number of groups.
+    variances = 1 / np.array([part.freedom for part in parts])
+    return replace(mean, freedom=float(variances.sum() ** 2 / (variances**3).sum()))
 
 
 def signs(names: Iterable[str]) -> np.ndarray:

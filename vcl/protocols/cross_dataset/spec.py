@@ -72,8 +72,12 @@ class CrossDataset(ProtocolSpec[CrossDatasetSettings]):
             return combine(accuracies, lambda values: formula(_arrange(run, values)))
 
         defined = self.measure(_arrange(run, [accuracy.value for accuracy in accuracies]))
-        return {
+        measured = {
             metric.name: through(metric.formula) for metric in METRICS if metric.name in defined
+        }
+        # The same mean, and surer: it rests on the source groups of all the data sets.
+        return measured | {
+            "accuracy": average([accuracies[at] for at in self.final_evaluations(run)])
         }
 
     def final_evaluations(self, run: FinishedRun) -> list[int]:
