@@ -91,3 +91,19 @@ def test_status_has_each_step_once_with_its_progress_or_its_cause(store):
         (failed, "evaluate", 0, "failed", None, "Out of memory."),
         (waiting, "evaluate", 0, "missing", None, None),
     ]
+
+
+@pytest.mark.parametrize("read", [vcl.results, vcl.table, vcl.status, vcl.predictions])
+def test_a_mistyped_store_raises_as_the_command_does(read, tmp_path):
+    with pytest.raises(vcl.InputError, match="typo") as error:
+        read("quickstart", store=tmp_path / "typo")
+    refused = call_vcl(read.__name__, "quickstart", "--store", tmp_path / "typo")
+    assert refused.returncode == 2
+    assert str(error.value) in refused.stderr
+
+
+def test_a_debug_run_on_ones_own_videos_has_an_interval(new_store, capsys):
+    base = {"method.name": "nearest_mean", "backbone.name": "tiny", "data.frames": 2}
+    sweep = {"base": base | {"data.name": "four-shapes", "tasks.count": 2}}
+    vcl.run(sweep, store=new_store().url, debug=True, show=True)
+    assert "95% interval over videos" in capsys.readouterr().out

@@ -52,7 +52,8 @@ def fill(store, plan):
             parent_attempt=step.parent and attempts[step.parent].name,
             metrics=metrics,
             **marker_fields(Resampled(measured, digest)),
-            source_hash=plan.source_hashes["p2a"],
+            source_hash=plan.methods["p2a"].text_hash,
+            code=plan.methods["p2a"].code,
         )
         attempt.finish(marker)
 

@@ -18,16 +18,20 @@ def test_identical_files_and_groups_across_subsets(store):
         ("also clean", "b", "test", None),
         ("never read", "a", "unused", "a-train1", "a/train0.mp4"),
     ]
-    leaks = find_leaks(stored(store, "mine", videos).videos, {})
+    leaks = find_leaks(stored(store, "mine", videos))
     assert [str(leak) for leak in leaks] == [
-        "25.0% of the test videos (1) are identical to train videos, such as copy",
-        "25.0% of the test videos (1) share a source with train videos, such as sibling",
+        "In mine, 25.0% of the test videos (1) are identical to train videos, such as copy",
+        "In mine, 25.0% of the test videos (1) share a source with train videos, such as sibling",
     ]
 
 
 def test_identical_files_across_the_class_split(store):
-    dataset = stored(store, "mine", [*grid("ab", 1), ("copy", "b", "train", None, "a/train0.mp4")])
-    [leak] = find_leaks(dataset.videos, {"train": ["a"], "test": ["b"]})
+    others = [
+        ("copy", "b", "train", None, "a/train0.mp4"),
+        ("same person", "b", "train", "a-train0"),
+    ]
+    split = {"train": ["a"], "test": ["b"]}
+    [leak] = find_leaks(stored(store, "mine", [*grid("a", 1), *others], class_split=split))
     assert (leak.split, leak.side, leak.percent, leak.examples) == (
         "class_split",
         "test",

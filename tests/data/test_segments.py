@@ -20,6 +20,7 @@ from tests.data.numbered_videos import (
     write_video,
 )
 from vcl.data import probe
+from vcl.data.catalog import open_dataset
 from vcl.data.clips import segment_centres
 from vcl.data.importers.times import seconds_in
 from vcl.data.leaks import find_leaks
@@ -89,7 +90,7 @@ def test_a_segment_is_known_by_its_source_and_times_and_grouped_by_its_source(
     assert first["frames"].to_list() == [200, 50, 63]
     assert first["content_hash"].n_unique() == 3
     assert first["group"].to_list() == [None, *[first["content_hash"][0]] * 2]
-    assert [leak.kind for leak in find_leaks(first, {})] == ["source groups"]
+    assert [leak.kind for leak in find_leaks(open_dataset(store, "mine"))] == ["source groups"]
     Files(tmp_path / "copy").write("b.mp4", (root / "a.mp4").read_bytes())
     second = add_list(store, tmp_path / "copy", header + rows.replace("a.mp4", "b.mp4")).videos
     assert second.drop("path").equals(first.drop("path"))

@@ -87,7 +87,8 @@ def test_a_searchs_requests_grow_with_its_trials_and_no_faster(
                 dispatcher.ended(job, StepResult("stopped"))
                 continue
             plan = SimpleNamespace(
-                steps={job.step.id: job.step}, source_hashes={"p2a": "1a7478010b18"}
+                steps={job.step.id: job.step},
+                methods={"p2a": SimpleNamespace(text_hash="1a7478010b18")},
             )
             finish_step(store, plan, job.step.id, {"accuracy": 50.0}, code=CodeVersion())
             dispatcher.ended(job, StepResult("done"))

@@ -4,9 +4,8 @@ import pytest
 
 import vcl
 from tests.command import call_vcl
-from tests.report.sweeps import finish, plan_sweep
+from tests.report.sweeps import build_table, finish, plan_sweep
 from vcl.planning.confounds import find_confounds
-from vcl.report.tables.table import build_table
 
 VARIANT = """
 from dataclasses import replace

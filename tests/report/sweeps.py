@@ -12,6 +12,8 @@ from vcl.data.catalog import open_dataset
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
 from vcl.protocols.bootstrap import Measurement, Resampled, SourceGroups, marker_fields, signs
+from vcl.report.results.runs import SweepResults
+from vcl.report.tables.table import tabulate
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_marker
 from vcl.store.records import Heartbeat, Marker, Provenance
@@ -38,6 +40,10 @@ def plan_sweep(store, grid, seeds=(0, 1, 2), base=None, where=(), **blocks):
     return Planner(store, Registry()).plan(path, where=where)
 
 
+def build_table(plan, store, **options):
+    return tabulate(SweepResults(plan, store), **options)
+
+
 def runs_of(plan, **axes):
     """`eval_ways=5` stands for the axis `eval.ways`."""
     wanted = {name.replace("_", ".", 1): value for name, value in axes.items()}
@@ -55,7 +61,7 @@ def start(store, plan, step_id):
             started=time.time(),
             commit="abc1234",
             dirty=False,
-            source_hash=plan.source_hashes[plan.steps[step_id].settings["method.name"]],
+            source_hash=plan.methods[plan.steps[step_id].method].text_hash,
             versions={"torch": "2.14.1"},
             hardware="Test CPU",
             host="node-1",
@@ -81,7 +87,7 @@ def finish_step(store, plan, step_id, metrics=None, tables=None, **fields):
         "parent_attempt": parent and parent.attempt,
         "metrics": metrics or {},
         "commit": "abc1234",
-        "source_hash": plan.source_hashes[step.settings["method.name"]],
+        "source_hash": plan.methods[step.method].text_hash,
         "hardware": "Test CPU",
         "seconds": 60.0,
         "finished": time.time(),

@@ -153,8 +153,10 @@ def test_intervals_follow_the_present_source_groups(vcl, rows, store, tmp_path):
     before, table = compared(), rows("table", sweep)[0]
     assert (before["high"] - 25, before["verdict"]) == (margin(gaps.repeat(4, axis=1)), "better")
 
+    stored = store_plan(store, plan)
     clips.add(lambda action, number: f"{action}-{number // 4}")
     after = compared()
+    assert rows("compare", stored, "--baseline", "variant=Means") == [after]
     assert (after["high"] - 25, after["verdict"]) == (margin(gaps), "within noise")
     assert rows("table", sweep)[0]["low"] < table["low"] - 15
     assert {row["status"] for row in rows("results", sweep)} == {"done"}

@@ -7,6 +7,7 @@ from tests.report.sweeps import (
     INCREMENTAL,
     VARIANTS,
     beat,
+    build_table,
     curves,
     fill,
     finish,
@@ -20,7 +21,6 @@ from vcl.errors import InputError
 from vcl.planning.stored import store_plan
 from vcl.report.plots.draw import draw
 from vcl.report.results.runs import SweepResults
-from vcl.report.tables.table import build_table
 
 
 def legend(panel):

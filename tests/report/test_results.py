@@ -6,6 +6,7 @@ from tests.report.sweeps import (
     CROSS_DATASET,
     VARIANTS,
     beat,
+    build_table,
     fail,
     finish,
     finish_all,
@@ -17,7 +18,6 @@ from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan
 from vcl.report.results.frames import results_frame
 from vcl.report.results.runs import SweepResults
-from vcl.report.tables.table import build_table
 
 
 def next_revision(plan):

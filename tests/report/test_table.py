@@ -5,15 +5,14 @@ from tests.report.sweeps import (
     INCREMENTAL,
     VARIANTS,
     beat,
+    build_table,
     fail,
     finish,
     finish_all,
     finish_step,
     plan_sweep,
-    runs_of,
 )
 from vcl.errors import InputError
-from vcl.report.tables.table import build_table
 from vcl.report.tables.text import table_text
 
 QUICK_START = {
@@ -160,23 +159,19 @@ def test_published_figures_stand_only_beside_the_papers_experiment(store):
     assert "No published figure" in build_table(elsewhere, store, published=True).warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("fields", "warning"),
-    [
-        ({}, None),
-        ({"commit": "fff0000"}, "mix code revisions: abc1234, fff0000"),
-        ({"dirty": True}, "abc1234 with uncommitted changes"),
-        ({"source_hash": "other"}, "The source of p2a has changed"),
-        ({"hardware": "H100"}, "timings mix hardware, so they cannot be compared: H100, Test CPU"),
-    ],
-)
-def test_warnings(store, fields, warning):
-    plan = plan_sweep(store, {"variant": VARIANTS}, seeds=[0], base={"eval.timing": True})
-    metrics = {"accuracy": 50.0, "inference_batch_seconds": 0.25}
-    finish(store, plan, runs_of(plan, variant="P2A")[0], metrics, **fields)
-    finish(store, plan, runs_of(plan, variant="Frozen")[0], metrics)
-    warnings = build_table(plan, store).warnings
-    assert [warning in each for each in warnings] == ([True] if warning else [])
+def test_timings_from_other_hardware_are_neither_pooled_nor_compared(store):
+    plan = plan_sweep(store, {"variant": VARIANTS}, base={"eval.timing": True})
+    for run in plan.runs:
+        fast = run.cell == 1 or run.seed == 2
+        metrics = {"accuracy": 50.0, "inference_batch_seconds": 0.25 if fast else 9.0}
+        finish(store, plan, run, metrics, hardware="H100" if fast else "T4")
+    table = build_table(plan, store)
+    assert table.frame.filter(metric="inference_batch_seconds")["mean", "n"].rows() == [
+        (0.25, 1),
+        (0.25, 3),
+    ]
+    assert table.frame.filter(metric="accuracy")["n"].to_list() == [3, 3]
+    assert table.warnings[0].startswith("Timings of 2 runs are left out")
     assert "hardware" not in str(build_table(plan, store, metrics=["accuracy"]).warnings)
 
 

@@ -9,17 +9,25 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.report.sweeps import VARIANTS, finish, finish_all, luck, plan_sweep, write_sweep
+from tests.report.sweeps import (
+    VARIANTS,
+    build_table,
+    finish,
+    finish_all,
+    luck,
+    plan_sweep,
+    write_sweep,
+)
+from vcl import plot
 from vcl.driver.planner import Planner
 from vcl.errors import InputError
 from vcl.methods.registry import Registry
 from vcl.planning.stored import store_plan
-from vcl.report.plots.draw import draw, render
+from vcl.report.plots.draw import draw, to_image
 from vcl.report.render.html import to_html
 from vcl.report.render.latex import to_latex
 from vcl.report.render.terminal import to_terminal
 from vcl.report.results.runs import SweepResults
-from vcl.report.tables.table import build_table
 from vcl.report.tables.text import table_text
 from vcl.search.plan import plan_trials
 from vcl.store.ledger import read_marker
@@ -102,13 +110,15 @@ def test_figures_have_the_labels_and_no_caption(labelled, store):
 
 
 def test_a_figure_has_the_size_asked_for(labelled, store):
-    sweep = SweepResults(labelled, store)
-    image, _ = render(sweep, "line", "png", (3.3, 2.4))
+    def render(size):
+        return to_image(plot(store_plan(store, labelled), store=store.url, size=size), "png")
+
+    image = render((3.3, 2.4))
     assert Image.open(BytesIO(image)).size == (495, 360)
     with pytest.raises(InputError, match="the labels leave no room"):
-        render(sweep, "line", "png", (1, 1))
+        render((1, 1))
     with pytest.raises(InputError, match="should be 1 to 40 inches"):
-        render(sweep, "line", "png", (800, 600))
+        render((800, 600))
 
 
 @pytest.mark.parametrize(

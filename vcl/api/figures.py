@@ -33,7 +33,7 @@ def plot(
     out: Location | None = None,
 ) -> "Figure":
     """A figure to show, change or save. `size` is in inches, and `out` a file to write it to."""
-    from vcl.report.plots.draw import draw, image_format, render, shown_metric
+    from vcl.report.plots.draw import draw, image_format, shown_metric, to_image
     from vcl.report.plots.size import parse_size, resize
 
     inches = parse_size(size) if isinstance(size, str) else size
@@ -43,21 +43,9 @@ def plot(
     if inches:
         resize(figure, inches)
     print_warnings(find_caveats(sweep, [shown_metric(sweep, kind, metric)]))
+    figure.set_label(" ".join([str(figure.get_label()), *sweep.leak_notes()]))
     if format:
-        write_file(
-            text(out),
-            render(
-                sweep,
-                kind,
-                format,
-                inches,
-                metric=metric,
-                x=x,
-                y=y,
-                over=over,
-                baseline=texts(baseline),
-            )[0],
-        )
+        write_file(text(out), to_image(figure, format))
         notify(f"Wrote {text(out)}\nFor its caption: {figure.get_label()}")
     return figure
 

@@ -85,7 +85,7 @@ def run(
         address=address, name=name, redo=redo, smoke=smoke, debug=debug, submitted=submitted
     )
     with run_sweeps(workspace.planner, workspace.names(arguments), texts(where), options) as ran:
-        sweeps = [SweepResults(each, ran.store) for each in ran.plans]
+        sweeps = [SweepResults(each, ran.store, data=workspace.store) for each in ran.plans]
         # Scores after two updates mean nothing, and should not look like a result.
         if show and not smoke:
             tables = [tabulate(sweep, published=published) for sweep in sweeps]

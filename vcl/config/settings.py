@@ -33,6 +33,8 @@ class DataSettings(Section):
     """Side of a frame in pixels. The default is the backbone's own."""
     resize: Literal["crop", "squash"] = "crop"
     """`crop` scales the short side and cuts a square. `squash` scales both sides."""
+    accept_leaks: Annotated[bool, NotInId()] = False
+    """Score videos that are copies of training videos, or share a source group with them."""
 
 
 class BackboneSettings(Section):

@@ -1,9 +1,8 @@
 """What a test shares with its training: files, source videos and classes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -14,8 +13,18 @@ from vcl.data.class_names import spelling_key
 Kind = Literal["identical files", "source groups"]
 Split = Literal["subsets", "class_split"]
 
-_TIES: dict[Kind, str] = {"identical files": "content_hash", "source groups": "group"}
+_TIES: dict[Split, dict[Kind, str]] = {
+    "subsets": {"identical files": "content_hash", "source groups": "group"},
+    # A person who appears in two classes tells nothing about either.
+    "class_split": {"identical files": "content_hash"},
+}
 _EXAMPLES = 5
+
+
+class Side(NamedTuple):
+    name: str
+    videos: pl.DataFrame
+    dataset: str
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class Leak:
     split: Split
     side: str
     other_side: str
+    dataset: str
+    other_dataset: str
     videos: int
     percent: float
     """Of all the videos of `side`."""
@@ -34,23 +45,44 @@ class Leak:
     def __str__(self) -> str:
         tie = "are identical to" if self.kind == "identical files" else "share a source with"
         videos = " videos" if self.split == "subsets" else "-class videos"
+        elsewhere = "" if self.other_dataset == self.dataset else f" of {self.other_dataset}"
         return (
-            f"{self.percent:.1f}% of the {self.side}{videos} ({self.videos:,}) {tie} "
-            f"{self.other_side}{videos}, such as {self.examples[0]}"
+            f"In {self.dataset}, {self.percent:.1f}% of the {self.side}{videos} ({self.videos:,}) "
+            f"{tie} {self.other_side}{videos}{elsewhere}, such as {self.examples[0]}"
         )
 
 
-def find_leaks(videos: pl.DataFrame, class_split: dict[str, list[str]]) -> list[Leak]:
-    """Leaks between subsets and between few-shot splits, in rows like a manifest's."""
-    split_of = {name: split for split, names in class_split.items() for name in names}
-    by_class = videos.with_columns(
+def find_leaks(dataset: Dataset) -> list[Leak]:
+    """Between its subsets, and between its few-shot splits."""
+    split_of = {name: split for split, names in dataset.class_split.items() for name in names}
+    by_class = dataset.videos.with_columns(
         subset=pl.col("class").replace_strict(split_of, default=None, return_dtype=pl.String)
     )
-    leaks = list(_between_sides(videos, "subsets"))
+    splits: dict[Split, pl.DataFrame] = {"subsets": dataset.videos, "class_split": by_class}
     # Few-shot lists make the two splits one.
-    if not by_class["subset"].equals(videos["subset"]):
-        leaks += _between_sides(by_class, "class_split")
+    if by_class["subset"].equals(dataset.videos["subset"]):
+        del splits["subsets"]
+    leaks = []
+    for split, videos in splits.items():
+        sides = [Side(name, videos.filter(subset=name), dataset.name) for name in SPLITS]
+        for seen, tested in combinations(sides, 2):
+            leaks += leaks_between(seen, tested, split)
     return leaks
+
+
+def leaks_between(seen: Side, tested: Side, split: Split) -> list[Leak]:
+    leaks, names = [], (tested.name, seen.name, tested.dataset, seen.dataset)
+    for kind, column in _TIES[split].items():
+        if paths := tested.videos.join(seen.videos, column, "semi")["path"].sort().to_list():
+            percent = 100 * len(paths) / len(tested.videos)
+            leaks.append(Leak(kind, split, *names, len(paths), percent, paths[:_EXAMPLES]))
+    return leaks
+
+
+def find_copies(dataset: Dataset) -> list[str]:
+    """The paths of the videos that repeat an earlier one."""
+    videos = dataset.videos.sort("path")
+    return videos.filter(~pl.col("content_hash").is_first_distinct())["path"].to_list()
 
 
 def shared_classes(trained: Dataset, tested: Dataset) -> list[str]:
@@ -64,12 +96,3 @@ def shared_classes(trained: Dataset, tested: Dataset) -> list[str]:
 
     seen = {key(name) for name in trained.class_split.get("train", [])}
     return [name for name in tested.class_split.get("test", []) if key(name) in seen]
-
-
-def _between_sides(videos: pl.DataFrame, split: Split) -> Iterator[Leak]:
-    for earlier, later in combinations(SPLITS, 2):
-        seen, tested = videos.filter(subset=earlier), videos.filter(subset=later)
-        for kind, column in _TIES.items():
-            if paths := tested.join(seen, on=column, how="semi")["path"].sort().to_list():
-                percent = 100 * len(paths) / len(tested)
-                yield Leak(kind, split, later, earlier, len(paths), percent, paths[:_EXAMPLES])

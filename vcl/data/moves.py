@@ -28,9 +28,8 @@ def locate_dataset(store: Store, reference: str) -> Dataset:
     return dataset
 
 
-def as_known_now(store: Store, reference: str) -> Dataset:
+def as_known_now(store: Store, dataset: Dataset) -> Dataset:
     """For reports: with the path and the source group that each video was last given."""
-    dataset = open_dataset(store, reference)
     for later in _later_versions(store, dataset):
         dataset = _changed(dataset, later.root, _updated(dataset.videos, later, ["path", "group"]))
     return dataset

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,16 @@ class Pool:
     rows: pl.DataFrame = field(repr=False)
 
     @cached_property
+    def without_copies(self) -> "Pool":
+        """Of identical videos only the first. The digest stays, since it decides which that is."""
+        first = self.rows["content_hash"].is_first_distinct()
+        if first.all():
+            return self
+        labels = self.labels[first.to_numpy()]
+        counts = np.bincount(labels, minlength=len(self.classes))
+        return replace(self, labels=labels, counts=counts, rows=self.rows.filter(first))
+
+    @cached_property
     def videos(self) -> Sequence[Video]:
         """Ordered by class, then by content hash."""
         columns = [column.name for column in fields(Video)]
@@ -48,6 +58,11 @@ class Pool:
 
 
 def few_shot_pool(dataset: Dataset, split: str) -> Pool:
+    """What episodes are drawn from. A query must not meet its own copy as a support."""
+    return class_split_pool(dataset, split).without_copies
+
+
+def class_split_pool(dataset: Dataset, split: str) -> Pool:
     """All videos of the classes in one few-shot split, whatever their subset."""
     if not dataset.class_split:
         raise InputError(

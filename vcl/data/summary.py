@@ -11,7 +11,7 @@ import polars as pl
 from vcl.data import manifests
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import Dataset
-from vcl.data.leaks import Leak, find_leaks, shared_classes
+from vcl.data.leaks import Leak, find_copies, find_leaks, shared_classes
 from vcl.errors import printable
 from vcl.store.store import Store
 
@@ -42,9 +42,8 @@ def summarise(dataset: Dataset, others: Sequence[Dataset] = ()) -> dict[str, Any
         "may_flip": dataset.may_flip,
         "missing": dataset.manifest.missing,
         "excluded": [dataclasses.asdict(item) for item in dataset.manifest.excluded],
-        "leaks": [
-            dataclasses.asdict(leak) for leak in find_leaks(dataset.videos, dataset.class_split)
-        ],
+        "leaks": [dataclasses.asdict(leak) for leak in find_leaks(dataset)],
+        "copies": find_copies(dataset),
         "shared_classes": {name: classes for name, classes in shared.items() if classes},
     }
 
@@ -123,13 +122,22 @@ def _topics(dataset: Dataset, summary: dict[str, Any]) -> Iterator[tuple[str, st
         reasons = _first(f"{item['path']}: {item['reason']}" for item in excluded)
         yield "Excluded", f"{len(excluded):,}\n{reasons}"
     if dataset.added:
-        yield "Leaks", "\n".join(str(Leak(**leak)) for leak in summary["leaks"]) or "none found"
+        yield "Leaks", "\n".join(_leaks(summary)) or "none found"
     if shared := summary["shared_classes"]:
         lines = [
             f"test classes that {name} trains on: {_first(classes, ', ')}"
             for name, classes in shared.items()
         ]
         yield "Shared", "\n".join(lines)
+
+
+def _leaks(summary: dict[str, Any]) -> Iterator[str]:
+    yield from (str(Leak(**leak)) for leak in summary["leaks"])
+    if copies := summary["copies"]:
+        yield (
+            f"{len(copies):,} videos are copies of others, such as {copies[0]}. "
+            "Few-shot episodes leave them out"
+        )
 
 
 def _counts(counts: dict[str, int]) -> str:

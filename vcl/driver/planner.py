@@ -7,6 +7,7 @@ from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, did_you_mean
 from vcl.methods.registry import Registry
 from vcl.planning.confounds import find_confounds
+from vcl.planning.leaks import refuse_leaks
 from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Plan
 from vcl.planning.resolver import Resolver, seeds_of
@@ -57,9 +58,15 @@ class Planner(Resolver):
             return select(self._stored(reference, overrides), where)
         load_code(sweep, self.registry)
         sweep = apply_overrides(sweep, overrides)
+
+        def without_leaks(cells: Sweep, where: Sequence[str] = ()) -> Plan:
+            plan = select(self.resolve(cells), where)
+            refuse_leaks(plan, self.store)
+            return plan
+
         if not sweep.search:
-            return select(self.resolve(sweep), where)
-        plan = plan_search(sweep, read_search(sweep, seeds_of(sweep)), self.resolve)
+            return without_leaks(sweep, where)
+        plan = plan_search(sweep, read_search(sweep, seeds_of(sweep)), without_leaks)
         return select(search_so_far(plan, self.resolve, self.store), where)
 
     def notes(self, plans: Sequence[Plan]) -> list[str]:

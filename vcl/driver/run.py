@@ -16,6 +16,7 @@ from vcl.driver.queue import QueuedStep, missing_steps
 from vcl.driver.signals import StopSignals
 from vcl.errors import AccessDenied, InputError, RunError, StorageError, notify
 from vcl.methods.registry import Registry
+from vcl.planning.leaks import refuse_leaks
 from vcl.planning.outdated import EDITED, step_states
 from vcl.planning.plan import Plan
 from vcl.planning.selection import restrict
@@ -171,6 +172,8 @@ def check_runnable(plans: Sequence[Plan], store: Store) -> None:
         for name in plan.absent_datasets:
             command = open_dataset(store, name).add_advice
             raise InputError(f"{plan.name} needs {name}, which is not added yet. Run: {command}")
+        # A stored sweep was planned by another release, or before its data set had groups.
+        refuse_leaks(plan, store)
 
 
 def _store_if_allowed(store: Store, plan: Plan, name: str | None) -> None:

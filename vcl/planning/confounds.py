@@ -27,7 +27,7 @@ def find_confounds(plan: Plan) -> list[str]:
 
 
 def _can_change_a_result(key: str) -> bool:
-    return not key.startswith("resources.") and key != "eval.batch_size"
+    return not key.startswith("resources.") and key not in ("eval.batch_size", "data.accept_leaks")
 
 
 def _describe(key: str, cells: list[Cell], groups: list[list[Cell]]) -> str:

@@ -11,9 +11,10 @@ from pathlib import PurePosixPath
 from vcl.backbones.audit import audit_backbone
 from vcl.backbones.catalog import Catalog
 from vcl.config.code import code_digest
-from vcl.data.catalog import count_unchecked_reads
+from vcl.data.catalog import count_unchecked_reads, open_dataset
 from vcl.data.deep_frames import has_deep_frames
 from vcl.data.moves import locate_dataset
+from vcl.data.pools import class_split_pool
 from vcl.errors import InputError
 from vcl.methods.version import MethodVersion
 from vcl.store.attempt import Attempt
@@ -60,6 +61,8 @@ class EarlierResults:
         # Only the first release wrote no checksums.
         if not marker.checksums:
             checks["frames", step.data_hash] = self._unchecked_frames
+        if step.kind == "evaluate" and step.settings["protocol"] == "few_shot":
+            checks["copies", step.data_hash] = lambda _: self._copies_in_episodes(step)
         if step.kind == "train" and marker.source_hash not in _RELEASED_TEXTS:
             checks["overrides", marker.source_hash] = self._ignored_overrides
         for key, check in checks.items():
@@ -117,6 +120,14 @@ class EarlierResults:
         with contextlib.suppress(InputError):  # A table can do without a damaged manifest.
             if has_deep_frames(locate_dataset(self._store, reference)):
                 return "an earlier release read its depth or thermal frames as blank"
+        return None
+
+    def _copies_in_episodes(self, step: Step) -> str | None:
+        with contextlib.suppress(InputError):
+            dataset = open_dataset(self._store, step.dataset)
+            pool = class_split_pool(dataset, step.settings["eval.split"])
+            if pool.without_copies is not pool:
+                return "an earlier release let a query meet its own copy as a support"
         return None
 
     def _unchecked_frames(self, marker: Marker) -> str | None:

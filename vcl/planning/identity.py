@@ -80,7 +80,7 @@ class StepIdentity:
 
 def stage_identity(training: Step, stage: str, ignores: Collection[str]) -> str:
     """The same for all trainings that differ only in method settings that the stage `ignores`."""
-    left_out = {f"method.{name}" for name in ignores}
+    left_out = {f"method.{name}" for name in ignores} | {"data.accept_leaks"}
     settings = {
         key: value
         for key, value in training.settings.items()

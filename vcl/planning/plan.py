@@ -138,9 +138,5 @@ class Plan(Record):
     search: Search | None = None
     """With a search, the cells are its trials so far, and then its winner."""
 
-    @property
-    def source_hashes(self) -> dict[str, str]:
-        return {name: method.text_hash for name, method in self.methods.items()}
-
     def is_trial(self, run: Run) -> bool:
         return self.search is not None and self.cells[run.cell].axes["trial"] != WINNER

@@ -91,7 +91,6 @@ class StepContext(Generic[S]):
 class EvaluationOutput:
     metrics: dict[str, float]
     tables: dict[Table, pl.DataFrame] = field(default_factory=dict)
-    episode_error: float | None = None
     replicates: Resampled = field(default_factory=Resampled)
 
     @classmethod

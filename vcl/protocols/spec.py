@@ -14,6 +14,7 @@ import polars as pl
 from vcl.config.section import DefinesTest, Section, marked_keys
 from vcl.config.settings import SECTION_NAMES, Settings
 from vcl.data.catalog import Dataset
+from vcl.data.leaks import Split
 from vcl.data.pools import Pool
 from vcl.protocols.bootstrap import Measurement, SourceGroups
 from vcl.protocols.metric import Metric
@@ -106,6 +107,8 @@ class ProtocolSpec(ABC, Generic[S]):
     metrics: tuple[Metric, ...]
     outcome_table: Table
     """The table of an evaluation that has a row for each outcome."""
+    split_by: Split = "subsets"
+    """What keeps the scored videos apart from those that are learned from."""
     searchable = True
     prunable = False
     """Whether a search may stop a training early. The runner then needs `validate`."""
@@ -117,6 +120,13 @@ class ProtocolSpec(ABC, Generic[S]):
     @abstractmethod
     def plan(self, run: RunPlanner, settings: S) -> None:
         """Check the settings against the data, and add the steps."""
+
+    def learned_pool(self, step: Step, dataset: Dataset) -> Pool | None:
+        """The labelled videos that the step shows its method. No scored video may be among them."""
+        return None
+
+    def scored_pool(self, step: Step, dataset: Dataset) -> Pool:
+        raise NotImplementedError
 
     def resample(self, evaluation: EvaluationTables) -> dict[str, Measurement]:
         """By metric, for an evaluation whose step has this protocol. Every interval rests on it."""

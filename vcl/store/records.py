@@ -170,8 +170,6 @@ class Marker(Record):
     """Pruned attempts at the same training. What was computed from them still counts."""
     metrics: dict[str, float] = {}
     """An evaluation's summary."""
-    episode_error: float | None = None
-    """The standard error of a few-shot accuracy, which spares a table the reading of episodes."""
     replicates: dict[str, str] = {}
     """Each metric's bootstrap over test videos, packed. The first release wrote none."""
     replicates_from: str = ""

@@ -168,7 +168,6 @@ class Execution:
                     parent=step.parent,
                     stands_in_for=list(self.job.stands_in_for),
                     metrics=output.metrics,
-                    episode_error=output.episode_error,
                     weights=weights,
                     finished=time.time(),
                     seconds=time.monotonic() - began,

@@ -4,24 +4,22 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from vcl.config.sizes import Size, StoredPerClass
+from vcl.config.sizes import Size
 from vcl.errors import InputError
-from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings
+from vcl.methods.incremental.options import TRAINING_DEFAULTS, ReplaySettings
 from vcl.methods.spec import MethodSpec
 
 if TYPE_CHECKING:
     from vcl.protocols.class_incremental.spec import IncrementalSettings
 
 
-class CodaPromptSettings(ClassifierSettings):
+class CodaPromptSettings(ReplaySettings):
     components: Size = 100
     """Components in each prompted block, shared out among the tasks."""
     prefix_length: Annotated[int, Field(ge=2, le=10_000, multiple_of=2)] = 8
     """Rows in a component's prompt: half for the attention keys and half for the values."""
     prompted_blocks: Size = 5
     """The first blocks, which get a prefix. A shallower backbone gets one in every block."""
-    memory_per_class: StoredPerClass = 20
-    """Videos of each class to replay."""
 
 
 def check(settings: "IncrementalSettings") -> None:

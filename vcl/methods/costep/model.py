@@ -1,6 +1,5 @@
 """CoSTEP: learn a prompt for each task, then learn to sample the right one from the video alone."""
 
-import logging
 from functools import partial
 
 import torch
@@ -27,8 +26,6 @@ from vcl.methods.interface import (
     Task,
 )
 from vcl.seeds import derive_seed
-
-log = logging.getLogger(__name__)
 
 # While a task is current, the memory holds more of its vectors, but checkpoints must stay small.
 CURRENT_VECTORS_PER_CLASS = 100
@@ -95,12 +92,6 @@ class CoStep(IncrementalMethod[CoStepSettings]):
     def stages(self, task: Task) -> list[Stage]:
         settings, train = self.settings, self.context.settings.train
         prompt_epochs = settings.prompt_epochs or (train.epochs + 1) // 2
-        if len(task.classes) == 1 and settings.mask_logits and not settings.replay_classifier:
-            log.warning(
-                "Task %d has one class, so masked logits train neither its prompt nor the "
-                "classifier. Set method.mask_logits=false.",
-                task.index + 1,
-            )
         sgd = partial(SGD, lr=train.lr, momentum=settings.momentum)
         head = [
             self.classifier.weight,

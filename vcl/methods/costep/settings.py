@@ -67,6 +67,10 @@ class CoStepSettings(ClassifierSettings):
     train_samples: Size = 1
     """Monte Carlo draws of step and noise for each video in the second stage."""
 
+    def _to_unmask(self) -> str | None:
+        masked = self.mask_logits and not self.replay_classifier
+        return "method.mask_logits=false" if masked else None
+
 
 def check(settings: Settings[CoStepSettings]) -> None:
     method = settings.method

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import PositiveFloat
 
 from vcl.config.settings import MethodSettings
+from vcl.config.sizes import StoredPerClass
 
 # A fixed view of each video lets its frozen features be computed once for all epochs and cells.
 TRAINING_DEFAULTS = {
@@ -29,3 +30,17 @@ class ClassifierSettings(MethodSettings):
     """The factor on cosines."""
     classifier_init: Literal["class_means", "random"] = "class_means"
     """Where the rows of a task's new classes start."""
+
+    def _to_unmask(self) -> str | None:
+        """If a task's loss leaves out all earlier classes, the setting that would end that."""
+        return None
+
+
+class ReplaySettings(ClassifierSettings):
+    """Of a method that masks earlier classes unless it replays their videos."""
+
+    memory_per_class: StoredPerClass = 20
+    """Videos of each class to replay."""
+
+    def _to_unmask(self) -> str | None:
+        return None if self.memory_per_class else "method.memory_per_class above 0"

@@ -3,13 +3,13 @@
 from pydantic import NonNegativeFloat
 
 from vcl.config.settings import Settings
-from vcl.config.sizes import Size, StoredPerClass
+from vcl.config.sizes import Size
 from vcl.errors import InputError
-from vcl.methods.incremental.options import TRAINING_DEFAULTS, ClassifierSettings, PromptInit
+from vcl.methods.incremental.options import TRAINING_DEFAULTS, PromptInit, ReplaySettings
 from vcl.methods.spec import MethodSpec
 
 
-class L2PSettings(ClassifierSettings):
+class L2PSettings(ReplaySettings):
     pool_size: Size = 10
     """Prompts in the pool."""
     pool_prompt_length: Size = 5
@@ -20,8 +20,6 @@ class L2PSettings(ClassifierSettings):
     """Prompts that a video picks."""
     key_weight: NonNegativeFloat = 0.1
     """The weight of the loss that pulls the picked keys to the video."""
-    memory_per_class: StoredPerClass = 20
-    """Videos of each class to replay."""
 
 
 def check(settings: Settings[L2PSettings]) -> None:

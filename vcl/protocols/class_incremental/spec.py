@@ -12,7 +12,7 @@ from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool, incremental_pool
 from vcl.data.summary import describe_tasks
 from vcl.errors import InputError
-from vcl.methods.incremental.options import ReadsSources
+from vcl.methods.incremental.options import ClassifierSettings, ReadsSources
 from vcl.protocols.bootstrap import Measurement
 from vcl.protocols.class_incremental.metrics import METRICS, task_accuracies, task_replicates
 from vcl.protocols.class_incremental.tasks import TaskSettings, split_tasks
@@ -54,6 +54,7 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
         tasks = split_tasks(dataset, settings.tasks, run.seed)
         sizes = describe_tasks([len(task) for task in tasks])
         run.note(f"Tasks of {settings.data.name}: {sizes} classes")
+        _check_tasks_can_be_learned(settings, tasks)
         training = _checked_pool(dataset, "train", fraction, tasks)
         scored = _checked_pool(dataset, settings.eval.split, fraction, tasks)
         reads = {"videos": training.digest, "tasks": tasks}
@@ -61,6 +62,13 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
             reads["sources"] = training.sources.tolist()
         parent = run.train(settings, training, reads, None) if run.trained else None
         run.evaluate(settings, scored, reads | {"scored": scored.digest}, parent, with_inputs=True)
+
+    def learned_pool(self, step: Step, dataset: Dataset) -> Pool:
+        return incremental_pool(dataset, "train", step.settings["data.validation_fraction"])
+
+    def scored_pool(self, step: Step, dataset: Dataset) -> Pool:
+        fraction = step.settings["data.validation_fraction"]
+        return incremental_pool(dataset, step.settings["eval.split"], fraction)
 
     def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:
         given = {name: step.settings.get(f"tasks.{name}") for name in TaskSettings.model_fields}
@@ -114,6 +122,19 @@ class ClassIncremental(ProtocolSpec[IncrementalSettings]):
 
 
 SPEC = ClassIncremental()
+
+
+def _check_tasks_can_be_learned(
+    settings: IncrementalSettings, tasks: Sequence[Sequence[str]]
+) -> None:
+    method, singles = settings.method, sum(len(task) == 1 for task in tasks)
+    if singles and isinstance(method, ClassifierSettings) and (unmask := method._to_unmask()):
+        raise InputError(
+            f"{singles} of the {len(tasks)} tasks of {settings.data.name} have one class, where "
+            f"the loss of {method.name} is 0: it tells apart only the classes of one task. Choose "
+            f"tasks.count and tasks.base_classes so that each task has two, or set {unmask}.",
+            key="tasks.count",
+        )
 
 
 def _checked_pool(

@@ -59,7 +59,7 @@ def _partner_factor(
     effect. A class with no video to spare hides all of it, so the other classes stand in.
     """
     pool = few_shot_pool(evaluation.groups.dataset, evaluation.step.settings["eval.split"])
-    others = np.bincount(pool.labels) - 1
+    others = np.bincount(pool.labels, minlength=len(pool.classes)) - 1
     spare = others - shots
     shown = float(np.mean(spare > 0))
     factors = np.divide(others, spare * shown**0.5, np.zeros(len(spare)), where=spare > 0)

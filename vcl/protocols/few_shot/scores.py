@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from vcl.data.pools import few_shot_pool
+from vcl.data.pools import class_split_pool
 from vcl.protocols.bootstrap import Measurement
 from vcl.protocols.few_shot.bootstrap import resample_episodes
 from vcl.protocols.few_shot.episodes import scored_episodes
@@ -72,7 +72,9 @@ def resample_accuracy(evaluation: EvaluationTables) -> Measurement:
 def mean_of_episodes(evaluation: EvaluationTables, values: np.ndarray) -> Measurement:
     """Of a value for each episode. This needs no scores, since the episodes can be drawn again."""
     settings, seed = evaluation.step.settings, evaluation.step.seed
-    pool = few_shot_pool(evaluation.groups.dataset, settings["eval.split"])
+    pool = class_split_pool(evaluation.groups.dataset, settings["eval.split"])
+    # The first release, which kept no scores, drew copies too.
+    pool = pool.without_copies if evaluation.has_scores else pool
     shape = {name: settings[f"eval.{name}"] for name in ("ways", "shots", "queries")}
 
     def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:

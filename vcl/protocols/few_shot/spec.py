@@ -7,7 +7,7 @@ from vcl.config.section import DefaultsTo, DefinesTest
 from vcl.config.settings import EvalSettings, Settings, TrainSettings
 from vcl.config.sizes import Episodes, Size
 from vcl.data.catalog import Dataset
-from vcl.data.pools import Pool, few_shot_pool
+from vcl.data.pools import Pool, class_split_pool, few_shot_pool
 from vcl.errors import InputError
 from vcl.protocols.bootstrap import Measurement
 from vcl.protocols.few_shot.scores import KeptEpisodes, resample_accuracy
@@ -50,10 +50,17 @@ class FewShot(ProtocolSpec[FewShotSettings]):
     settings = FewShotSettings
     metrics = (accuracy(lambda percent_correct: percent_correct),)
     outcome_table = "episodes"
+    split_by = "class_split"
     prunable = needs_examples = True
 
     def plan(self, run: RunPlanner, settings: FewShotSettings) -> None:
         plan_evaluation(run, settings, plan_training(run, settings, None))
+
+    def learned_pool(self, step: Step, dataset: Dataset) -> Pool | None:
+        return class_split_pool(dataset, "train") if step.kind == "train" else None
+
+    def scored_pool(self, step: Step, dataset: Dataset) -> Pool:
+        return few_shot_pool(dataset, step.settings["eval.split"])
 
     def learned_tasks(self, step: Step, dataset: Dataset) -> list[list[str]]:
         return [dataset.class_split["train"]] if step.kind == "train" else []
@@ -104,10 +111,11 @@ def _checked_pool(
         )
     if pool.counts is not None and episode.shots + episode.queries > pool.counts.min():
         smallest = int(pool.counts.argmin())
+        copies = "" if pool is class_split_pool(dataset, split) else ", not counting copies"
         raise InputError(
             f"{section}.shots is {episode.shots} and {section}.queries is {episode.queries}, but "
             f"the {word} class {pool.classes[smallest]} of {dataset.name} has "
-            f"{pool.counts[smallest]} videos. Use {pool.counts[smallest]} or fewer in all.",
+            f"{pool.counts[smallest]} videos{copies}. Use {pool.counts[smallest]} or fewer in all.",
             key=f"{section}.{'queries' if episode.queries > episode.shots else 'shots'}",
         )
     return pool

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -16,7 +15,6 @@ from vcl.report.plots.continual import draw_matrices, draw_tasks
 from vcl.report.plots.curves import draw_curves
 from vcl.report.plots.heatmap import draw_heatmap
 from vcl.report.plots.lines import draw_lines
-from vcl.report.plots.size import Size, resize
 from vcl.report.plots.style import SETTINGS, NothingToDraw
 from vcl.report.plots.trials import draw_trials
 from vcl.report.plots.tsne import draw_tsne
@@ -49,17 +47,11 @@ def image_format(out: str) -> str:
     return suffix
 
 
-def render(
-    sweep: SweepResults, kind: str, format: str, size: Size | None = None, **options: Any
-) -> tuple[bytes, str]:
-    """The image, and what its caption should say."""
+@matplotlib.rc_context(SETTINGS)
+def to_image(figure: Figure, format: str) -> bytes:
     buffer = io.BytesIO()
-    with matplotlib.rc_context(SETTINGS):
-        figure = draw(sweep, kind, **options)
-        if size:
-            resize(figure, size)
-        figure.savefig(buffer, format=format, metadata=_METADATA[format])
-    return buffer.getvalue(), str(figure.get_label())
+    figure.savefig(buffer, format=format, metadata=_METADATA[format])
+    return buffer.getvalue()
 
 
 @matplotlib.rc_context(SETTINGS)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from vcl.errors import InputError
-from vcl.report.plots.draw import render
+from vcl.report.plots.draw import draw, to_image
 from vcl.report.plots.style import NothingToDraw
 from vcl.report.render.html import escape, to_html
 from vcl.report.results.baselines import default_pairs, pairs_with
@@ -102,14 +102,14 @@ def _comparisons(table: Table, baseline: Sequence[str]) -> Iterator[str]:
 
 def _figure(sweep: SweepResults, kind: str, caption: str, **options: Any) -> str:
     try:
-        content, note = render(sweep, kind, "svg", **options)
+        figure = draw(sweep, kind, **options)
     except NothingToDraw:
         return ""
     except InputError as error:
         return f'<p class="notes">{escape(f"{caption} is left out. {error}")}</p>'
-    image = base64.b64encode(content).decode()
+    image = base64.b64encode(to_image(figure, "svg")).decode()
     return (
         f"<figure><figcaption>{escape(caption)}</figcaption>"
         f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{image}">'
-        f'<p class="notes">{escape(note)}</p></figure>'
+        f'<p class="notes">{escape(str(figure.get_label()))}</p></figure>'
     )

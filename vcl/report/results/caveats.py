@@ -1,32 +1,22 @@
-"""Warnings for results that may not belong side by side."""
+"""What a table leaves out or does not rank, and why."""
 
 from collections.abc import Iterator, Sequence
 
 from vcl.planning.confounds import find_confounds
 from vcl.planning.outdated import EDITED
-from vcl.protocols.bootstrap import MIN_FREEDOM
 from vcl.protocols.metric import TIMINGS, Metric
-from vcl.report.results.measurements import is_old
+from vcl.report.results.measurements import is_old, timed_elsewhere
 from vcl.report.results.predictions import REDO_HINT
 from vcl.report.results.runs import RunResult, SweepResults
-from vcl.store.records import Marker
 
 
 def find_caveats(sweep: SweepResults, metrics: Sequence[Metric]) -> list[str]:
     shown = [result for cell in range(len(sweep.by_cell)) for result in sweep.counted(cell)]
-    markers = {
-        step_id: marker
-        for result in shown
-        for step_id in result.run.step_ids
-        if (marker := sweep.states[step_id].marker)
-    }
     return [
         *find_confounds(sweep.plan),
         *_outdated(sweep, shown),
         *_without_scores(shown, metrics),
-        *_few_sources(list(markers.values())),
-        *_mixed_commits(list(markers.values())),
-        *(_mixed_hardware(shown) if any(metric in TIMINGS for metric in metrics) else []),
+        *(_timed_elsewhere(sweep) if any(metric in TIMINGS for metric in metrics) else []),
     ]
 
 
@@ -50,29 +40,10 @@ def _without_scores(shown: Sequence[RunResult], metrics: Sequence[Metric]) -> It
         yield f"{old} runs kept no scores, so they may lack a metric. {REDO_HINT}"
 
 
-def _few_sources(markers: Sequence[Marker]) -> Iterator[str]:
-    if any(it.freedom is not None and it.freedom < MIN_FREEDOM for it in markers):
+def _timed_elsewhere(sweep: SweepResults) -> Iterator[str]:
+    if others := timed_elsewhere(sweep):
         yield (
-            "Some test videos come from fewer than about four source groups, too few for an "
-            "interval over videos. Import them with finer groups, or add other sources."
+            f"Timings of {len(others)} runs are left out, since they are from other hardware than "
+            f"the rest: {', '.join(sorted(set(others.values())))}. `vcl run --redo evaluate` "
+            "times all again, and resources.accelerator keeps them on one kind of GPU."
         )
-
-
-def _mixed_commits(markers: Sequence[Marker]) -> list[str]:
-    commits = {(marker.commit, bool(marker.dirty)) for marker in markers}
-    if len(commits) < 2:
-        return []
-    names = sorted(describe_commit(commit and commit[:8], dirty) for commit, dirty in commits)
-    return [f"The cells mix code revisions: {', '.join(names)}. `vcl explain ID` gives a step's."]
-
-
-def _mixed_hardware(shown: Sequence[RunResult]) -> list[str]:
-    timed = [result for result in shown if any(it.name in result.metrics for it in TIMINGS)]
-    hardware = sorted({result.markers[-1].hardware or "unknown" for result in timed})
-    if len(hardware) < 2:
-        return []
-    return [f"The timings mix hardware, so they cannot be compared: {', '.join(hardware)}."]
-
-
-def describe_commit(commit: str | None, dirty: bool | None) -> str:
-    return (commit or "unknown") + (" with uncommitted changes" if dirty else "")

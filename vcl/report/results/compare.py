@@ -101,7 +101,7 @@ class Comparison:
         }
         frame = pl.DataFrame(list(map(self._row, self.differences)), schema)
         cells = [difference.cell for difference in self.differences]
-        return with_axes(self.sweep.plan, cells, frame)
+        return with_axes(self.sweep.plan, cells, self.sweep.with_leaks(cells, frame))
 
     def _row(self, difference: Difference) -> dict[str, object]:
         row: dict[str, object] = {

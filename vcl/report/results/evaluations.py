@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 import polars as pl
 
 from vcl.data.catalog import open_dataset
+from vcl.data.moves import as_known_now
 from vcl.data.pools import look_up
 from vcl.errors import InputError
 from vcl.protocols.bootstrap import Measurement, SourceGroups, recorded_measurements
@@ -37,7 +38,8 @@ class Evaluations:
         name = self.sweep.plan.steps[step_id].dataset
         if name not in self._groups:
             try:
-                self._groups[name] = SourceGroups(open_dataset(self.sweep.store, name))
+                dataset = open_dataset(self.sweep.data_store, name)
+                self._groups[name] = SourceGroups(as_known_now(self.sweep.data_store, dataset))
             except InputError as error:
                 self._groups[name] = error
         return self._groups[name]

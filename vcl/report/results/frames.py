@@ -4,7 +4,6 @@ from collections.abc import Hashable, Sequence
 
 import polars as pl
 
-from vcl.planning.plan import Plan
 from vcl.planning.resolver import Resolver
 from vcl.planning.stored import stored_plans
 from vcl.protocols.registry import in_order
@@ -16,7 +15,8 @@ from vcl.store.records import step_key, step_revision
 def results_frame(sweep: SweepResults) -> pl.DataFrame:
     """The axes, `seed`, `status`, the metrics, `train_id` and `eval_id`."""
     cells = [run.cell for run in sweep.plan.runs]
-    return with_axes(sweep.plan, cells, _run_columns(sweep.runs, sweep.metric_names()))
+    runs = _run_columns(sweep.runs, sweep.metric_names())
+    return with_axes(sweep.plan, cells, sweep.with_leaks(cells, runs))
 
 
 def store_frame(resolver: Resolver) -> pl.DataFrame:
@@ -24,15 +24,16 @@ def store_frame(resolver: Resolver) -> pl.DataFrame:
     plans = [resolver.with_present_methods(plan) for plan in stored_plans(resolver.store)]
     sweeps = results_of(plans, resolver.store)
     # A run that several sweeps share, or that a new revision replaces, must not count twice.
-    copies: dict[Hashable, list[tuple[Plan, RunResult]]] = {}
+    copies: dict[Hashable, list[tuple[SweepResults, RunResult]]] = {}
     for sweep in sweeps:
         for result in sweep.runs:
             key = (result.run.seed, *map(step_key, result.run.step_ids))
-            copies.setdefault(key, []).append((sweep.plan, result))
+            copies.setdefault(key, []).append((sweep, result))
 
     newest = [max(group, key=lambda copy: _revision(copy[1])) for group in copies.values()]
-    settings = [plan.cells[result.run.cell].settings for plan, result in newest]
-    names = [sorted({plan.name for plan, _ in group}) for group in copies.values()]
+    settings = [sweep.plan.cells[result.run.cell].settings for sweep, result in newest]
+    leaks = [" ".join(sweep.leaks.get(result.run.cell, ())) or None for sweep, result in newest]
+    names = [sorted({sweep.plan.name for sweep, _ in group}) for group in copies.values()]
     metrics = in_order(["accuracy", *(name for sweep in sweeps for name in sweep.metric_names())])
     return pl.DataFrame(
         [
@@ -42,6 +43,7 @@ def store_frame(resolver: Resolver) -> pl.DataFrame:
                 for key in sorted({key for each in settings for key in each})
             ),
             *_run_columns([result for _, result in newest], metrics).get_columns(),
+            *([pl.Series("leak", leaks, pl.String)] if any(leaks) else []),
         ]
     )
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from statistics import mode
 
 from vcl.protocols.bootstrap import Measurement, average
-from vcl.protocols.metric import Metric
+from vcl.protocols.metric import TIMINGS, Metric
 from vcl.report.results.evaluations import evaluations_of
 from vcl.report.results.runs import RunResult, SweepResults
 
@@ -20,12 +21,28 @@ def is_old(result: RunResult) -> bool:
     return not all(marker.checksums or marker.replicates for marker in result.markers)
 
 
+def timed_elsewhere(sweep: SweepResults) -> dict[str, str]:
+    """By evaluation, its hardware, where most of those that asked for the same had other."""
+    by_request: dict[tuple[object, ...], dict[str, str]] = defaultdict(dict)
+    for result in sweep.runs:
+        if any(metric.name in result.metrics for metric in TIMINGS):
+            settings = sweep.plan.cells[result.run.cell].settings
+            request = settings["resources.accelerator"], settings["resources.gpus"]
+            by_request[request][result.run.evaluations[-1].id] = result.markers[-1].hardware
+    others: dict[str, str] = {}
+    for timed in by_request.values():
+        usual = mode(timed.values())
+        others |= {step_id: hardware for step_id, hardware in timed.items() if hardware != usual}
+    return others
+
+
 def measure(
     sweep: SweepResults, results: Sequence[RunResult], metrics: Sequence[Metric]
 ) -> dict[tuple[int, str], BySeed]:
     """By cell and metric. Files are read only for what the markers cannot vouch for."""
     evaluations, names = evaluations_of(sweep), [metric.name for metric in metrics]
     derived = [metric for metric in metrics if metric.of_predictions]
+    incomparable = timed_elsewhere(sweep) if any(metric in TIMINGS for metric in metrics) else {}
 
     def of_run(result: RunResult) -> dict[str, Measurement]:
         found = {}
@@ -34,6 +51,8 @@ def measure(
             parts = [evaluations.measure(evaluation.id) for evaluation in run.evaluations]
             own = sweep.plan.cells[result.run.cell].protocol.measure_run(run, parts)
             found = {name: own[name] for name in names if name in result.metrics}
+            for metric in TIMINGS if run.evaluations[-1].id in incomparable else ():
+                found.pop(metric.name, None)
         if derived:
             final = evaluations.final_ids(result)
             datasets = [evaluations.measure_predictions(step_id, derived) for step_id in final]

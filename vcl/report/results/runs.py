@@ -4,9 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import polars as pl
 
+from vcl.planning.leaks import describe_leaks
 from vcl.planning.outdated import step_states
 from vcl.planning.plan import Plan, Run
 from vcl.protocols.metric import Metric
@@ -34,9 +37,11 @@ class RunResult:
 class SweepResults:
     """A plan, and one snapshot of the store, so that all that is said of a sweep agrees."""
 
-    def __init__(self, plan: Plan, store: Store, ledger: Ledger | None = None) -> None:
-        self.plan = plan
-        self.store = store
+    def __init__(
+        self, plan: Plan, store: Store, ledger: Ledger | None = None, data: Store | None = None
+    ) -> None:
+        """`data` has the data sets, if the results are in a scratch store."""
+        self.plan, self.store, self.data_store = plan, store, data or store
         self.axes = Axes(plan)
         self.labels = Labels(self.axes, plan.table.labels)
         self.ledger = ledger or Ledger(store)
@@ -45,6 +50,21 @@ class SweepResults:
         self.by_cell: list[list[RunResult]] = [[] for _ in plan.cells]
         for result in self.runs:
             self.by_cell[result.run.cell].append(result)
+
+    @cached_property
+    def leaks(self) -> dict[int, list[str]]:
+        """By cell, a sentence for each."""
+        return describe_leaks(self.plan, self.data_store)
+
+    def leak_notes(self) -> list[str]:
+        return [f"Leak: {leak}" for leak in dict.fromkeys(chain(*self.leaks.values()))]
+
+    def with_leaks(self, cells: Iterable[int], frame: pl.DataFrame) -> pl.DataFrame:
+        """Where the sweep has any, each row's are in a last column."""
+        if not self.leaks:
+            return frame
+        leaks = [" ".join(self.leaks.get(cell, ())) or None for cell in cells]
+        return frame.with_columns(pl.Series("leak", leaks, pl.String))
 
     def counted(self, cell: int) -> list[RunResult]:
         """The runs behind a cell's figures. Outdated ones stand in only while none is done."""

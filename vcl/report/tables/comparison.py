@@ -28,7 +28,8 @@ def comparison_text(comparison: Comparison) -> TextTable:
     header += ["Difference", "95% interval", "p", "p (Holm)", "Seeds", "Verdict"]
     title = f"{comparison.sweep.plan.name}: differences" + ("" if several else f" in {metrics[0]}")
     means = explain_means(comparison.sweep.plan, [difference.metric for difference in differences])
-    return TextTable(title, header, rows, [*means, *_notes(differences)])
+    notes = [*means, *_notes(differences), *comparison.sweep.leak_notes()]
+    return TextTable(title, header, rows, notes)
 
 
 def _figures(difference: Difference) -> list[str]:

@@ -23,7 +23,6 @@ from vcl.report.results.published import published_figures
 from vcl.report.results.runs import SweepResults
 from vcl.report.results.summary import Summary, summarise
 from vcl.report.tables.layout import Layout, arrange, choose_axes
-from vcl.store.store import Store
 
 MetricChoice = str | Callable[[pl.DataFrame], Any]
 """A name, or a function of one run's predictions on one data set."""
@@ -88,11 +87,8 @@ class Table:
         if block.baseline:
             gains = [self.gains.get(key) for key in self.summaries]
             frame = frame.with_columns(pl.Series("gain", gains, pl.Float64))
-        return with_axes(self.sweep.plan, [cell for cell, _ in self.summaries], frame)
-
-
-def build_table(plan: Plan, store: Store, **options: Any) -> Table:
-    return tabulate(SweepResults(plan, store), **options)
+        cells = [cell for cell, _ in self.summaries]
+        return with_axes(self.sweep.plan, cells, self.sweep.with_leaks(cells, frame))
 
 
 def tabulate(

@@ -94,7 +94,7 @@ def table_text(table: Table) -> TextTable:
     if usual:
         where = "in every cell" if len(bases) == 1 else "unless a cell says otherwise"
         notes.append(f"Seeds: {usual} {where}.")
-    notes += _reference_notes(table)
+    notes += [*_reference_notes(table), *table.sweep.leak_notes()]
     return TextTable(title, header, rows, notes, groups, len(layout.row_axes))
 
 
