@@ -149,12 +149,16 @@ def test_a_decoder_that_died_idle_is_blamed_on_no_video(long_video):
 
 def test_a_stuck_decoder_dies_with_its_parent(long_video, tmp_path):
     # The script has no main guard, so a decoder that imported it again would never get this far.
-    (tmp_path / "decord.py").write_text(
+    (tmp_path / "libraries").mkdir()
+    (tmp_path / "libraries/decord.py").write_text(
         f"import ctypes, os; os.mkdir({str(tmp_path / 'stuck')!r}); ctypes.CDLL(None).sleep(100)"
     )
     script = tmp_path / "script.py"
     script.write_text(f"from vcl.data.decode import *; read_frames({str(long_video)!r}, 8)")
-    with subprocess.Popen([sys.executable, script]) as parent:
+    path = os.pathsep.join([str(tmp_path / "libraries"), *sys.path])
+    with subprocess.Popen(
+        [sys.executable, script], env=os.environ | {"PYTHONPATH": path}
+    ) as parent:
         while not (tmp_path / "stuck").exists() and parent.poll() is None:
             time.sleep(0.05)
         [decoder] = psutil.Process(parent.pid).children()

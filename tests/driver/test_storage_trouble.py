@@ -134,7 +134,7 @@ def test_a_cancellation_that_could_not_be_read_is_read_later(new_store, monkeypa
     write_cancellation(store, cancellation := Cancellation(steps=["a-r1"]))
     cancellations = Cancellations(store, earlier=[])
     with monkeypatch.context() as patch:
-        patch.setattr(store.files, "read", Mock(side_effect=StorageError))
+        patch.setattr(store.files, "read", Mock(side_effect=StorageError("down")))
         with pytest.raises(StorageError):
             cancellations.read_new()
     assert cancellations.read_new() == [cancellation]

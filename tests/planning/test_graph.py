@@ -43,9 +43,11 @@ def test_every_shipped_sweep_plans_with_no_data(name, planner):
     assert bool(found.absent_datasets) == name.startswith(("p2a/", "costep/"))
 
 
-def test_the_page_names_every_sweep_of_the_papers():
-    names = [name for name in shipped_names() if name.startswith(("p2a/", "costep/"))]
-    assert [name for name in names if f"`{name}`" not in PAGE.read_text()] == []
+@pytest.mark.parametrize("paper", ["p2a", "costep"])
+def test_a_papers_page_names_all_its_sweeps(paper):
+    page = PAGE.with_stem(paper).read_text()
+    names = [name for name in shipped_names() if name.startswith(f"{paper}/")]
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_three_tables_share_their_trainings(planner):

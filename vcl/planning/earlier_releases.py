@@ -17,6 +17,7 @@ from vcl.data.moves import locate_dataset
 from vcl.data.pools import class_split_pool
 from vcl.errors import InputError
 from vcl.methods.version import MethodVersion
+from vcl.protocols.registry import protocol_named
 from vcl.store.attempt import Attempt
 from vcl.store.records import CodeVersion, Marker, Provenance, Step
 from vcl.store.store import Store
@@ -61,7 +62,7 @@ class EarlierResults:
         # Only the first release wrote no checksums.
         if not marker.checksums:
             checks["frames", step.data_hash] = self._unchecked_frames
-        if step.kind == "evaluate" and step.settings["protocol"] == "few_shot":
+        if step.kind == "evaluate" and protocol_named(step.settings["protocol"]).needs_examples:
             checks["copies", step.data_hash] = lambda _: self._copies_in_episodes(step)
         if step.kind == "train" and marker.source_hash not in _RELEASED_TEXTS:
             checks["overrides", marker.source_hash] = self._ignored_overrides

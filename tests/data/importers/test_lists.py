@@ -179,14 +179,13 @@ def test_doubtful_lists_and_names_are_refused(read, listed, names, message):
         read(VIDEOS, files, names=None if names is None else "n.txt")
 
 
-@pytest.mark.parametrize(("method", "warns"), [("zero_shot", True), ("prototype", False)])
-@pytest.mark.parametrize("classes", [["0", "1"], ["class_0", "class_1"], ["fold", "pour"]])
-def test_planning_warns_of_numbers_as_prompts(store, tmp_path, capsys, method, warns, classes):
+@pytest.mark.parametrize("classes", [["0", "1"], ["class_0", "class_1"]])
+def test_planning_refuses_numbers_as_prompts(store, tmp_path, classes):
     stored(store, "mine", grid(classes, 2), class_split={"train": [], "val": [], "test": classes})
-    cell = {"method.name": method, "data.name": "mine", "eval.ways": 2}
-    vcl.plan(write_sweep(tmp_path / "s.yaml", cell), store=store.url)
-    warning = "zero_shot reads class names as text, but those of mine are numbers"
-    assert (warning in capsys.readouterr().err) == (warns and "fold" not in classes)
+    sweep = write_sweep(tmp_path / "s.yaml", {"data.name": "mine", "eval.ways": 2})
+    with pytest.raises(InputError, match="reads class names as text, but those of mine are num"):
+        vcl.plan(sweep, "method.name=zero_shot", store=store.url)
+    assert vcl.plan(sweep, "method.name=prototype", store=store.url)["cells"] == 1
 
 
 def test_the_summary_shows_the_first_prompts(store):

@@ -116,9 +116,9 @@ def test_the_last_stage_replays_videos_of_the_earlier_classes(name):
 
 
 @pytest.mark.parametrize("masked", [True, False])
-def test_costep_warns_when_a_task_of_one_class_leaves_it_no_loss(masked, caplog):
+def test_costep_asks_to_be_unmasked_just_when_one_class_leaves_it_no_loss(masked):
     settings = {"method.unet_width": 8, "method.mask_logits": masked}
     method = build("costep", settings, task_sizes=(5, 1))
     stage = method.stages(begin(method, 1))[0]
     loss = stage.loss(videos(method, "train", [-1]))
-    assert (loss.item() == 0) == ("Task 2 has one class" in caplog.text) == masked
+    assert (loss.item() == 0) == bool(method.settings._to_unmask()) == masked
