@@ -6,6 +6,7 @@ from itertools import product
 import polars as pl
 import torch
 import torch.nn.functional as F
+from vcl.protocols.clips import ClipSource
 
 import vcl
 from tests.cells import table_of
@@ -16,7 +17,6 @@ from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
 from vcl.methods.p2a.negatives.lookup import find_negatives
 from vcl.protocols.bootstrap import Measurement
-from vcl.protocols.clips import ClipSource
 from vcl.protocols.metric import Metric
 from vcl.report.results.statistics import estimate
 from vcl.store.store import Store

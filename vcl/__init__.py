@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vcl.api.clusters import submit
     from vcl.api.data import add_data, move_data
+    from vcl.api.features import features
     from vcl.api.figures import plot, tensorboard, write_report
     from vcl.api.models import export, load, predict
     from vcl.api.steps import explain, logs, status
@@ -49,6 +50,7 @@ __all__ = [
     "estimate",
     "explain",
     "export",
+    "features",
     "keep",
     "load",
     "logs",
@@ -72,6 +74,7 @@ __all__ = [
 _HOMES = {
     "api.clusters": "submit",
     "api.data": "add_data move_data",
+    "api.features": "features",
     "api.figures": "plot tensorboard write_report",
     "api.models": "export load predict",
     "api.steps": "explain logs status",

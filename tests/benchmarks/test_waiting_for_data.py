@@ -8,13 +8,13 @@ from itertools import cycle
 import numpy as np
 import pytest
 import torch
+from vcl.protocols.clips import StreamedClips, enqueue
 
 from tests.command import call_vcl
 from tests.methods.harness import plan_of
 from vcl.data.pools import few_shot_pool
 from vcl.data.views import View
 from vcl.methods.registry import Registry
-from vcl.protocols.clips import StreamedClips, enqueue
 from vcl.worker.context import open_context
 
 pytestmark = pytest.mark.benchmark

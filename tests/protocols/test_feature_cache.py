@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import torch
+from vcl.protocols.clips import StreamedClips
 
 import vcl
 from tests.cells import COSTEP, INCREMENTAL, P2A
@@ -12,7 +13,6 @@ from tests.command import write_sweep
 from tests.methods.harness import plan_of, run_here
 from tests.plug_ins import FEATURE, write_plug_in
 from vcl.protocols import clips
-from vcl.protocols.clips import StreamedClips
 
 CELL = {"method.name": "own", "data.frames": 2, "eval.episodes": 50}
 # At a width of 1, the features of all videos are nearly alike.

@@ -6,6 +6,7 @@ from collections import deque
 
 import pytest
 import torch
+from vcl.protocols.clips import enqueue
 
 from tests.cells import INCREMENTAL, P2A, table_of
 from tests.command import call_vcl, write_sweep
@@ -15,7 +16,6 @@ from vcl.data.pools import few_shot_pool
 from vcl.data.stream import ClipStream
 from vcl.data.views import View
 from vcl.methods.registry import Registry
-from vcl.protocols.clips import enqueue
 from vcl.store.attempt import Attempt
 from vcl.store.files import Files
 from vcl.store.ledger import read_marker

@@ -6,7 +6,7 @@ from vcl.cluster.check import checked_config
 from vcl.cluster.slurm_config import read_slurm_config
 from vcl.driver.run import RunOptions
 from vcl.errors import RunError
-from vcl.store.records import StepKind
+from vcl.store.records import Redo
 
 
 def check_cluster(config: Location) -> None:
@@ -22,7 +22,7 @@ def submit(
     where: Texts = None,
     code: Code = None,
     name: str | None = None,
-    redo: StepKind | None = None,
+    redo: Redo | None = None,
     smoke: bool = False,
     dry_run: bool = False,
 ) -> None:

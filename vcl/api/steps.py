@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from vcl.api.workspace import Argument, Code, Location, Texts, Workspace, text
+from vcl.planning.encoding import ShardPlanner
 from vcl.report.render.terminal import follow_tables
 from vcl.report.results.explain import explain_step, step_log
 from vcl.report.results.runs import SweepResults, follow_results
@@ -32,8 +33,11 @@ def status(
     """
     workspace = Workspace.to_read(store, code)
     names = workspace.names(arguments)
-    snapshots = follow_results(lambda: workspace.plans(names, where), workspace.store)
-    sweeps: list[SweepResults] = next(snapshots)
+    snapshots = (
+        [_with_shards(sweep, workspace) for sweep in snapshot]
+        for snapshot in follow_results(lambda: workspace.plans(names, where), workspace.store)
+    )
+    sweeps = next(snapshots)
 
     def tables() -> Iterator[list[TextTable]]:
         nonlocal sweeps
@@ -49,6 +53,18 @@ def status(
     if show or watch:
         follow_tables(tables(), watch, if_none="")
     return status_frame(sweeps)
+
+
+def _with_shards(sweep: SweepResults, workspace: Workspace) -> SweepResults:
+    """With the encode steps that it has used, and those that its unfinished steps wait for."""
+    planner, steps = ShardPlanner(workspace.planner.schemas, sweep.store), sweep.plan.steps
+    waiting = [step for step in steps.values() if sweep.states[step.id].status != "done"]
+    shards = {shard.id: shard for shard in planner.finished(steps.values())}
+    shards |= {shard.id: shard for step in waiting for shard in planner.missing(step)}
+    if not shards:
+        return sweep
+    plan = sweep.plan.model_copy(update={"steps": shards | steps})
+    return SweepResults(plan, sweep.store, sweep.ledger)
 
 
 def show_activity(*, store: Location | None = None, watch: bool = False) -> None:

@@ -12,7 +12,7 @@ from vcl.errors import InputError, notify
 from vcl.planning.shipped import shipped_files, shipped_names
 from vcl.planning.stored import stored_names, stored_plan
 from vcl.planning.sweep_file import read_sweep
-from vcl.store.records import StepKind
+from vcl.store.records import Redo
 
 
 def plan(
@@ -25,7 +25,7 @@ def plan(
     """Validate sweeps, and count their cells and distinct steps. `cells` adds their settings."""
     workspace = Workspace(store, code)
     plans = workspace.plans(arguments, where)
-    counts = count_steps(plans, workspace.store)
+    counts = count_steps(plans, workspace.planner)
     for note in workspace.planner.notes(plans):
         notify(note)
     if cells:
@@ -61,7 +61,7 @@ def run(
     code: Code = None,
     address: str | None = None,
     name: str | None = None,
-    redo: StepKind | None = None,
+    redo: Redo | None = None,
     smoke: bool = False,
     debug: bool = False,
     show: bool = False,

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from torch import Tensor
+
 from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes
 from vcl.backbones.image_tower import FeatureTower, ImageTower
 from vcl.backbones.sentence_tower import SentenceTower
@@ -10,6 +12,7 @@ from vcl.backbones.text_tower import TextTower
 __all__ = [
     "Adapters",
     "Backbone",
+    "ClipFeatures",
     "FeatureTower",
     "ImageTower",
     "Prefixes",
@@ -26,6 +29,15 @@ class Towers(NamedTuple):
     text: TextTower | None = None
     # CLIP's own starting value, for towers that were never trained together.
     logit_scale: float = 1 / 0.07
+
+
+class ClipFeatures(NamedTuple):
+    """In fp32, and of one width."""
+
+    clip: Tensor
+    """(videos, width). For an image model, the mean of `frames`."""
+    frames: Tensor
+    """(videos, frames, width)."""
 
 
 class Backbone(AlwaysEval):
@@ -46,3 +58,12 @@ class Backbone(AlwaysEval):
     def aligned(self) -> bool:
         """Whether image and text features share a space."""
         return isinstance(self.text, TextTower)
+
+    @property
+    def feature_width(self) -> int:
+        return self.image.feature_width
+
+    def encode(self, pixels: Tensor) -> ClipFeatures:
+        """From clips (videos, frames, size, size, 3) of 0 to 255."""
+        frames = self.image(pixels.flatten(0, 1)).unflatten(0, pixels.shape[:2]).float()
+        return ClipFeatures(frames.mean(dim=1), frames)

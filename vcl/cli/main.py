@@ -24,6 +24,7 @@ for command in (
     *(figures.plot, figures.report, figures.tensorboard),
 ):
     app.command()(command)
+app.command()(models.features)
 app.command()(models.export)
 app.command()(models.predict)
 app.command()(cluster.submit)

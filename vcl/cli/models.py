@@ -1,14 +1,41 @@
-"""`vcl export` and `vcl predict`."""
+"""`vcl features`, `vcl export` and `vcl predict`."""
 
 from typing import Annotated
 
 import typer
 
 import vcl
-from vcl.cli.options import CodeOption, StoreOption
+from vcl.cli.options import AddressOption, CodeOption, StoreOption, SweepArguments, WhereOption
 from vcl.cli.steps import StepArgument
 from vcl.cli.tables import FormatOption, OutOption, shown_as
 from vcl.errors import notify
+
+
+def features(
+    arguments: SweepArguments,
+    by_frame: Annotated[
+        bool, typer.Option("--by-frame", help="A feature for each frame, not one for the clip.")
+    ] = False,
+    format: FormatOption = None,
+    out: OutOption = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    code: CodeOption = None,
+    address: AddressOption = None,
+) -> None:
+    """List each video with its frozen feature, encoding those that the store lacks."""
+    from vcl.api.features import features
+
+    features(
+        *arguments,
+        store=store,
+        where=where,
+        code=code,
+        by_frame=by_frame,
+        address=address,
+        format=shown_as(format, out),
+        out=out,
+    )
 
 
 def export(

@@ -41,7 +41,7 @@ def plan(
         for key, value in cell["settings"].items():
             print(f"  {key}: {json.dumps(value, ensure_ascii=False)}")
     print(f"cells     {counts['cells']:>6}")
-    for kind in ("train", "evaluate"):
+    for kind in ("encode", "train", "evaluate"):
         print(f"{kind:<9} {counts[kind]['total']:>6} steps, {counts[kind]['todo']} to do")
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from vcl.driver.planner import Planner
-from vcl.driver.queue import missing_steps
+from vcl.driver.queue import after_shards, missing_steps
+from vcl.planning.encoding import ShardPlanner
 from vcl.planning.plan import Plan
 from vcl.search.plan import plan_extremes
 from vcl.store.ledger import Ledger
@@ -17,7 +18,10 @@ def steps_to_run(plans: Sequence[Plan], planner: Planner, everything: bool) -> l
     whole = [plan_extremes(plan, planner.resolve) for plan in plans if plan.search]
     if everything:
         return [step for plan in (*grids, *whole) for step in plan.steps.values()]
-    missing = [item.step for item in missing_steps(grids, Ledger(planner.store))]
+    todo = missing_steps(grids, Ledger(planner.store))
+    missing = [
+        item.step for item in after_shards(todo, ShardPlanner(planner.schemas, planner.store))
+    ]
     return missing + [step for plan in whole for step in plan.steps.values()]
 
 

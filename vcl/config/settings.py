@@ -1,9 +1,11 @@
 """The settings that every cell has. A protocol and a method each add their own."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from vcl.config.section import (
     AddedLater,
@@ -20,6 +22,7 @@ from vcl.config.sizes import BatchSize, Epochs, Size
 
 MAX_FRAMES = 256
 MAX_SIZE = 2048
+MAX_VIEWS = 32
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
@@ -29,6 +32,8 @@ class DataSettings(Section):
     """A data set in the store, a benchmark, or `shapes`. `NAME@1` pins a version."""
     frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 8
     """Frames taken from each video."""
+    stride: Annotated[Size | None, AddedLater(as_before=None)] = None
+    """Take a run of frames this far apart. By default they are spread over the whole video."""
     size: Annotated[int, Field(ge=8, le=MAX_SIZE)] = 224
     """Side of a frame in pixels. The default is the backbone's own."""
     resize: Literal["crop", "squash"] = "crop"
@@ -58,7 +63,7 @@ class TrainSettings(Section):
     crop: Literal["random", "center"] = "random"
     """Where a training clip is cut. `data.resize: squash` leaves nothing to cut."""
     frame_sampling: Literal["center", "random"] = "center"
-    """Which frame of each segment a training clip takes."""
+    """Which frame of each segment a training clip takes, or where its run starts."""
     flip: bool = False
     """Mirror half of the training clips. Refused where that would change a clip's class."""
 
@@ -70,6 +75,8 @@ class EvalSettings(Section):
     """Match a query to the supports, to the class names, or to both."""
     prompt_samples: Annotated[Size, OptIn()] = 1
     """Prompts sampled for each test video."""
+    views: Annotated[str, AddedLater(as_before="1x1")] = "1x1"
+    """Average the scores of several times and crops of each video: `4x3` has 4 times, 3 crops."""
     batch_size: Annotated[BatchSize, NotInId()] = 16
     """Videos in one forward pass."""
     precision: Annotated[Precision, AddedLater(as_before="fp32")] = "fp32"
@@ -78,6 +85,19 @@ class EvalSettings(Section):
     """Keep the test videos' features, for a t-SNE plot."""
     timing: bool = False
     """Also measure seconds per training batch and per inference batch, with no caches."""
+
+    @field_validator("views", mode="before")
+    @classmethod
+    def _as_times_and_crops(cls, views: object) -> str:
+        counts = re.fullmatch(r"([1-9]\d*)(?:\s*[xX×*]\s*([1-9]\d*))?", str(views).strip())
+        if not counts or max(map(int, counts.groups("1"))) > MAX_VIEWS:
+            raise ValueError(f"it should be times x crops, as in 4x3, each from 1 to {MAX_VIEWS}")
+        return "x".join(counts.groups("1"))
+
+    @property
+    def view_counts(self) -> tuple[int, int]:
+        temporal, spatial = map(int, self.views.split("x"))
+        return temporal, spatial
 
 
 class ResourceSettings(Section):
@@ -111,6 +131,14 @@ class MethodSettings(Section):
 
     def _reads_class_names(self, by_its_spec: bool, aligned: bool) -> bool:
         """Whether it does so with these settings, and on a backbone that is `aligned` or not."""
+        return by_its_spec
+
+    def _needs(self, by_its_spec: Sequence[str]) -> Sequence[str]:
+        """What it asks of a backbone, with these settings."""
+        return by_its_spec
+
+    def _features(self, by_its_spec: Sequence[str]) -> Sequence[str]:
+        """The kinds that it reads, with these settings."""
         return by_its_spec
 
 

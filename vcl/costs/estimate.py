@@ -79,7 +79,7 @@ def _missing(
     for plan, ends in zip(plans, shown, strict=True):
         if plan.search:
             notify(f"{plan.name} is a search, so its trials count as the mean of its space's ends.")
-            left = count_steps([plan], planner.store)
+            left = count_steps([plan], planner)
             kinds = Counter(step.kind for step in ends.steps.values())
             for step in (it for it in ends.steps.values() if left[it.kind]["todo"]):
                 counts[step.id] = left[step.kind]["todo"] / kinds[step.kind]

@@ -18,8 +18,8 @@ from vcl.data.manifests import to_rows
 from vcl.data.video import Video
 from vcl.data.views import Augmentation, View
 from vcl.errors import InputError
+from vcl.features.loader import ClipSource, StreamedClips
 from vcl.methods.interface import Method
-from vcl.protocols.clips import ClipSource, StreamedClips
 from vcl.protocols.context import StepContext
 from vcl.protocols.registry import PROTOCOLS
 

@@ -59,10 +59,12 @@ class NodeCache:
         return cls(folder, min(gigabytes * 1e9, ceiling))
 
     def __contains__(self, key: str) -> bool:
-        return os.access(self._path(key), os.R_OK)
+        return self.capacity > 0 and os.access(self._path(key), os.R_OK)
 
     def get(self, key: str, out: np.ndarray | None = None) -> np.ndarray | None:
         """`out` saves a copy. It is contiguous, and an entry of another size counts as corrupt."""
+        if not self.capacity:
+            return None
         path = self._path(key)
         try:
             array = _read_entry(path, key, out)

@@ -1,12 +1,13 @@
 """Which frames a view takes from a video, and where they are cropped."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from vcl.data.video import Video
-from vcl.data.views import Augmentation, View
+from vcl.data.views import CENTRE, Augmentation, View
 from vcl.seeds import derive_seed
 
 PIXELS_VERSION = 3
@@ -30,30 +31,42 @@ def frames_of(clips: Iterable[Clip]) -> set[int]:
     return {index for clip in clips for index in clip.indices}
 
 
-def segment_centres(length: int, count: int) -> tuple[int, ...]:
-    """Frame i is floor((i + 0.5) · length / count), so a short video repeats frames."""
-    return tuple([(2 * segment + 1) * length // (2 * count) for segment in range(count)])
+def segment_centres(length: int, count: int, time: Fraction = CENTRE.time) -> tuple[int, ...]:
+    """Frame i is floor((i + time) · length / count), so a short video repeats frames."""
+    offset, steps = time.as_integer_ratio()
+    return tuple(
+        [(steps * segment + offset) * length // (steps * count) for segment in range(count)]
+    )
 
 
 def choose_clip(video: Video, view: View, augmentation: Augmentation | None) -> Clip:
-    if augmentation and augmentation.random_frames:
+    length = video.frames
+    random = augmentation if augmentation and augmentation.random_frames else None
+    if view.stride:
+        spare = max(0, length - 1 - (view.frames - 1) * view.stride)
+        start = (
+            _draw(video, random, "run", spare + 1) if random else int(spare * view.position.time)
+        )
+        # A video that is shorter than the run repeats its last frame.
+        indices = tuple(min(start + step * view.stride, length - 1) for step in range(view.frames))
+    elif random:
         # A random instant in each segment, in steps of 1 / view.frames of a frame.
-        length = video.frames
         indices = tuple(
-            (segment * length + _draw(video, augmentation, f"frame {segment}", length))
-            // view.frames
+            (segment * length + _draw(video, random, f"frame {segment}", length)) // view.frames
             for segment in range(view.frames)
         )
     else:
-        indices = segment_centres(video.frames, view.frames)
+        indices = segment_centres(length, view.frames, view.position.time)
     return Clip(indices, view.size, view.resize == "squash")
 
 
-def crop(frames: np.ndarray, video: Video, augmentation: Augmentation | None) -> np.ndarray:
+def crop(
+    frames: np.ndarray, video: Video, view: View, augmentation: Augmentation | None
+) -> np.ndarray:
     """The largest square of frames (T, H, W, 3). All frames share one crop and one flip."""
     _, height, width, _ = frames.shape
     size, spare = min(height, width), abs(height - width)
-    start = spare // 2
+    start = int(spare * view.position.crop)
     if augmentation and augmentation.random_crop:
         start = _draw(video, augmentation, "crop", spare + 1)
     window = slice(start, start + size)

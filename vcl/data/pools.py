@@ -43,8 +43,7 @@ class Pool:
     @cached_property
     def videos(self) -> Sequence[Video]:
         """Ordered by class, then by content hash."""
-        columns = [column.name for column in fields(Video)]
-        return [Video(*row) for row in self.rows.select(columns).iter_rows()]
+        return videos_of(self.rows)
 
     @cached_property
     def numbered(self) -> bool:
@@ -55,6 +54,11 @@ class Pool:
     def sources(self) -> np.ndarray:
         """Each video's source group, or its own hash if it has none."""
         return self.rows.select(SOURCE).to_series().to_numpy()
+
+
+def videos_of(rows: pl.DataFrame) -> list[Video]:
+    columns = [column.name for column in fields(Video)]
+    return [Video(*row) for row in rows.select(columns).iter_rows()]
 
 
 def few_shot_pool(dataset: Dataset, split: str) -> Pool:

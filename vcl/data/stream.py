@@ -97,7 +97,7 @@ class ClipStream:
             if (frames := self._cached(video, clip)) is None:
                 missing.append((row, video, clip))
             else:
-                batch[row] = crop(frames, video, augmentation)
+                batch[row] = crop(frames, video, view, augmentation)
         with self._lock:
             if self._closed:
                 raise RuntimeError(_CLOSED)
@@ -106,7 +106,7 @@ class ClipStream:
             self._start_threads()
         while awaited:
             row, future = awaited.pop()
-            batch[row] = crop(future.result(), videos[row], augmentation)
+            batch[row] = crop(future.result(), videos[row], view, augmentation)
         return batch
 
     def _cached(self, video: Video, clip: Clip) -> np.ndarray | None:

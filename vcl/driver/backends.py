@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vcl.environment import only_libraries
+from vcl.planning.encoding import reads_only_features
 from vcl.planning.schema import Schemas
 from vcl.store.records import Step
 from vcl.store.store import Store
@@ -67,7 +68,8 @@ class OnRay(Backend):
         self._reuse_actors = all(size.workers == 1 for size in sizes)
         if remote:
             check_visible(self._store, self._capacity)
-            check_data_visible(steps, Store(run.data_store), self._capacity)
+            decoding = [step for step in steps if not reads_only_features(step, schemas)]
+            check_data_visible(decoding, Store(run.data_store), self._capacity)
 
     def allocate(self, step: Step) -> Allocation:
         if step.id not in self._allocations:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from vcl.driver.backends import Backend
 from vcl.driver.node_faults import NodeFaults
 from vcl.driver.progress import Display
-from vcl.driver.queue import QueuedStep, StepQueue, missing_steps
+from vcl.driver.queue import QueuedStep, StepQueue, after_shards, missing_steps
 from vcl.driver.sharing import WorkSharing
 from vcl.driver.signals import GRACE_SECONDS, StopSignals
 from vcl.search.scheduler import SearchScheduler
@@ -260,7 +260,8 @@ class Dispatcher:
         for search in self._searches.values():
             while plans := search.start_more(results, slots):
                 steps = {step_id for plan in plans for step_id in plan.steps}
-                self._enqueue(missing_steps(plans, Ledger(self._store, steps)))
+                todo = missing_steps(plans, Ledger(self._store, steps))
+                self._enqueue(after_shards(todo, search.shards) if search.shards else todo)
                 self._search_steps[search.id] |= steps
                 done = steps - self.queue.todo.keys()
                 self._found_done |= dict.fromkeys(done, StepResult("done"))

@@ -37,11 +37,12 @@ class Forecast:
         self._latest.pop(step.id, None)
 
     def seconds_left(self, unfinished: Counter[str], at_once: int) -> float | None:
-        """None until a training, if any is left, has shown its pace."""
+        """None until encoding and training, if any is left, have shown their pace."""
         per_step = {
             kind: it.seconds / it.progress for kind, it in self._paces.items() if it.progress > 0
         }
-        if ("train" if unfinished["train"] else "evaluate") not in per_step:
+        slow = [kind for kind in ("encode", "train") if unfinished[kind]]
+        if not set(slow or ["evaluate"]) <= per_step.keys():
             return None
         running = [(per_step.get(kind, 0.0), done) for kind, _, done in self._latest.values()]
         work = sum(per_step.get(kind, 0.0) * count for kind, count in unfinished.items())

@@ -4,15 +4,16 @@ import heapq
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from vcl.planning.outdated import PRECISION_KEYS, common_precisions, done_markers, step_states
+from vcl.planning.encoding import ShardPlanner, describe_shard
+from vcl.planning.outdated import common_precisions, done_markers, step_states
 from vcl.planning.plan import Plan, Run
-from vcl.search.plan import yet_to_be_planned
+from vcl.planning.resolver import Resolver
+from vcl.search.plan import plan_extremes, yet_to_be_planned
 from vcl.store.ledger import Ledger, StepState
-from vcl.store.records import Outset, Step, StepKind
-from vcl.store.store import Store
+from vcl.store.records import Outset, Redo, Step, StepKind
 from vcl.worker.job import StepResult
 
 MAX_INTERRUPTIONS = 4
@@ -29,15 +30,21 @@ class QueuedStep:
     """The pruned attempts whose weights it trains again."""
     outdated: str | None = None
     """Why its result no longer counts, if it has one."""
+    shards: Sequence[str] = ()
+    """The encode steps that it waits for."""
     interruptions: int = 0
     """In a row, without getting further."""
     furthest: float = 0.0
+
+    @property
+    def waits_for(self) -> list[str]:
+        return [*self.shards, self.step.parent] if self.step.parent else [*self.shards]
 
 
 def missing_steps(
     plans: Sequence[Plan],
     ledger: Ledger,
-    redo: StepKind | None = None,
+    redo: Redo | None = None,
     outset: Outset | None = None,
 ) -> list[QueuedStep]:
     """Parents come before their children. What has finished since the `outset` is not redone."""
@@ -76,20 +83,40 @@ def missing_steps(
         place = [f"{name}={value}" for name, value in axes if value is not None]
         label = " ".join([*(place or [step.method]), f"seed={run.seed}"])
         rank = plan.seeds.index(run.seed)
-        key, precision = PRECISION_KEYS[step.kind], precisions[id(plan)].get(step.kind)
-        if precision and step.settings.get(key) == "auto":
-            step = step.model_copy(update={"settings": step.settings | {key: precision}})
+        if step.precision == "auto":
+            step = step.model_copy(update={"auto_precision": precisions[id(plan)].get(step.kind)})
         reason = states[step.id].reason
         return QueuedStep(step, latest + 1, rank, label, pruned.get(step.id, ()), reason)
 
     return [queued(step) for step in steps if step.id in wanted or step.id in pruned]
 
 
-def count_steps(plans: Sequence[Plan], store: Store) -> dict[str, Any]:
+def after_shards(todo: Sequence[QueuedStep], planner: ShardPlanner) -> list[QueuedStep]:
+    """With the encode steps first that the others need."""
+    shards: dict[str, Step] = {}
+    waiting = []
+    for item in todo:
+        needed = {shard.id: shard for shard in planner.missing(item.step)}
+        waiting.append(replace(item, shards=tuple(needed)))
+        shards |= needed
+    return [*map(queued_shard, shards.values()), *waiting]
+
+
+def queued_shard(shard: Step) -> QueuedStep:
+    return QueuedStep(shard, 0, 0, describe_shard(shard))
+
+
+def count_steps(plans: Sequence[Plan], resolver: Resolver) -> dict[str, Any]:
     """A step that several cells or sweeps share counts once."""
-    steps = {step.id: step.kind for plan in plans for step in plan.steps.values()}
-    total = Counter(steps.values())
-    todo = Counter(item.step.kind for item in missing_steps(plans, Ledger(store)))
+    steps = {step.id: step for plan in plans for step in plan.steps.values()}
+    missing = [item.step for item in missing_steps(plans, Ledger(resolver.store))]
+    total, todo = (Counter(step.kind for step in some) for some in (steps.values(), missing))
+    # A search's trials are yet to be drawn, but their features are known.
+    ends = [plan_extremes(plan, resolver.resolve) for plan in plans if yet_to_be_planned(plan)[0]]
+    missing += [step for plan in ends for step in plan.steps.values()]
+    shards = ShardPlanner(resolver.schemas, resolver.store)
+    todo["encode"] = len({shard.id for step in missing for shard in shards.missing(step)})
+    total["encode"] = todo["encode"] + len(shards.finished([*steps.values(), *missing]))
     cells = sum(len(plan.cells) for plan in plans)
     for more_cells, train, evaluate in map(yet_to_be_planned, plans):
         cells += more_cells
@@ -100,7 +127,7 @@ def count_steps(plans: Sequence[Plan], store: Store) -> dict[str, Any]:
 
 
 class StepQueue:
-    """Hands out steps as their parents finish."""
+    """Hands out steps as their parents and their features are finished."""
 
     def __init__(self) -> None:
         self.todo: dict[str, QueuedStep] = {}
@@ -121,10 +148,7 @@ class StepQueue:
                 continue
             self.todo[item.step.id] = item
             self.unfinished[item.step.kind] += 1
-            if item.step.parent in self.todo and item.step.parent not in self.results:
-                self._waiting[item.step.parent].append(item)
-            else:
-                self._release(item)
+            self._release_when_ready(item)
 
     def peek(self) -> QueuedStep | None:
         while self._ready and self._ready[0][-1] in self.results:
@@ -136,12 +160,14 @@ class StepQueue:
 
     def droppable(self, cancelled: Collection[str]) -> list[str]:
         """The unfinished steps among `cancelled` that no other depends on, children first."""
-        needed, droppable = set(), []
+        needed: set[str] = set()
+        unwanted, droppable = set(cancelled), []
         for step_id in reversed([it for it in self.todo if it not in self.results]):
-            if step_id in cancelled and step_id not in needed:
+            if step_id in unwanted and step_id not in needed:
                 droppable.append(step_id)
+                unwanted.update(self.todo[step_id].shards)
             else:
-                needed.add(self.todo[step_id].step.parent)
+                needed.update(self.todo[step_id].waits_for)
         return droppable
 
     def put_back(self, step_id: str) -> None:
@@ -168,13 +194,20 @@ class StepQueue:
         self.results[step_id] = result
         self.unfinished[self.todo[step_id].step.kind] -= 1
         for child in self._waiting.pop(step_id, []):
-            if result.status == "done":
-                self._release(child)
-            else:
-                self._settle(child.step.id, StepResult("skipped"))
+            self._release_when_ready(child)
+
+    def _release_when_ready(self, item: QueuedStep) -> None:
+        ended = (self.results[step_id] for step_id in item.waits_for if step_id in self.results)
+        if any(result.status != "done" for result in ended):
+            return self._settle(item.step.id, StepResult("skipped"))
+        queued = (step_id for step_id in reversed(item.waits_for) if step_id in self.todo)
+        if unfinished := next((step_id for step_id in queued if step_id not in self.results), None):
+            self._waiting[unfinished].append(item)
+        else:
+            self._release(item)
 
     def _release(self, item: QueuedStep) -> None:
         # Evaluations go first, as they are short and fill the table. Timed ones go last and
         # together, since they need a whole device, and so an actor of another size.
-        turn = 1 if item.step.kind == "train" else 2 if item.step.timed else 0
+        turn = 2 if item.step.timed else 0 if item.step.kind == "evaluate" else 1
         heapq.heappush(self._ready, (item.rank, turn, next(self._arrivals), item.step.id))

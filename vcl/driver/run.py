@@ -12,10 +12,11 @@ from vcl.data.catalog import open_dataset
 from vcl.driver.backends import InProcess, OnRay
 from vcl.driver.dispatcher import Dispatcher
 from vcl.driver.planner import Planner
-from vcl.driver.queue import QueuedStep, missing_steps
+from vcl.driver.queue import QueuedStep, after_shards, missing_steps, queued_shard
 from vcl.driver.signals import StopSignals
 from vcl.errors import AccessDenied, InputError, RunError, StorageError, notify
 from vcl.methods.registry import Registry
+from vcl.planning.encoding import ShardPlanner, reads_only_features
 from vcl.planning.leaks import refuse_leaks
 from vcl.planning.outdated import EDITED, step_states
 from vcl.planning.plan import Plan
@@ -25,7 +26,7 @@ from vcl.search.plan import plan_extremes, search_so_far
 from vcl.search.scheduler import SearchScheduler
 from vcl.store.claims import ActiveRun
 from vcl.store.ledger import Ledger
-from vcl.store.records import Outset, Step, StepKind, step_revision
+from vcl.store.records import Outset, Redo, Step, step_revision
 from vcl.store.store import Store
 from vcl.store.submissions import present_outset, submitted_outset
 from vcl.tune.connection import check_temp_folder, connect
@@ -41,7 +42,7 @@ Results = dict[str, StepResult]
 class RunOptions:
     address: str | None = None
     name: str | None = None
-    redo: StepKind | None = None
+    redo: Redo | None = None
     smoke: bool = False
     debug: bool = False
     submitted: str | None = None
@@ -84,13 +85,16 @@ def run_sweeps(
         searches = [SearchScheduler(plan, planner, target) for plan in plans if plan.search]
         searches = [search for search in searches if search.has_work]
         grids = [plan for plan in plans if not plan.search]
+        shards = ShardPlanner(planner.schemas, store)
         todo = missing_steps(grids, Ledger(target), options.redo, outset)
+        if options.leaves_results:
+            todo = after_shards(todo, shards)
         trials = [plan_extremes(search.plan, planner.resolve) for search in searches]
         steps = [item.step for item in todo] + [
             step for plan in trials for step in plan.steps.values()
         ]
         _check_methods(steps, planner.registry)
-        planner.backbones.check_present(item.step for item in todo)
+        planner.backbones.check_present(_using_towers([item.step for item in todo], planner))
         if todo or searches:
             check_temp_folder()
             target.check_writable()
@@ -131,6 +135,34 @@ def run_sweeps(
         yield Outcome(plans, target, problems)
 
 
+def run_shards(planner: Planner, sweep: str, shards: Sequence[Step], address: str | None) -> None:
+    """Encode steps alone."""
+    if not shards:
+        return
+    store, todo = planner.store, list(map(queued_shard, shards))
+    planner.backbones.check_present(shards)
+    check_temp_folder()
+    store.check_writable()
+    planner.backbones.record()
+    notify(f"To run: {len(todo)} encode steps.")
+    run = RunContext(store.url, store.url, planner.registry.code, current_commit())
+    active = ActiveRun(sweeps=[sweep], outset=present_outset(store, False))
+    with StopSignals() as signals:
+        results = _run_on_ray(run, planner, todo, [], active, signals, len(todo), address)
+    Outcome([], store, _failures(results, RunOptions())).raise_if_unfinished()
+
+
+def _using_towers(steps: Sequence[Step], planner: Planner) -> list[Step]:
+    def reads_text(step: Step) -> bool:
+        settings, spec = planner.schemas.settings_of(step), planner.registry.spec(step.method)
+        aligned = planner.backbones.describe(settings.backbone).aligned
+        return settings.method._reads_class_names(spec.reads_class_names, aligned)
+
+    return [
+        step for step in steps if not reads_only_features(step, planner.schemas) or reads_text(step)
+    ]
+
+
 def outset_of(store: Store, options: RunOptions) -> Outset:
     if options.submitted and options.leaves_results:
         return submitted_outset(store, options.submitted, bool(options.redo))
@@ -139,7 +171,8 @@ def outset_of(store: Store, options: RunOptions) -> Outset:
 
 def _announce(todo: Sequence[QueuedStep]) -> None:
     kinds = Counter(item.step.kind for item in todo)
-    notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
+    encode = f"{kinds['encode']} encode, " if kinds["encode"] else ""
+    notify(f"To run: {encode}{kinds['train']} train and {kinds['evaluate']} evaluate steps.")
     for reason, count in Counter(item.outdated for item in todo if item.outdated).items():
         advice = " If the edit changes no result, stop and use `vcl keep`." * (reason == EDITED)
         notify(f"{count} of them replace an outdated result: {reason}.{advice}")
@@ -215,7 +248,9 @@ def _run_on_ray(
     with contextlib.ExitStack() as after_workers, connect(address):
         backend = OnRay(run, planner.schemas, steps, width, remote=address is not None)
         if address is not None:
-            share_models(steps, planner.backbones, planner.store, from_hub=True)
+            share_models(
+                _using_towers(steps, planner), planner.backbones, planner.store, from_hub=True
+            )
         dispatcher = Dispatcher(run, backend, todo, searches, active, signals)
         after_workers.enter_context(dispatcher)
         with signals.deferred():
@@ -237,7 +272,7 @@ def check_options(options: RunOptions, plans: Sequence[Plan], where: Sequence[st
         raise InputError("A search chooses its own steps, so it runs without --where and --redo.")
     if options.debug and options.address:
         raise InputError("--debug runs in this process, so it takes no --address.")
-    if options.redo not in (None, *get_args(StepKind)):
+    if options.redo not in (None, *get_args(Redo)):
         raise InputError(f"--redo is {options.redo}, but should be train or evaluate.")
     if options.name is not None:
         check_stored_name(options.name)
@@ -249,7 +284,7 @@ def _check_methods(steps: Sequence[Step], registry: Registry) -> None:
     """A stored sweep may name a method that is not loaded now, or has been revised."""
     for method, backbone in {(step.method, step.settings["backbone.name"]) for step in steps}:
         registry.sources_to_keep(method, backbone)
-    for step in steps:
+    for step in (step for step in steps if step.kind != "encode"):
         spec = registry.spec(step.method)
         if step_revision(step.id) != spec.revision:
             raise InputError(

@@ -32,6 +32,8 @@ def export_model(resolver: Resolver, step_id: str, location: str) -> Path:
     check_unused(folder := local_folder(location))
     store, registry = resolver.store, resolver.registry
     marker = finished_marker(store, step_id)
+    if marker.kind == "encode":
+        raise InputError(f"{marker.step_id} holds features and no model. See `vcl features`.")
     provenance = Attempt.of(store, marker).read_provenance()
     step, training = provenance.step, _training_of(store, marker)
     learner = Attempt.of(store, training).read_provenance().step if training else step

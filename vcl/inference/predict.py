@@ -47,7 +47,7 @@ def predict_videos(
 
     supports = {name: [checked[it] for it in each] for name, each in by_class.items()}
     queries = [checked[it] for it in files]
-    return classify(folder, model, settings, backbone, registry, queries, supports)
+    return classify(folder, model, backbone, registry, queries, supports)
 
 
 def _check_code(folder: Path, model: ExportedModel, registry: Registry) -> None:

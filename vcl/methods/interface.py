@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from vcl.backbones.backbone import Backbone
 from vcl.config.settings import MethodSettings, Settings
 from vcl.data.views import View
+from vcl.features.kinds import Kind
 
 M = TypeVar("M", bound=MethodSettings)
 
@@ -31,11 +32,20 @@ class Clips(Protocol):
     def pixels(self, view: View) -> Tensor:
         """uint8 on the method's device: (videos, frames, size, size, 3)."""
 
+    def features(self, kind: Kind, view: View) -> Tensor:
+        """The frozen backbone's: `clip` is (videos, width), and `frames` (videos, frames, width).
+
+        They come from the store where it has them, as for a method whose spec lists `features`.
+        """
+
+    def tokens(self, block: int, view: View) -> Tensor:
+        """(videos, frames, tokens, width), as they enter a block of a ViT. Cached on the node."""
+
     def frozen(self, name: str, view: View, compute: Callable[[Tensor], Tensor]) -> Tensor:
         """`compute(self.pixels(view))` without gradients, cached on the node for each video.
 
-        `compute` may use the frozen backbone and nothing that trains. All methods, cells and seeds
-        share what has the same `name`, and the same code and values behind `compute`.
+        `compute` may use the frozen backbone, and nothing that trains or is random. Steps share
+        what has the same `name`, if they have the same source and method settings.
         """
 
 
@@ -156,8 +166,7 @@ class Method(nn.Module, Generic[M], ABC):
         self.context = context
         self.settings = context.settings.method
         self.backbone = context.backbone
-        data = context.settings.data
-        self.view = View(frames=data.frames, size=data.size, resize=data.resize)
+        self.view = View.of(context.settings.data)
         self.scalars: dict[str, Tensor] = {}
 
     def views(self) -> Sequence[View]:

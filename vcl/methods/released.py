@@ -15,7 +15,7 @@ from vcl.config.code import code_digest
 PACKAGE = Path(__file__).parents[1]
 TABLE = Path(__file__).with_suffix(".json")
 SHARED = (
-    *("methods/interface.py", "backbones/", "protocols/", "training/", "seeds.py"),
+    *("methods/interface.py", "backbones/", "features/", "protocols/", "training/", "seeds.py"),
     *("data/clips.py", "data/decode", "data/pools.py", "data/readers.py", "data/views.py"),
 )
 """The files and folders that every method's numbers come through."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from vcl.config.settings import MethodSettings
 from vcl.errors import InputError
+from vcl.features.kinds import KINDS, Kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class MethodSpec:
     """An untrained method has no train step."""
     needs: Sequence[Literal["vit", "aligned"]] = ()
     """What it asks of a backbone besides features: a ViT's blocks, or text in the images' space."""
+    features: Sequence[Kind] = ()
+    """The kinds that it reads with `clips.features`. A run first encodes them into the store."""
     reads_class_names: bool = False
     """Planning then refuses classes whose names are only numbers."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -53,6 +56,10 @@ class MethodSpec:
             )
         if not set(self.needs) <= {"vit", "aligned"}:
             raise InputError(f"needs is {self.needs!r}, but should be a list of vit and aligned.")
+        if not set(self.features) <= set(KINDS):
+            raise InputError(
+                f"features is {self.features!r}, but should be a list of {' and '.join(KINDS)}."
+            )
         if not isinstance(self.model, str):
             raise InputError("model should be the name of the class, in quotes.")
         if type(self.revision) is not int or self.revision < 1:

@@ -1,5 +1,6 @@
 """Settings that are each valid but do not fit together. A protocol checks them against the data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from vcl.backbones.info import BackboneInfo
@@ -10,7 +11,13 @@ from vcl.methods.spec import MethodSpec
 
 def check_cell(settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo) -> None:
     backbone.check_size(settings.data.size)
-    _check_needs(spec, backbone)
+    _check_needs(spec, settings.method._needs(spec.needs), backbone)
+    if settings.data.resize == "squash" and settings.eval.view_counts[1] > 1:
+        raise InputError(
+            f"eval.views is {settings.eval.views}, but data.resize: squash leaves nothing to crop. "
+            f"Use {settings.eval.view_counts[0]}x1, or data.resize: crop.",
+            key="eval.views",
+        )
     resources = settings.resources
     if resources.gpus and (resources.gpus > 1 or (resources.gpus < 1 and resources.workers > 1)):
         raise InputError(
@@ -36,15 +43,15 @@ def check_needs_no_names(
         )
 
 
-def _check_needs(spec: MethodSpec, backbone: BackboneInfo) -> None:
-    if "vit" in spec.needs and not backbone.patch:
+def _check_needs(spec: MethodSpec, needs: Sequence[str], backbone: BackboneInfo) -> None:
+    if "vit" in needs and not backbone.patch:
         raise InputError(
             f"{spec.name} adapts the blocks of a ViT, but {backbone.name} gives only features, "
             "since it is not a ViT with plain attention. Use such a ViT, or a method that needs "
             "only features: prototype, nearest_mean or finetune.",
             key="backbone.name",
         )
-    if "aligned" in spec.needs and not backbone.aligned:
+    if "aligned" in needs and not backbone.aligned:
         raise InputError(
             f"{spec.name} compares clips with text, but the towers of {backbone.name} do "
             "not share a space. Use a CLIP or SigLIP backbone, or the method prototype.",

@@ -13,7 +13,6 @@ from vcl.store.ledger import REVISED, Ledger, StepState
 from vcl.store.records import Marker, Provenance, Step, step_revision
 
 EDITED = "its method's code has been edited"
-PRECISION_KEYS = {"train": "train.precision", "evaluate": "eval.precision"}
 
 
 def step_states(plan: Plan, ledger: Ledger) -> dict[str, StepState]:
@@ -61,6 +60,8 @@ class Judge:
         self._made_by: dict[str, Marker | Provenance] = {}
 
     def objection(self, step: Step, marker: Marker) -> str | None:
+        if step.kind == "encode":
+            return None  # All that it depends on is in its id.
         method = self._plan.methods.get(step.method)
         if method and method.revision != step_revision(step.id):
             return REVISED
@@ -109,6 +110,4 @@ def _at_auto(plan: Plan, done: Mapping[str, Marker]) -> list[Marker]:
     runs = [run for run in plan.runs if not plan.is_trial(run)]
     step_ids = dict.fromkeys(step_id for run in runs for step_id in run.step_ids if step_id in done)
     steps = (plan.steps[step_id] for step_id in step_ids)
-    return [
-        done[step.id] for step in steps if step.settings.get(PRECISION_KEYS[step.kind]) == "auto"
-    ]
+    return [done[step.id] for step in steps if step.precision == "auto"]

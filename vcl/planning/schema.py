@@ -145,7 +145,8 @@ class Schemas:
 
     def settings_of(self, step: Step) -> Settings[Any]:
         """In the process that planned the step, these are the sections that it validated."""
-        return self.named(step.method, step.settings["protocol"]).restore(step.settings)
+        pinned = {step.precision_key: step.auto_precision} if step.auto_precision else {}
+        return self.named(step.method, step.settings["protocol"]).restore(step.settings | pinned)
 
 
 def _check_own_keys(spec: MethodSpec) -> None:

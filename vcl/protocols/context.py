@@ -1,7 +1,6 @@
 """What a protocol's `run.py` is given to carry out one step, and what it gives back."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, Self
 
@@ -13,13 +12,12 @@ import torch
 from vcl.backbones.backbone import Backbone
 from vcl.data.catalog import Dataset
 from vcl.data.pools import Pool
-from vcl.data.video import Video
 from vcl.data.views import Augmentation
 from vcl.errors import StepError
+from vcl.features.loader import ClipSource
 from vcl.methods.interface import Clips, Context, Method
 from vcl.protocols.bootstrap import Resampled, SourceGroups
 from vcl.protocols.classifier import initialise
-from vcl.protocols.clips import ClipSource, StreamedClips, enqueue
 from vcl.protocols.predictions import PREDICTION_METRICS
 from vcl.protocols.registry import PROTOCOLS
 from vcl.protocols.spec import EvaluationTables, S
@@ -29,15 +27,12 @@ from vcl.store.records import Marker, Step
 from vcl.store.store import Store
 from vcl.training.loop import TaskData
 
-_BATCHES_AHEAD = 8
-
 
 @dataclass(frozen=True)
 class StepContext(Generic[S]):
     step: Step
     settings: S
     model_class: type[Method[Any]]
-    backbone: Backbone
     dataset: Dataset
     source: ClipSource
     store: Store
@@ -47,6 +42,10 @@ class StepContext(Generic[S]):
     smoke: bool = False
     cache_version: str = ""
     """Changes with the method's source and with each redo, so that old features are not reused."""
+
+    @property
+    def backbone(self) -> Backbone:
+        return self.source.encoder.backbone
 
     @property
     def runner(self) -> "Runner":
@@ -72,19 +71,6 @@ class StepContext(Generic[S]):
             random_frames=train.frame_sampling == "random",
             flip=train.flip,
         )
-
-    def in_batches(
-        self, videos: Sequence[Video], size: int
-    ) -> Iterator[tuple[slice, StreamedClips]]:
-        """The videos in order and without augmentation, fetched ahead of need."""
-        queue, ahead = deque[StreamedClips](), deque[tuple[slice, StreamedClips]]()
-        for start in range(0, len(videos), size):
-            part = slice(start, start + size)
-            ahead.append((part, enqueue(self.source.clips(videos[part]), queue)))
-            if len(ahead) > _BATCHES_AHEAD:
-                yield ahead.popleft()
-        yield from ahead
-        queue.clear()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vcl.errors import InputError
+from vcl.planning.encoding import ShardPlanner
 from vcl.planning.outdated import step_states
 from vcl.planning.plan import WINNER, Plan, Run
 from vcl.planning.resolver import Resolver
@@ -24,6 +25,10 @@ class SearchScheduler:
         assert plan.search
         self._search, self._resolver, self._store = plan.search, resolver, store
         self.id = plan.search.id
+        self.shards = (
+            ShardPlanner(resolver.schemas, store) if store.url == resolver.store.url else None
+        )
+        """A run that keeps nothing encodes on its nodes."""
         digests = {method.code.digest for method in plan.methods.values()}
         self._log = TrialLog(store, self.id, "_".join(sorted(digests)))
         self.plan = so_far = search_so_far(plan, resolver.resolve, store)

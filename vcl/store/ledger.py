@@ -55,6 +55,15 @@ def read_generations(store: Store, step_id: str) -> list[Marker]:
     return [store.read(f"done/{name}", Marker.from_bytes) for name in names]
 
 
+def markers_starting_with(store: Store, prefix: str) -> list[Marker]:
+    """The newest of each step whose id does, in the order in which they finished."""
+    names = newest_markers(store.files.names("done", prefix, MARKER_NAME)).values()
+    paths = [f"done/{name}" for name in names]
+    contents = zip(paths, store.files.read_many(paths), strict=True)
+    markers = (store.parse(path, content, Marker.from_bytes) for path, content in contents)
+    return sorted(markers, key=lambda marker: (marker.finished, marker.step_id))
+
+
 def finished_marker(store: Store, prefix: str) -> Marker:
     """That of the one step whose id starts with `prefix`."""
     step_id = find_step(store, prefix)

@@ -9,7 +9,8 @@ from vcl.config.secrets import set_aside
 
 STEP_ID = r"\w+-r\d+"
 ATTEMPT_NAME = r"\d+T\d+-\w+"
-StepKind = Literal["train", "evaluate"]
+StepKind = Literal["encode", "train", "evaluate"]
+Redo = Literal["train", "evaluate"]
 
 
 class Record(BaseModel):
@@ -28,7 +29,7 @@ class Record(BaseModel):
 
 
 class Step(Record):
-    """One training or evaluation: all that a worker needs to run it."""
+    """One training, evaluation or shard of features: all that a worker needs to run it."""
 
     id: str
     """`KEY-rN`: a hash of all that can change the result, then the method's revision."""
@@ -45,7 +46,18 @@ class Step(Record):
     parent: str | None = None
     """The training that the step starts from."""
     inputs: dict[str, Any] = {}
-    """What the method read while planning, such as P2A's negatives."""
+    """What the method read while planning, such as P2A's negatives. A shard's videos."""
+    auto_precision: str | None = None
+    """What `auto` has meant for the rest of its sweep, and so must mean for it."""
+
+    @property
+    def precision_key(self) -> str:
+        return "train.precision" if self.kind == "train" else "eval.precision"
+
+    @property
+    def precision(self) -> str:
+        """As the sweep has it. The first release evaluated in fp32."""
+        return self.settings.get(self.precision_key, "fp32")
 
     @property
     def method(self) -> str:
@@ -157,6 +169,13 @@ class Usage(Record):
         )
 
 
+class FeatureSpace(Record):
+    """All that a method on stored features needs to know of their backbone."""
+
+    width: int
+    aligned: bool
+
+
 class Marker(Record):
     """Created exclusively and last: it names the attempt that counts."""
 
@@ -178,6 +197,8 @@ class Marker(Record):
     """The degrees of freedom of that bootstrap."""
     weights: list[str] = []
     """A training's states, one for each task, as paths in the store."""
+    space: FeatureSpace | None = None
+    """A shard's."""
     checksums: dict[str, str] = {}
     """The SHA-256 of its weights and tables, by path. The first release wrote none."""
     finished: float = 0.0

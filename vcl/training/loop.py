@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import torch
 
 from vcl.errors import StepPaused
+from vcl.features.lookahead import read_ahead
 from vcl.methods.interface import Method, Stage, Task
 from vcl.seeds import derive_seed
 from vcl.store.attempt import Attempt
@@ -82,9 +83,6 @@ def call_hook(method: Method[Any], hook: Callable[[], None], *place: int | str) 
 
 
 class Trainer:
-    LOOKAHEAD = 64
-    """Episodes or videos fetched ahead of the update in hand."""
-
     def __init__(
         self,
         method: Method[Any],
@@ -201,17 +199,14 @@ class Trainer:
 
     def _prefetching(self, sampler: Sampler, updates: range) -> Iterator[Sequence[PendingBatch]]:
         """Each update's batches, while this worker's share of the next ones is being fetched."""
-        queue: list[Sequence[PendingBatch]] = []
-        for update in updates:
-            queue.append(sampler.batches(update))
-            for batch in queue[-1][self._workers.rank :: self._workers.count]:
+
+        def announced(update: int) -> Sequence[PendingBatch]:
+            batches = sampler.batches(update)
+            for batch in batches[self._workers.rank :: self._workers.count]:
                 batch.prefetch()
-            if (
-                len(queue) > 2
-                and sum(it.size for batches in queue[1:] for it in batches) >= self.LOOKAHEAD
-            ):
-                yield queue.pop(0)
-        yield from queue
+            return batches
+
+        return read_ahead(map(announced, updates), lambda batches: sum(b.size for b in batches))
 
     def _checkpoint_is_due(self) -> bool:
         interval = self._method.context.settings.resources.checkpoint_seconds

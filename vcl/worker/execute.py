@@ -18,7 +18,6 @@ from vcl.errors import DamagedFile, InputError, StepError, StepPaused, StepStopp
 from vcl.methods.registry import Registry
 from vcl.methods.variants import check_trained, check_untrained
 from vcl.planning.identity import digest, stage_identity
-from vcl.planning.outdated import PRECISION_KEYS
 from vcl.protocols import timing
 from vcl.protocols.bootstrap import marker_fields
 from vcl.protocols.context import EvaluationOutput, StepContext
@@ -33,6 +32,7 @@ from vcl.training.shared_stages import SharedStages
 from vcl.training.workers import Workers
 from vcl.worker import failures
 from vcl.worker.context import open_context
+from vcl.worker.encode import encode_shard
 from vcl.worker.gpu import free_memory
 from vcl.worker.heap import reusing_freed_memory
 from vcl.worker.heartbeat import HeartbeatWriter
@@ -137,7 +137,7 @@ class Execution:
         if self.workers.leads:
             self.attempt.write_provenance(provenance)
         log.info("Started to %s on %s, at seed %d.", step.kind, provenance.hardware, step.seed)
-        weights, output = list[str](), EvaluationOutput({})
+        weights, output, space = list[str](), EvaluationOutput({}), None
         with open_context(
             step,
             registry,
@@ -154,6 +154,8 @@ class Execution:
             if step.kind == "train":
                 trainer = self._train(context, earlier)
                 weights, began = trainer.weights, began - trainer.earlier_seconds
+            elif step.kind == "encode":
+                space = encode_shard(context, self.attempt)
             else:
                 output = self._evaluate(context)
             stream, usage = context.source.stream, speed.usage()
@@ -169,6 +171,7 @@ class Execution:
                     stands_in_for=list(self.job.stands_in_for),
                     metrics=output.metrics,
                     weights=weights,
+                    space=space,
                     finished=time.time(),
                     seconds=time.monotonic() - began,
                     restarts=len(earlier),
@@ -230,7 +233,7 @@ class Execution:
         self._heartbeat.advance(progress, detail)
         self._report(progress, detail)
         # A training stops itself, where it can write a checkpoint.
-        if self.step.kind == "evaluate" and self._heartbeat.should_stop():
+        if self.step.kind != "train" and self._heartbeat.should_stop():
             raise StepPaused
 
     def _resumable(self, now: Provenance) -> list[Attempt]:
@@ -248,7 +251,7 @@ class Execution:
     def _provenance(self, parent: Marker | None, registry: Registry) -> Provenance:
         job, device = self.job, self.workers.device
         code = registry.version(self.step.method, as_imported=True).code
-        precision = self.step.settings.get(PRECISION_KEYS[self.step.kind], "fp32")
+        precision = self.step.auto_precision or self.step.precision
         return Provenance(
             step=job.step,
             attempt=job.attempt,

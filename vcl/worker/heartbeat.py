@@ -7,7 +7,7 @@ import threading
 import time
 from typing import Self
 
-from vcl.protocols.speed import Speedometer
+from vcl.features.speed import Speedometer
 from vcl.store.attempt import Attempt
 from vcl.store.cancellations import is_stop_requested
 from vcl.store.ledger import HEARTBEAT_SECONDS

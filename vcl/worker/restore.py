@@ -19,7 +19,7 @@ from vcl.worker.context import open_context
 def load_method(store: Store, train_id: str, registry: Registry) -> Method[Any]:
     marker = finished_marker(store, train_id)
     if marker.kind != "train":
-        raise InputError(f"{marker.step_id} is an evaluation. Give a train_id from `vcl results`.")
+        raise InputError(f"{marker.step_id} is no training. Give a train_id from `vcl results`.")
     attempt = Attempt.of(store, marker)
     attempt.check_not_pruned()
     return restore_method(store, attempt.read_provenance().step, marker, registry)

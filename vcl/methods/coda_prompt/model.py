@@ -9,7 +9,7 @@ from torch.optim import Adam
 
 from vcl.methods.coda_prompt.settings import CodaPromptSettings
 from vcl.methods.incremental.classifier import Classifier, loss_among
-from vcl.methods.incremental.frames import encode_frames, frozen_frames
+from vcl.methods.incremental.frames import encode_frames
 from vcl.methods.incremental.memory import VideoMemory
 from vcl.methods.incremental.tasks import task_of_class
 from vcl.methods.interface import (
@@ -75,7 +75,7 @@ class CodaPrompt(IncrementalMethod[CodaPromptSettings]):
         return {block: (half[:, 0], half[:, 1]) for block, half in enumerate(halves)}
 
     def encode(self, clips: Clips, tasks: int) -> Tensor:
-        prefixes = self.prefixes(frozen_frames(self.backbone, clips, self.view).mean(1), tasks)
+        prefixes = self.prefixes(clips.features("clip", self.view), tasks)
         return encode_frames(self.backbone, clips.pixels(self.view), prefixes=prefixes).mean(1)
 
     def begin_task(self, task: Task) -> None:

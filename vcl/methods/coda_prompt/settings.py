@@ -37,6 +37,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.coda_prompt.model:CodaPrompt",
     settings=CodaPromptSettings,
+    features=["clip"],
     needs=["vit"],
     defaults={**TRAINING_DEFAULTS, "train.lr": 1e-3},
     check=check,

@@ -1,6 +1,7 @@
 """Many small frames as one image, so that an image tower can attend across time."""
 
 import math
+from dataclasses import replace
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,7 +11,7 @@ from vcl.data.views import View
 
 def tile_view(view: View, frames: int) -> View:
     """The view whose frames, tiled, just cover one frame of `view`."""
-    return View(frames, math.ceil(view.size / math.isqrt(frames)), view.resize)
+    return replace(view, frames=frames, size=math.ceil(view.size / math.isqrt(frames)))
 
 
 def frame_grid(tiles: Tensor, size: int) -> Tensor:

@@ -11,7 +11,7 @@ from vcl.methods.costep.frame_grid import frame_grid, tile_view
 from vcl.methods.costep.generator import PromptGenerator
 from vcl.methods.costep.settings import DIFFUSION_SETTINGS, CoStepSettings
 from vcl.methods.incremental.classifier import Classifier
-from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
+from vcl.methods.incremental.frames import encode_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import Memory
 from vcl.methods.incremental.tasks import task_of_class
 from vcl.methods.incremental.temporal import TemporalTransformer
@@ -70,7 +70,7 @@ class CoStep(IncrementalMethod[CoStepSettings]):
 
     def vectors(self, clips: Clips) -> Tensor:
         """Ê: v(x, no prompt). It leaves the transformer out, since stored vectors must not age."""
-        mean = frozen_frames(self.backbone, clips, self.view).mean(1)
+        mean = clips.features("clip", self.view)
         if self.tiles:
             grid = clips.frozen("grid-feature", self.tiles, self._encode_grid)
             return torch.cat([grid, mean], dim=-1)

@@ -100,6 +100,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.costep.model:CoStep",
     settings=CoStepSettings,
+    features=["clip"],
     needs=["vit"],
     defaults={**TRAINING_DEFAULTS, "train.epochs": 40, "train.lr": 0.01, "eval.prompt_samples": 1},
     smoke={"train.epochs": 2, "method.prompt_epochs": 1, "method.diffusion_updates": 2},

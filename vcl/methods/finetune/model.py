@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.optim import SGD
 
 from vcl.methods.incremental.classifier import Classifier
-from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.incremental.options import ClassifierSettings
 from vcl.methods.interface import (
     Batch,
@@ -24,11 +23,11 @@ from vcl.methods.interface import (
 class Finetune(IncrementalMethod[ClassifierSettings]):
     def __init__(self, context: Context[ClassifierSettings]) -> None:
         super().__init__(context)
-        width = self.backbone.image.feature_width
+        width = self.backbone.feature_width
         self.classifier = Classifier(self.settings, len(context.classes), width)
 
     def encode(self, clips: Clips) -> Tensor:
-        return frozen_frames(self.backbone, clips, self.view).mean(1)
+        return clips.features("clip", self.view)
 
     def begin_task(self, task: Task) -> None:
         self.classifier.add_classes(task, self.encode)

@@ -8,5 +8,6 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.finetune.model:Finetune",
     settings=ClassifierSettings,
+    features=["clip"],
     defaults={**TRAINING_DEFAULTS, "train.lr": 0.01},
 )

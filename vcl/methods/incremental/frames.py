@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from vcl.backbones.backbone import Backbone
-from vcl.data.views import View
 from vcl.methods.incremental.options import PromptInit
-from vcl.methods.interface import Clips, Method, Task
+from vcl.methods.interface import Method, Task
 
 PATCH_SOURCE_VIDEOS = 32
 
@@ -32,11 +31,6 @@ def encode_frames(
         prefixes=prefixes and {b: (per_frame(k), per_frame(v)) for b, (k, v) in prefixes.items()},
     )
     return features.unflatten(0, (videos, frames)).float()
-
-
-def frozen_frames(backbone: Backbone, clips: Clips, view: View) -> Tensor:
-    """`encode_frames` with no prompt, computed once for all methods, cells and seeds."""
-    return clips.frozen("frame-features", view, lambda pixels: encode_frames(backbone, pixels))
 
 
 def patch_tokens(method: Method[Any], task: Task) -> Tensor:

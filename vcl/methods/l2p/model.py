@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from vcl.methods.incremental.classifier import Classifier, cosines, loss_among
-from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
+from vcl.methods.incremental.frames import encode_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import VideoMemory
 from vcl.methods.interface import (
     Batch,
@@ -40,7 +40,7 @@ class L2P(IncrementalMethod[L2PSettings]):
 
     def encode(self, clips: Clips) -> tuple[Tensor, Tensor]:
         """Prompted features, and the cosines of the keys that were picked."""
-        prompts, similarity = self.select(frozen_frames(self.backbone, clips, self.view).mean(1))
+        prompts, similarity = self.select(clips.features("clip", self.view))
         return encode_frames(self.backbone, clips.pixels(self.view), prompts).mean(1), similarity
 
     def begin_task(self, task: Task) -> None:

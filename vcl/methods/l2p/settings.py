@@ -37,6 +37,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.l2p.model:L2P",
     settings=L2PSettings,
+    features=["clip"],
     needs=["vit"],
     defaults={**TRAINING_DEFAULTS, "train.lr": 1e-3},
     check=check,

@@ -28,7 +28,7 @@ class MatchingMethod(FewShotMethod[M]):
 
     def __init__(self, context: Context[M]) -> None:
         super().__init__(context)
-        width, text_width = self.backbone.image.feature_width, self.backbone.text.feature_width
+        width, text_width = self.backbone.feature_width, self.backbone.text.feature_width
         self.head = MatchingHead(
             width,
             heads=self.settings.attention_heads,

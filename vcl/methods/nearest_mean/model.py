@@ -5,7 +5,6 @@ from torch import Tensor
 
 from vcl.config.settings import MethodSettings
 from vcl.methods.incremental.classifier import class_means, cosines
-from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, Context, IncrementalMethod, Prediction, Task
 
 
@@ -14,11 +13,11 @@ class NearestMean(IncrementalMethod[MethodSettings]):
 
     def __init__(self, context: Context[MethodSettings]) -> None:
         super().__init__(context)
-        width = self.backbone.image.feature_width
+        width = self.backbone.feature_width
         self.register_buffer("means", torch.zeros(len(context.classes), width))
 
     def encode(self, clips: Clips) -> Tensor:
-        return frozen_frames(self.backbone, clips, self.view).mean(1)
+        return clips.features("clip", self.view)
 
     def begin_task(self, task: Task) -> None:
         self.means[task.classes.start : task.classes.stop] = class_means(task, self.encode)

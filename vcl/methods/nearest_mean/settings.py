@@ -6,6 +6,7 @@ SPEC = MethodSpec(
     name="nearest_mean",
     protocol="class_incremental",
     model="vcl.methods.nearest_mean.model:NearestMean",
+    features=["clip"],
     trained=False,
     defaults={"backbone.name": "clip-vit-b32"},
 )

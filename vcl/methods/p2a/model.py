@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from vcl.backbones.backbone import Adapters, FeatureTower, ImageTower, SentenceTower, TextTower
 from vcl.errors import InputError
-from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, Context, Episodes, Optimization, Stage, Task
 from vcl.methods.matching.model import MatchingMethod, unit_vectors
 from vcl.methods.p2a.adapter import SubspaceAdapter, principal_basis
@@ -43,14 +42,9 @@ class P2A(MatchingMethod[P2ASettings]):
     def encode(self, clips: Clips) -> Tensor:
         tower, adapters = self.backbone.image, _by_block(self.image_blocks)
         if not adapters:
-            return frozen_frames(self.backbone, clips, self.view)
+            return clips.features("frames", self.view)
         start = min(adapters)
-
-        def lower_blocks(pixels: Tensor) -> Tensor:
-            tokens = tower.lower(tower.embed(pixels.flatten(0, 1)), start)
-            return tokens.unflatten(0, pixels.shape[:2])
-
-        tokens = clips.frozen(f"tokens-entering-block-{start}", self.view, lower_blocks)
+        tokens = clips.tokens(start, self.view)
         features = tower.features(tokens.flatten(0, 1), start=start, adapters=adapters)
         return features.unflatten(0, tokens.shape[:2])
 
@@ -121,9 +115,10 @@ class P2A(MatchingMethod[P2ASettings]):
 
     def _adapt(self, tower: ImageTower | FeatureTower | TextTower | SentenceTower) -> nn.ModuleDict:
         settings = self.settings
-        count = max(1, round(settings.adapted_fraction * tower.depth))
-        count = count if settings.adapted_fraction else 0
         adapters = nn.ModuleDict()
+        if not settings.adapted_fraction:
+            return adapters
+        count = max(1, round(settings.adapted_fraction * tower.depth))
         for block in range(tower.depth - count, tower.depth):
             adapters[str(block)] = SubspaceAdapter(
                 tower.width,

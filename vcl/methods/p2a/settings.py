@@ -60,6 +60,13 @@ class P2ASettings(MatchingSettings):
             return "easy"
         return "medium" if progress < self.medium_until else "hard"
 
+    def _needs(self, by_its_spec: Sequence[str]) -> Sequence[str]:
+        """The head alone reads features."""
+        return [need for need in by_its_spec if self.adapted_fraction or need != "vit"]
+
+    def _features(self, by_its_spec: Sequence[str]) -> Sequence[str]:
+        return by_its_spec if self.adapted_fraction else ["frames"]
+
     def _idle_in_training(self) -> set[str]:
         return {"text_scale"} if self.reading == "otam" else set()
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from vcl.methods.incremental.classifier import cosines
-from vcl.methods.incremental.frames import encode_frames, frozen_frames, patch_tokens, start_prompt
+from vcl.methods.incremental.frames import encode_frames, patch_tokens, start_prompt
 from vcl.methods.incremental.memory import VideoMemory
 from vcl.methods.incremental.tasks import task_of_class
 from vcl.methods.incremental.temporal import TemporalTransformer
@@ -51,7 +51,7 @@ class Pivot(IncrementalMethod[PivotSettings]):
         self.register_buffer("task_of_class", task_of_class(context.task_sizes), persistent=False)
 
     def encode(self, clips: Clips) -> Tensor:
-        return self.transformer(frozen_frames(self.backbone, clips, self.view))
+        return self.transformer(clips.features("frames", self.view))
 
     def encode_prompted(self, clips: Clips, tasks: Tensor) -> Tensor:
         """Each video under the prompts of the task given for it."""

@@ -26,6 +26,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.pivot.model:Pivot",
     settings=PivotSettings,
+    features=["frames"],
     needs=["vit"],
     reads_class_names=True,
     # At 1e-3 the transformer's loss spikes, and it does not fit even its training videos.

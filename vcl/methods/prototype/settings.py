@@ -4,5 +4,6 @@ SPEC = MethodSpec(
     name="prototype",
     protocol="few_shot",
     model="vcl.methods.prototype.model:Prototype",
+    features=["clip"],
     trained=False,
 )

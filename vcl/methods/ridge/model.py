@@ -12,7 +12,6 @@ from torch import Tensor
 
 from vcl.methods.closed_form.features import class_texts, temporal_terms, uses_text
 from vcl.methods.closed_form.moments import Moments
-from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, Context, IncrementalMethod, Prediction, Task
 from vcl.methods.ridge.descent import descend
 from vcl.methods.ridge.regression import Regression, squared_error
@@ -41,7 +40,7 @@ class Ridge(IncrementalMethod[RidgeSettings]):
 
     def __init__(self, context: Context[RidgeSettings]) -> None:
         super().__init__(context)
-        settings, width = self.settings, self.backbone.image.feature_width
+        settings, width = self.settings, self.backbone.feature_width
         self.terms = settings.terms(self.view.frames)
         self.with_text = uses_text(self.backbone, settings) and not settings.projection
         self.mean_width = settings.projection or width
@@ -52,8 +51,7 @@ class Ridge(IncrementalMethod[RidgeSettings]):
         self.folds: list[Moments] = []
 
     def encode(self, clips: Clips) -> Tensor:
-        frames = frozen_frames(self.backbone, clips, self.view)
-        mean = frames.mean(dim=1)
+        mean, frames = clips.features("clip", self.view), clips.features("frames", self.view)
         if self.settings.normalise:
             mean = F.normalize(mean, dim=-1)
         if self.settings.projection:

@@ -42,6 +42,7 @@ SPEC = MethodSpec(
     protocol="class_incremental",
     model="vcl.methods.ridge.model:Ridge",
     settings=RidgeSettings,
+    features=["clip", "frames"],
     revision=2,
     trained=False,
     defaults={"backbone.name": "clip-vit-b32"},

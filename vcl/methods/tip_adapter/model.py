@@ -5,7 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vcl.methods.closed_form.features import class_texts
-from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, FewShotMethod
 from vcl.methods.tip_adapter.settings import TipAdapterSettings
 
@@ -14,7 +13,7 @@ TEXT_SCALE = 100.0
 
 class TipAdapter(FewShotMethod[TipAdapterSettings]):
     def encode(self, clips: Clips) -> Tensor:
-        return F.normalize(frozen_frames(self.backbone, clips, self.view).mean(dim=1), dim=-1)
+        return F.normalize(clips.features("clip", self.view), dim=-1)
 
     def prototypes(self, supports: Tensor, names: Sequence[str]) -> Tensor:
         """(sets, 1 + shots, width): the class's text, and then its supports."""

@@ -18,6 +18,7 @@ SPEC = MethodSpec(
     protocol="few_shot",
     model="vcl.methods.tip_adapter.model:TipAdapter",
     settings=TipAdapterSettings,
+    features=["clip"],
     reads_class_names=True,
     trained=False,
     needs=["aligned"],

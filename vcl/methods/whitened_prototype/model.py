@@ -8,10 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vcl.devices import torch_dtype
 from vcl.methods.closed_form.features import class_texts, temporal_terms, uses_text
 from vcl.methods.closed_form.moments import Moments
-from vcl.methods.incremental.frames import frozen_frames
 from vcl.methods.interface import Clips, Context, FewShotMethod, Task
 from vcl.methods.whitened_prototype.settings import WhitenedSettings
 from vcl.methods.whitened_prototype.validation import accuracies
@@ -35,15 +33,15 @@ class WhitenedPrototype(FewShotMethod[WhitenedSettings]):
 
     def __init__(self, context: Context[WhitenedSettings]) -> None:
         super().__init__(context)
-        self.width = self.backbone.image.feature_width
+        self.width = self.backbone.feature_width
         self.terms = self.settings.terms(self.view.frames)
         self.with_text = uses_text(self.backbone, self.settings)
         self.whitening = Whitening(self.width)
         self.register_buffer("chosen", torch.tensor([values[0] for values in self._grid()]))
 
     def encode(self, clips: Clips) -> Tensor:
-        frames = frozen_frames(self.backbone, clips, self.view)
-        mean = F.normalize(frames.mean(dim=1), dim=-1)
+        frames = clips.features("frames", self.view)
+        mean = F.normalize(clips.features("clip", self.view), dim=-1)
         return torch.cat([mean, temporal_terms(frames, self.terms)], dim=1)
 
     def queries(self, features: Tensor) -> Tensor:
@@ -63,8 +61,7 @@ class WhitenedPrototype(FewShotMethod[WhitenedSettings]):
         """Even classes are scored under the whitening of the odd ones, and the other way round."""
         train, grid = self.context.settings.train, self._grid()
         shots = train.model_dump()["shots"]
-        with self.backbone.image.at_precision(torch_dtype(train.precision, self.chosen.device)):
-            (even, odd), sample = self._read(task, shots + SAMPLED_QUERIES)
+        (even, odd), sample = self._read(task, shots + SAMPLED_QUERIES)
         names, by_half = self.context.classes[: len(sample)], []
         for start, others in enumerate([odd, even]):
             self.whitening.fit(others)

@@ -12,6 +12,7 @@ SPEC = MethodSpec(
     protocol="few_shot",
     model="vcl.methods.whitened_prototype.model:WhitenedPrototype",
     settings=WhitenedSettings,
+    features=["clip", "frames"],
     reads_class_names=True,
     # Planning then asks only that a training class has a video to spare beside its supports.
     defaults={"train.queries": 1},

@@ -6,6 +6,7 @@ SPEC = MethodSpec(
     protocol="few_shot",
     model="vcl.methods.zero_shot.model:ZeroShot",
     settings=TemplateSettings,
+    features=["clip"],
     reads_class_names=True,
     trained=False,
     needs=["aligned"],

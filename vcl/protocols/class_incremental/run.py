@@ -1,6 +1,5 @@
 """Class-incremental training task by task, and the accuracy matrix from each task's state."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,11 +10,12 @@ import polars as pl
 import torch
 
 from vcl.data.pools import Pool, incremental_pool
+from vcl.data.views import scored_positions
 from vcl.devices import indices_on
+from vcl.features.loader import Upcoming
 from vcl.methods.interface import Batch, IncrementalMethod, Stage, Task
 from vcl.protocols.class_incremental.spec import IncrementalSettings
 from vcl.protocols.class_incremental.tasks import split_tasks
-from vcl.protocols.clips import StreamedClips, enqueue
 from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
 from vcl.seeds import derive_seed
 from vcl.store.attempt import Table
@@ -75,7 +75,7 @@ class TaskVideos:
 
     def batches(self) -> Iterator[Batch]:
         videos = [self.sequence.pool.videos[index] for index in self.members]
-        for part, clips in self.context.in_batches(videos, _PASS_BATCH):
+        for part, clips in self.context.source.in_batches(videos, _PASS_BATCH):
             yield self.labelled(clips, self.members[part])
 
     def sampler(self, stage: Stage) -> "VideoSampler":
@@ -94,7 +94,7 @@ class VideoSampler:
     stage: str
     members: np.ndarray
     _orders: dict[int, np.ndarray] = field(default_factory=dict)
-    _queue: deque[StreamedClips] = field(default_factory=deque)
+    _upcoming: Upcoming = field(default_factory=Upcoming)
 
     @property
     def updates_per_epoch(self) -> int:
@@ -123,7 +123,7 @@ class VideoSampler:
         return PendingBatch(
             len(videos),
             lambda: task.labelled(clips, indices, epoch),
-            lambda: enqueue(clips, self._queue),
+            lambda: clips.join(self._upcoming),
         )
 
 
@@ -158,20 +158,30 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
     sequence = TaskSequence(context, context.settings.eval.split)
     tasks, names = len(sequence.spans), np.array(sequence.classes)
     task_of_class = np.repeat(np.arange(len(sequence.sizes)), sequence.sizes)
+    positions, batch_size = (
+        scored_positions(context.settings.eval),
+        context.settings.eval.batch_size,
+    )
     rows = []
     for method, task in states(context):
         members = sequence.members(range(task.classes.stop))
         # In the order of their hashes, so that a batch tells nothing of its videos' tasks.
         members = np.array(sorted(members, key=lambda it: sequence.pool.videos[it].content_hash))
         videos = [sequence.pool.videos[index] for index in members]
-        predictions = []
-        for part, clips in context.in_batches(videos, context.settings.eval.batch_size):
-            predictions.append(method.predict(clips, task.classes.stop))
-            progress = (task.index + part.start / len(videos)) / tasks
-            # Each task adds test videos. An untrained method's time goes to the training videos.
-            progress = progress**2 if context.parent else progress
-            context.report(progress, f"after task {task.index + 1}/{tasks}")
-        scores = torch.cat([it.scores for it in predictions])
+        by_view = []
+        for number, position in enumerate(positions):
+            predictions = []
+            for part, clips in context.source.in_batches(videos, batch_size, position):
+                predictions.append(method.predict(clips, task.classes.stop))
+                done = (number + part.start / len(videos)) / len(positions)
+                progress = (task.index + done) / tasks
+                # Each task adds test videos. An untrained method's time goes to the training ones.
+                progress = progress**2 if context.parent else progress
+                context.report(progress, f"after task {task.index + 1}/{tasks}")
+            by_view.append(predictions)
+        # Features and picked tasks are those of the middle view.
+        predictions = by_view[len(by_view) // 2]
+        scores = torch.stack([torch.cat([it.scores for it in view]) for view in by_view]).mean(0)
         predicted = highest(scores)
         labels = sequence.labels[members]
         columns = {

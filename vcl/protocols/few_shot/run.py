@@ -1,7 +1,6 @@
 """Episodic training, and evaluation that computes each clip and each support set once."""
 
 import itertools
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,9 +14,11 @@ from torch import Tensor
 from vcl.config.section import EvaluationOnly, marks
 from vcl.data.pools import Pool, few_shot_pool
 from vcl.data.video import Video
+from vcl.data.views import Position, scored_positions
 from vcl.devices import indices_on
+from vcl.features.loader import Upcoming
+from vcl.features.node_cache import Feature
 from vcl.methods.interface import Batch, Episodes, FewShotMethod, Task
-from vcl.protocols.clips import StreamedClips, enqueue
 from vcl.protocols.context import EvaluationOutput, StepContext, features_table, highest
 from vcl.protocols.few_shot.episodes import sample_episodes, scored_episodes
 from vcl.protocols.few_shot.scores import ScoreKeeper
@@ -45,7 +46,7 @@ def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[Tas
     def batches() -> Iterator[Batch]:
         on_device = partial(indices_on, context.source.device)
         videos = [pool.videos[it] for it in members.tolist()]
-        for part, clips in context.in_batches(videos, 16):
+        for part, clips in context.source.in_batches(videos, 16):
             yield Batch(clips, on_device(pool.labels[members[part]]), on_device(members[part]))
 
     task = Task(0, range(len(pool.classes)), len(members), batches)
@@ -56,7 +57,7 @@ def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[Tas
 class EpisodeSampler:
     context: FewShotStep
     pool: Pool
-    _queue: deque[StreamedClips] = field(default_factory=deque)
+    _upcoming: Upcoming = field(default_factory=Upcoming)
 
     @property
     def updates_per_epoch(self) -> int:
@@ -89,7 +90,7 @@ class EpisodeSampler:
             labels, listed = indices_on(source.device, classes), classes.ravel().tolist()
             return Episodes(clips, labels, train.shots, train.queries, epoch, listed)
 
-        return PendingBatch(len(episodes), load, lambda: enqueue(clips, self._queue))
+        return PendingBatch(len(episodes), load, lambda: clips.join(self._upcoming))
 
 
 def restore(context: FewShotStep) -> FewShotMethod[Any]:
@@ -126,14 +127,15 @@ def _score(
         used[members] = True
     place_of, labels = np.cumsum(used) - 1, pool.labels[used]
     videos = list(itertools.compress(pool.videos, used))
-    features = _encode(context, method, videos, weights)
-    scorer = EpisodeScorer(method, features, [pool.texts[it] for it in labels], settings.shots)
+    names, positions = [pool.texts[label] for label in labels], scored_positions(settings)
+    by_view = [_encode(context, method, videos, weights, position) for position in positions]
+    scorers = [EpisodeScorer(method, features, names, settings.shots) for features in by_view]
 
     right, asked, by_part = np.zeros(len(videos), int), np.zeros(len(videos), int), []
     kept = ScoreKeeper()
     for members in _test_episodes(context, pool):
         places = place_of[members]
-        scores = scorer.scores(places)
+        scores = torch.stack([scorer.scores(places) for scorer in scorers]).mean(dim=0)
         correct = highest(scores) == np.arange(settings.ways).repeat(settings.queries)
         kept.add(places, scores.float().cpu().numpy())
         queries = places[:, :, settings.shots :].reshape(correct.shape)
@@ -157,6 +159,7 @@ def _score(
         {"episodes": by_episode, "videos": by_video, "scores": kept.table()},
     )
     if settings.save_features:
+        features = torch.stack(by_view, dim=1)
         pooled = features.reshape(len(videos), -1, features.shape[-1]).mean(dim=1)
         output.tables["features"] = features_table(by_video, pooled)
     return output
@@ -202,20 +205,22 @@ def _encode(
     method: FewShotMethod[Any],
     videos: Sequence[Video],
     weights: str | None,
+    position: Position,
 ) -> Tensor:
     """Given the path of the method's weights, all evaluations of that training share the result."""
     source, settings, own = context.source, context.settings.eval, context.settings.method
     options = own.model_dump(include=set(marks(type(own), EvaluationOnly)))
-    shared = source.feature(
-        f"{weights}/{context.cache_version}/{method.views()}/{options}/{settings.precision}"
-    )
+    positions = scored_positions(settings)
+    views = [view.at(position) for view in method.views()]
+    made_by = f"{source.encoder.encoding}/{weights}/{context.cache_version}/{settings.precision}"
+    shared = Feature(f"{made_by}/{views}/{options}", torch.float32)
     cache, size = source.features if weights else None, settings.batch_size
     # Evaluations that start together take the batches in different orders, and so share them.
     batches = np.split(np.arange(len(videos)), range(size, len(videos), size))
     shuffled = np.random.default_rng(derive_seed(context.step.id)).permutation(len(batches) - 1)
     order = np.concatenate([*(batches[index] for index in shuffled), batches[-1]])
     videos, parts = [videos[index] for index in order], []
-    for part, clips in context.in_batches(videos, size):
+    for part, clips in context.source.in_batches(videos, size, position):
         rows, missing = cache.read(shared, videos[part]) if cache else (None, [])
         if rows is None or missing:
             rows = method.encode(clips)
@@ -225,5 +230,6 @@ def _encode(
         else:
             source.speed.count(len(rows))
         parts.append(rows.to(source.device))
-        context.report(0.9 * part.start / len(videos), "encoding")
+        done = (positions.index(position) + part.start / len(videos)) / len(positions)
+        context.report(0.9 * done, "encoding")
     return torch.cat(parts)[np.argsort(order)]

@@ -84,7 +84,7 @@ def to_csv(frame: pl.DataFrame) -> str:
     """Lists become JSON, and text that a spreadsheet would run gets a leading apostrophe."""
     columns = []
     for column in frame.get_columns():
-        if column.dtype in (pl.String, pl.List):
+        if column.dtype in (pl.String, pl.List, pl.Array):
             column = pl.Series(column.name, [_csv_text(v) for v in column.to_list()], pl.String)
         columns.append(column.alias(_inert(column.name)))
     return pl.DataFrame(columns).write_csv()

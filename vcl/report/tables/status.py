@@ -5,15 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
+from typing import get_args
 
 import polars as pl
 
 from vcl.durations import describe_seconds
+from vcl.planning.encoding import describe_shard
 from vcl.report.results.runs import STATUSES, SweepResults, count_statuses
 from vcl.report.results.search import describe_search
 from vcl.report.tables.text import TextCell, TextTable
 from vcl.store.ledger import Status
-from vcl.store.records import Failure, Heartbeat, Marker, Step, Usage
+from vcl.store.records import Failure, Heartbeat, Marker, Step, StepKind, Usage
 
 _IDS_SHOWN = 5
 _USAGE_HEADER = ("Clips/s", "Data wait", "Peak memory")
@@ -105,7 +107,7 @@ def _compute_cells(markers: Sequence[Marker]) -> list[str]:
 
 def _progress(sweep: SweepResults) -> TextTable:
     rows = []
-    for kind in ("train", "evaluate"):
+    for kind in get_args(StepKind):
         steps = [step for step in sweep.plan.steps.values() if step.kind == kind]
         counts = count_statuses(_status(sweep, step) for step in steps)
         rows.append([kind, str(len(steps)), *(str(counts.get(status, 0)) for status in STATUSES)])
@@ -175,7 +177,8 @@ def _describe_steps(sweep: SweepResults, step_ids: Sequence[str]) -> dict[str, s
     for step_id, sharing in cells.items():
         step, (common, _) = sweep.plan.steps[step_id], sweep.axes.split(sharing)
         place = sweep.axes.describe(common, sweep.axes.place(sharing[0], common)) if sharing else ""
-        names[step_id] = ", ".join(filter(None, [step.kind, place, f"seed {step.seed}"]))
+        details = [describe_shard(step)] if step.kind == "encode" else [place, f"seed {step.seed}"]
+        names[step_id] = ", ".join(filter(None, [step.kind, *details]))
     return names
 
 

@@ -1,4 +1,4 @@
-"""Each video's features in the node's cache, and whether they are worth reading."""
+"""Features in the node's cache, and whether they are worth reading."""
 
 import math
 from collections import defaultdict, deque
