@@ -6,7 +6,6 @@ from itertools import product
 import polars as pl
 import torch
 import torch.nn.functional as F
-from vcl.protocols.clips import ClipSource
 
 import vcl
 from tests.cells import table_of
@@ -15,6 +14,9 @@ from vcl.data.catalog import open_dataset
 from vcl.data.pools import few_shot_pool
 from vcl.data.shapes.actions import REVERSED_PAIRS
 from vcl.data.stream import ClipStream
+from vcl.features.encoder import Encoder
+from vcl.features.kinds import Encoding
+from vcl.features.loader import ClipSource
 from vcl.methods.p2a.negatives.lookup import find_negatives
 from vcl.protocols.bootstrap import Measurement
 from vcl.protocols.metric import Metric
@@ -36,7 +38,8 @@ def margins(store, train_id):
     method, dataset = vcl.load(train_id, store=store.url), open_dataset(store, "shapes")
     pool = few_shot_pool(dataset, "train")
     with ClipStream(dataset.root, NodeCache.default(), workers=1) as stream:
-        clips = ClipSource(stream, None, None, torch.device("cpu")).clips(pool.videos)
+        encoder = Encoder(method.backbone, Encoding("", "fp32"), torch.device("cpu"))
+        clips = ClipSource(stream, encoder, None).clips(pool.videos)
         videos = F.normalize(method.encode(clips).mean(dim=1), dim=-1)
     negatives = find_negatives("shipped", pool.texts, 3)
     by_level = {level: [] for level in LEVELS}

@@ -27,8 +27,9 @@ def seconds_to_plan(store, sweep, cells):
         for key, length in zip(axes, (10, 10, 10, cells // 1000), strict=True)
     ]
     started = time.process_time()
-    plan = Planner(store, Registry()).plan(sweep, [fixed, *overrides, "seeds=0"])
-    counts = count_steps([plan], store)
+    planner = Planner(store, Registry())
+    plan = planner.plan(sweep, [fixed, *overrides, "seeds=0"])
+    counts = count_steps([plan], planner)
     seconds = time.process_time() - started
     assert counts["cells"] == counts["train"]["todo"] == counts["evaluate"]["todo"] == cells
     return seconds

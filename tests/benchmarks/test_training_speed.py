@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 import pytest
@@ -42,6 +43,11 @@ class Preloaded:
         if name not in self._frozen:
             self._frozen[name] = self._clips.frozen(name, view, compute)
         return self._frozen[name]
+
+    def __getattr__(self, name):
+        """`features` and `tokens`."""
+        setattr(self, name, cache(getattr(self._clips, name)))
+        return getattr(self, name)
 
 
 class Race:

@@ -8,12 +8,12 @@ from itertools import cycle
 import numpy as np
 import pytest
 import torch
-from vcl.protocols.clips import StreamedClips, enqueue
 
 from tests.command import call_vcl
 from tests.methods.harness import plan_of
 from vcl.data.pools import few_shot_pool
 from vcl.data.views import View
+from vcl.features.loader import StreamedClips
 from vcl.methods.registry import Registry
 from vcl.worker.context import open_context
 
@@ -41,9 +41,10 @@ def _as_on_a_gpu(monkeypatch):
     def pinned(shape, dtype, device):
         return next(pool(tuple(shape[1:]), dtype))[: shape[0]]
 
-    for module in ("clips", "feature_cache"):
-        monkeypatch.setattr(f"vcl.protocols.{module}.host_buffer", pinned)
+    for module in ("loader", "node_cache"):
+        monkeypatch.setattr(f"vcl.features.{module}.host_buffer", pinned)
     monkeypatch.setattr(StreamedClips, "_on_device", lambda _, tensor: tensor.to("meta"))
+    monkeypatch.setattr(StreamedClips, "_variant", lambda _, name, feature, *rest: feature)
 
 
 def episodes(store, folder, gigabytes, monkeypatch):
@@ -57,7 +58,7 @@ def episodes(store, folder, gigabytes, monkeypatch):
         cold = np.split(np.arange(VIDEOS), VIDEOS // CLIPS)
         for draws in (cold, [random.permutation(VIDEOS)[:CLIPS] for _ in range(EPISODES)]):
             queue = deque()
-            batches = deque(enqueue(source.clips([videos[i] for i in it]), queue) for it in draws)
+            batches = deque(source.clips([videos[i] for i in draw]).join(queue) for draw in draws)
             began, waited = time.monotonic(), source.speed.waited
             while batches:
                 with torch.autocast("cpu", torch.bfloat16):

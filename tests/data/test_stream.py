@@ -241,7 +241,7 @@ def test_a_clip_has_one_seeded_crop_and_flip(shape):
 
     def draws(path, content_hash, **switches):
         video = Video(path, content_hash, 2, 1, "pyav")
-        crops = (crop(frames, video, Augmentation(seed, **switches)) for seed in range(100))
+        crops = (crop(frames, video, VIEW, Augmentation(seed, **switches)) for seed in range(100))
         return [choices.index(each.tolist()) for each in crops]
 
     both = {"random_crop": True, "flip": True}

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,8 +17,9 @@ from vcl.errors import StepError
 from vcl.features.node_cache import Feature
 
 _VARIANTS_KEPT = 64
-# Of a feature's length. Another device or thread count rounds differently.
-_TOLERANCES = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 1e-2}
+# As shares of a feature's length. Other rounding than this only costs computing them again.
+_ROUNDING = 1e-5
+_RANDOMNESS = 1e-3
 
 
 def find_variant(
@@ -34,20 +36,23 @@ def find_variant(
     def result() -> Tensor:
         return compute(torch.tensor(pixels)).float().cpu().nan_to_num()
 
-    def is_same(other: Tensor) -> bool:
-        tolerance = _TOLERANCES[feature.dtype] * now.norm()
-        return other.shape == now.shape and bool((other - now).norm() <= tolerance)
+    def is_near(other: Tensor, share: float) -> bool:
+        return other.shape == now.shape and bool((other - now).norm() <= share * now.norm())
 
     generator, now = torch.get_rng_state(), result()
     for number in range(_VARIANTS_KEPT):
-        then = cache.get(key := f"{feature.key}/variant-{number}")
-        if then is None or is_same(torch.from_numpy(then)):
+        if (then := cache.get(key := f"{feature.key}/variant-{number}")) is None:
             break
-    if then is None or not is_same(torch.from_numpy(then)):
-        if not (is_same(result()) and torch.get_rng_state().equal(generator)):
-            raise StepError(
-                f"The function of clips.frozen({name!r}) is random, so a cache would freeze one "
-                "draw. Move its dropout or augmentation out of it, or call it on clips.pixels."
-            )
-        cache.put(key, then := now.numpy())
-    return replace(feature, key=f"{feature.key}/{hashlib.sha256(then.tobytes()).hexdigest()}")
+        if is_near(torch.from_numpy(then), _ROUNDING):
+            return _named_by(then, feature)
+    if not (is_near(result(), _RANDOMNESS) and torch.get_rng_state().equal(generator)):
+        raise StepError(
+            f"The function of clips.frozen({name!r}) is random, so a cache would freeze one "
+            "draw. Move its dropout or augmentation out of it, or call it on clips.pixels."
+        )
+    cache.put(key, now.numpy())
+    return _named_by(now.numpy(), feature)
+
+
+def _named_by(result: np.ndarray, feature: Feature) -> Feature:
+    return replace(feature, key=f"{feature.key}/{hashlib.sha256(result.tobytes()).hexdigest()}")

@@ -2,11 +2,10 @@
 
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 
 import pytest
 import torch
-from vcl.protocols.clips import enqueue
 
 from tests.cells import INCREMENTAL, P2A, table_of
 from tests.command import call_vcl, write_sweep
@@ -48,7 +47,7 @@ def tokens(pixels):
 
 
 def features_of(context, videos):
-    batches = context.in_batches(videos, 2)
+    batches = context.source.in_batches(videos, 2)
     return torch.cat([clips.frozen("tokens", VIEW, tokens) for _, clips in batches])
 
 
@@ -72,7 +71,7 @@ def test_the_next_batch_is_read_while_this_one_is_used(context, videos, monkeypa
 
     monkeypatch.setattr(ClipStream, "read", watched)
     queue = deque()
-    batches = [enqueue(context.source.clips(videos[at : at + 2]), queue) for at in (0, 2, 4)]
+    batches = [context.source.clips(videos[at : at + 2]).join(queue) for at in (0, 2, 4)]
     batches[0].pixels(VIEW)
     context.source.stream.background.submit(int).result()
     assert len(threads) == 2
@@ -92,7 +91,8 @@ def test_features_are_kept_in_the_precision_in_use_and_any_mix_of_hits_is_exact(
     with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
         for part in (slice(1, None, 3), slice(None), slice(None)):
             assert features_of(context, videos[part]).equal(expected[part])
-    largest = max(path.stat().st_size for path in (tmp_path / "cache").rglob("*"))
+    sizes = Counter(path.stat().st_size for path in (tmp_path / "cache").rglob("*"))
+    largest = max(size for size, entries in sizes.items() if entries > 1 and size > 10_000)
     assert largest == pytest.approx(expected.shape[1] * dtype.itemsize, abs=100)
 
 
