@@ -2,6 +2,9 @@
 
 import inspect
 import shutil
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -174,3 +177,44 @@ def test_a_step_waits_for_all_its_shards_and_a_failed_one_skips_it():
 def test_cancelling_drops_the_shards_that_nothing_else_waits_for():
     queue = queue_of(s1=[], s2=[], s3=[], a=["s1", "s2"], b=["s1"])
     assert queue.droppable({"a"}) == ["a", "s2"]
+
+
+# Each notes its videos as it encodes them. The first dies within its second shard.
+TWO_DRIVERS = """
+import os, signal, sys, time
+import vcl, vcl.worker.execute
+from vcl.driver import dispatcher, run
+from vcl.features.loader import StreamedClips
+from vcl.planning import encoding
+
+run._run_on_ray = lambda *arguments: run.run_in_process(*arguments[:5])
+encoding._USUAL_VIDEOS, dispatcher.POLL_SECONDS = 4, 0.1
+pixels, shards = StreamedClips.pixels, []
+
+def noted(clips, view):
+    with open("encoded", "a") as file:
+        print(*clips.keys, file=file)
+    shards.append(clips)
+    if is_first and len(shards) == 2:
+        while len(open("encoded").readlines()) < 4:
+            time.sleep(0.02)
+        os.kill(os.getpid(), signal.SIGKILL)
+    while not is_first and len(open("encoded").readlines()) < 3:
+        time.sleep(0.02)
+    return pixels(clips, view)
+
+StreamedClips.pixels = noted
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+is_first = os.fork() == 0
+print(*vcl.run("s.yaml", store=sys.argv[1])["status"])
+"""
+
+
+def test_two_drivers_on_s3_encode_each_video_once_but_for_the_shard_of_one_that_dies(s3_url):
+    vcl.add_data("mine", "videos", store=s3_url)
+    write_sweep(Path("s.yaml"), MEANS["base"])
+    command = [sys.executable, "-c", TWO_DRIVERS, s3_url]
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=200, check=False)
+    assert ran.stdout.endswith("\ndone\n"), ran.stderr
+    times = Counter(Path("encoded").read_text().split())
+    assert Counter(times.values()) == {1: 28, 2: 4}

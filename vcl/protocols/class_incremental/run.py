@@ -1,7 +1,7 @@
 """Class-incremental training task by task, and the accuracy matrix from each task's state."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -172,7 +172,10 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
         for number, position in enumerate(positions):
             predictions = []
             for part, clips in context.source.in_batches(videos, batch_size, position):
-                predictions.append(method.predict(clips, task.classes.stop))
+                prediction = method.predict(clips, task.classes.stop)
+                if not context.settings.eval.save_features:
+                    prediction = replace(prediction, features=torch.empty(0))
+                predictions.append(prediction)
                 done = (number + part.start / len(videos)) / len(positions)
                 progress = (task.index + done) / tasks
                 # Each task adds test videos. An untrained method's time goes to the training ones.
