@@ -1,4 +1,4 @@
-"""pyproject.toml declares what the source imports, and constraints.txt pins what it declares."""
+"""What the source imports is declared and pinned, and its own imports go one way."""
 
 import ast
 import sys
@@ -6,6 +6,7 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import grimp
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -70,3 +71,15 @@ def test_every_declared_package_is_pinned_to_a_version_that_it_allows():
         or pin not in requirement.specifier
     ]
     assert unpinned == []
+
+
+def test_no_two_modules_import_each_other():
+    """Imports for type checking and those inside functions count too."""
+    graph = grimp.build_graph("vcl", cache_dir=None)
+    pairs = [
+        (module, other)
+        for module in graph.modules
+        for other in graph.find_modules_directly_imported_by(module)
+        if module < other and graph.direct_import_exists(importer=other, imported=module)
+    ]
+    assert pairs == []

@@ -3,11 +3,12 @@
 import contextlib
 import sys
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from vcl.driver.dispatcher import Dispatcher
+from vcl.driver.placement import Placement
 from vcl.environment import only_libraries
 from vcl.planning.encoding import reads_only_features
 from vcl.planning.schema import Schemas
@@ -19,32 +20,12 @@ from vcl.tune.machine import steps_in_allocated_memory
 from vcl.tune.visibility import check_data_visible, check_visible, share_weights
 from vcl.worker.job import Allocation, RunContext
 
-if TYPE_CHECKING:
-    from vcl.driver.dispatcher import Dispatcher
-
 _FAULTY_NODES_REPLACED = 3
 
 
-class Backend(ABC):
-    slots = 1
-    """How many steps can run at once."""
-
+class Backend(Placement):
     @abstractmethod
-    def allocate(self, step: Step) -> Allocation: ...
-
-    @abstractmethod
-    def run(self, dispatcher: "Dispatcher") -> None: ...
-
-    def room_for(self, allocation: Allocation) -> int:
-        """How many steps of this size can run at once."""
-        return 1
-
-    def fits_elsewhere(self, allocation: Allocation) -> bool:
-        """Whether a step can run on other nodes than those that it avoids."""
-        return False
-
-    def for_workers(self, step: Step) -> Step:
-        return step
+    def run(self, dispatcher: Dispatcher) -> None: ...
 
 
 class OnRay(Backend):
@@ -89,7 +70,7 @@ class OnRay(Backend):
     def for_workers(self, step: Step) -> Step:
         return share_weights(step, self._store) if self._remote else step
 
-    def run(self, dispatcher: "Dispatcher") -> None:
+    def run(self, dispatcher: Dispatcher) -> None:
         with only_libraries():
             from vcl.tune.tuner import run_on_tune
 
@@ -116,7 +97,7 @@ class InProcess(Backend):
         on_gpu = self._has_gpu and asked.gpus != 0
         return Allocation(cpus=asked.cpus or self._threads, gpus=int(on_gpu))
 
-    def run(self, dispatcher: "Dispatcher") -> None:
+    def run(self, dispatcher: Dispatcher) -> None:
         # DeepSpeed logs to whatever is standard output as it is imported.
         with contextlib.redirect_stdout(sys.stderr), only_libraries():
             from vcl.worker.execute import execute

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from vcl.driver.backends import Backend
 from vcl.driver.node_faults import NodeFaults
+from vcl.driver.placement import Placement
 from vcl.driver.progress import Display
 from vcl.driver.queue import QueuedStep, StepQueue, after_shards, missing_steps
 from vcl.driver.sharing import WorkSharing
@@ -33,7 +33,7 @@ class Dispatcher:
     def __init__(
         self,
         run: RunContext,
-        backend: Backend,
+        backend: Placement,
         todo: Sequence[QueuedStep],
         searches: Sequence[SearchScheduler],
         active: ActiveRun,

@@ -49,7 +49,7 @@ class StepContext(Generic[S]):
 
     @property
     def runner(self) -> "Runner":
-        return PROTOCOLS[self.settings.protocol].runner
+        return PROTOCOLS[self.settings.protocol].beside("run")
 
     def build(self, classes: Sequence[str] = (), task_sizes: Sequence[int] = ()) -> Any:
         """The method as it is before any training."""

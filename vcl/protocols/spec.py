@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,6 @@ from vcl.store.records import Evaluation, Marker, Step
 
 if TYPE_CHECKING:
     from vcl.protocols.classifier import Predictor
-    from vcl.protocols.context import Runner
 
 S = TypeVar("S", bound=Settings[Any])
 SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
@@ -182,15 +181,11 @@ class ProtocolSpec(ABC, Generic[S]):
         return ["protocol", *marked_keys(self.sections, DefinesTest)]
 
     @property
-    def runner(self) -> "Runner":
-        """The `run.py` beside the spec, which loads torch."""
-        return cast("Runner", self._beside("run"))
-
-    @property
     def predictor(self) -> "Predictor":
         """The `predict.py` beside the spec, which loads torch."""
-        return cast("Predictor", self._beside("predict"))
+        return self.beside("predict")
 
-    def _beside(self, module: str) -> object:
+    def beside(self, module: str) -> Any:
+        """A module in the protocol's folder, such as `run`. It may load torch."""
         package = type(self).__module__.rpartition(".")[0]
         return importlib.import_module(f"{package}.{module}")

@@ -1,39 +1,15 @@
 """What runs inside a Tune trial. The driver imports this, so torch loads only when it is called."""
 
 import math
-import os
-import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from typing import Any
 
-import ray
 from ray import tune
 
-from vcl.credentials import adopt_credentials
-from vcl.worker.job import Allocation, Job, StepResult
+from vcl.tune.actors import Inheritance, execute_here, node_selector
+from vcl.worker.job import Job
 
 REPORT_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Inheritance:
-    """What a worker takes over from the driver.
-
-    It travels through Ray's object store, since Tune writes a trial's config to disk.
-    """
-
-    credentials: tuple[str, ...] = field(repr=False)
-    variables: dict[str, str] = field(repr=False)
-    working_folders: list[str]
-
-    def adopt(self, job: Job) -> None:
-        adopt_credentials(self.credentials)
-        os.environ.update(self.variables)
-        # Only the user's own code imports from them.
-        if job.run.code:
-            sys.path[:0] = [folder for folder in self.working_folders if folder not in sys.path]
 
 
 def run_trial(config: dict[str, Any], inheritance: Inheritance) -> None:
@@ -57,24 +33,6 @@ def run_trial(config: dict[str, Any], inheritance: Inheritance) -> None:
         tune.report({"step_result": result})
         raise RuntimeError("A CUDA error outlasts its step, so this actor must not be reused.")
     tune.report({"step_result": result, "done": True})
-
-
-def execute_here(job: Job, report: Callable[[float, str], None]) -> StepResult:
-    from vcl.worker.execute import execute
-
-    return on_this_node(execute(job, report))
-
-
-def on_this_node(result: StepResult) -> StepResult:
-    if result.node_fault is None:
-        return result
-    node = ray.get_runtime_context().get_node_id()
-    return replace(result, node_fault=replace(result.node_fault, node=node))
-
-
-def node_selector(allocation: Allocation) -> dict[str, str]:
-    avoided = ",".join(allocation.avoided_nodes)
-    return {"ray.io/node-id": f"!in({avoided})"} if avoided else {}
 
 
 def trial_resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:

@@ -11,8 +11,9 @@ from ray.tune.search import Searcher
 from vcl.credentials import known_credentials
 from vcl.environment import environment, working_folders
 from vcl.errors import InputError, StorageError
+from vcl.tune.actors import Inheritance
 from vcl.tune.ray_internals import aws_keys_withheld
-from vcl.tune.trial import Inheritance, run_trial, trial_resources
+from vcl.tune.trial import run_trial, trial_resources
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
 _TUNE_OPTIONS = {
