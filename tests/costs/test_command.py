@@ -1,15 +1,19 @@
 """`vcl estimate` and `vcl.estimate`."""
 
 import json
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import vcl
 from tests.backbones.test_own import code as backbone_code
 from tests.cells import P2A
 from tests.command import call_vcl, write_sweep
+from tests.costs.measuring import encode
 from tests.methods.harness import plan_of, run_here
 from tests.plug_ins import write_plug_in
+from vcl.costs.child import replies
 from vcl.report.render.terminal import to_terminal
 from vcl.report.tables.costs import costs_table
 
@@ -35,6 +39,48 @@ def test_own_code_is_counted_on_a_benchmark_that_is_not_added(store, tmp_path):
     text = to_terminal(costs_table(estimate)).plain
     assert "eval.ways=10" in text
     assert "arithmetic from counted operations, not measured" in text
+
+
+@pytest.fixture
+def measured_here(monkeypatch):
+    """Saves starting a process."""
+    monkeypatch.setattr("vcl.costs.estimate.measure", replies)
+
+
+def test_features_are_priced_once_for_each_view_until_the_store_has_them(new_store, measured_here):
+    store = new_store()
+    base = {"data.name": "four-shapes", "backbone.name": "tiny", "tasks.count": 2}
+    base |= {"data.frames": 2}
+    sweep = {"base": base, "grid": {"method.name": ["nearest_mean", "ridge"]}, "seeds": [0, 1]}
+
+    def estimate(*overrides):
+        return vcl.estimate(sweep, *overrides, store=store.url, gpu="l4")
+
+    cold, three_crops = estimate(), estimate("eval.views=1x3")
+    encode(store, plan_of(store, base | {"method.name": "ridge"}))
+    warm = estimate()
+    assert (cold["steps"], three_crops["steps"], warm["steps"]) == (5, 7, 4)
+    assert [cell["steps"] for cell in cold["cells"]] == [3, 3]
+
+    written = sum(np.load(file).nbytes for file in Path(store.url).rglob("*.npy"))
+    assert (cold["store_gb"] - warm["store_gb"]) * 1e9 == pytest.approx(written)
+    assert (three_crops["store_gb"] - warm["store_gb"]) * 1e9 == pytest.approx(3 * written)
+    encoding = cold["tflop"] - warm["tflop"]
+    for before, after in zip(cold["cells"], warm["cells"], strict=True):
+        assert before["tflop"] - after["tflop"] == pytest.approx(encoding)
+    assert warm["cells"][0]["tflop"] < 0.01 * encoding
+
+
+def test_a_benchmark_that_is_not_added_is_encoded_whole(store, tmp_path, measured_here):
+    (code := tmp_path / "backbone.py").write_text(backbone_code())
+    base = PROTOTYPE | {"backbone.name": "mine", "data.name": "hmdb51", "data.frames": 2}
+    estimate = vcl.estimate({"base": base, "seeds": [0]}, store=store.url, code=code, gpu="l4")
+
+    # HMDB51 has 6,766 videos, in shards of 256. Each has a feature, and one for each frame.
+    assert estimate["steps"] == 27 + 1
+    assert estimate["tflop"] * 1e12 == pytest.approx(6766 * 2 * 2 * 3 * 32**2 * 6, rel=1e-3)
+    assert estimate["store_gb"] * 1e9 == pytest.approx(6766 * 3 * 6 * 4, rel=1e-3)
+    assert estimate["cache_gb"] == 0
 
 
 def test_finished_steps_cost_nothing(store, tmp_path):

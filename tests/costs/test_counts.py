@@ -8,11 +8,10 @@ from torch.utils.flop_counter import FlopCounterMode, flop_registry
 
 from tests.backbones.small_models import FAMILIES, save_small
 from tests.cells import COSTEP, INCREMENTAL, P2A, weights_of
-from tests.costs.measuring import costs_of
+from tests.costs.measuring import costs_of, encode, figures_of
 from tests.methods.harness import plan_of, run_here
 from tests.methods.test_contract import SPECS, cell, each
-from vcl.costs.cards import GIB, Card
-from vcl.costs.estimate import _figures
+from vcl.costs.cards import CARDS, GIB, Card
 from vcl.costs.meters import Counter
 from vcl.data.cache import NodeCache
 
@@ -22,6 +21,9 @@ RUNS = {
     "l2p": INCREMENTAL | {"method.name": "l2p", "method.memory_per_class": 4, "train.epochs": 1},
     "costep": COSTEP | {"train.epochs": 2, "eval.prompt_samples": 2},
     "nearest_mean": {"method.name": "nearest_mean", "data.name": "four-shapes", "tasks.count": 2},
+    "ridge": {"method.name": "ridge", "data.name": "four-shapes", "tasks.count": 2},
+    "p2a views": P2A | {"train.episodes": 90, "eval.episodes": 600, "eval.views": "2x1"},
+    "l2p views": INCREMENTAL | {"method.name": "l2p", "train.epochs": 1, "eval.views": "2x1"},
 }
 
 
@@ -39,16 +41,18 @@ def attention_formulas():
 def test_a_sample_gives_the_flop_and_bytes_of_the_whole_run(name, new_store, tmp_path, monkeypatch):
     store, settings = new_store(), RUNS[name] | {"data.resize": "squash"}
     plan = plan_of(store, settings)
-    costs = costs_of(store, settings, meter=Counter(None, is_gpu=False))
-    estimate = _figures([(*it, 1) for it in zip(plan.steps.values(), costs, strict=True)], None)
+    estimate = figures_of(store, [plan], Counter(None, is_gpu=False))
 
-    monkeypatch.setenv("VCL_CACHE", str(tmp_path))
     with FlopCounterMode(display=False, custom_mapping=attention_formulas()) as real:
+        encode(store, plan)
+        # The clips that only encoding reads need not stay in the cache.
+        monkeypatch.setenv("VCL_CACHE", str(tmp_path))
         run_here(store, plan)
     assert estimate["tflop"] * 1e12 == pytest.approx(real.get_total_flops(), rel=0.05)
-    if name != "nearest_mean":
+    if plan.runs[0].train_ids:
+        training, _ = costs_of(store, settings, meter=Counter(None, is_gpu=False))
         saved = sum(it.nbytes for state in weights_of(store, plan) for it in state.values())
-        assert costs[0].store_bytes == pytest.approx(saved, rel=0.02)
+        assert training.store_bytes == pytest.approx(saved, rel=0.02)
     if name != "clip_fsar":  # Its few episodes leave most training videos unread.
         entries = NodeCache.default().folder.glob("arrays-1/??/*")
         cached = sum(file.stat().st_size for file in entries)
@@ -57,27 +61,24 @@ def test_a_sample_gives_the_flop_and_bytes_of_the_whole_run(name, new_store, tmp
 
 @pytest.mark.slow
 def test_a_shared_stage_counts_once_for_each_seed(new_store, tmp_path, monkeypatch):
-    store, steps = new_store(), []
-    cells = [RUNS["costep"] | {"method.diffusion_steps": it} for it in (2, 3)]
+    store = new_store()
+    cells = [RUNS["costep"] | {"method.diffusion_steps": steps} for steps in (2, 3)]
+    plans = [plan_of(store, settings, seed) for settings, seed in product(cells, (0, 1))]
+    estimate = figures_of(store, plans, Counter(None, is_gpu=False))
     monkeypatch.setenv("VCL_CACHE", str(tmp_path))
     with FlopCounterMode(display=False, custom_mapping=attention_formulas()) as real:
-        for settings, seed in product(cells, (0, 1)):
-            run_here(store, plan_of(store, settings, seed))
-    for settings in cells:
-        costs = costs_of(store, settings, meter=Counter(None, is_gpu=False))
-        for seed in (0, 1):
-            planned = plan_of(store, settings, seed).steps.values()
-            steps += [(*it, 1) for it in zip(planned, costs, strict=True)]
-    assert _figures(steps, None)["tflop"] * 1e12 == pytest.approx(real.get_total_flops(), rel=0.05)
+        for plan in plans:
+            encode(store, plan)
+            run_here(store, plan)
+    assert estimate["tflop"] * 1e12 == pytest.approx(real.get_total_flops(), rel=0.05)
 
 
 @each(SPECS, slow=[spec.name for spec in SPECS if spec.name not in ("p2a", "nearest_mean")])
 def test_every_method_is_counted_and_more_frames_cost_more(spec, new_store):
     store, totals = new_store(), []
     for frames in (2, 4):
-        costs = costs_of(store, cell(spec) | {"data.frames": frames})
-        entries = [it for cost in costs for it in (*cost.shared.values(), *cost.of_parent.values())]
-        totals.append(sum(it.work.flop for it in (*costs, *entries)))
+        plan = plan_of(store, cell(spec) | {"data.frames": frames})
+        totals.append(figures_of(store, [plan], Counter(CARDS["a10g"]))["tflop"])
     assert 1.1 < totals[1] / totals[0] < 2.2
 
 

@@ -1,6 +1,7 @@
 """From plans to the cost of their missing steps, in all and by cell. Loads no torch."""
 
 import contextlib
+import itertools
 import math
 import sys
 from collections import Counter
@@ -12,11 +13,13 @@ from rich.progress import track
 
 from vcl.costs.cards import CARDS, GIB
 from vcl.costs.process import Request, measure
+from vcl.costs.published import PublishedShardPlanner
 from vcl.costs.work import Cached, StepCost, Work
 from vcl.data.cache import NodeCache
 from vcl.driver.planner import Planner
 from vcl.driver.queue import count_steps, missing_steps
 from vcl.errors import InputError, check_choice, notify
+from vcl.planning.encoding import describe_shard
 from vcl.planning.identity import stage_identity
 from vcl.planning.plan import Plan
 from vcl.search.plan import plan_extremes
@@ -43,13 +46,21 @@ def estimate_sweeps(
 
     plans, counts, labels = _missing(planner, plans)
     steps = {step.id: step for plan in plans for step in plan.steps.values() if step.id in counts}
+    shards = _missing_shards(planner, steps)
+    for shard in itertools.chain(*shards.values()):
+        steps[shard.id], counts[shard.id], labels[shard.id] = shard, 1, describe_shard(shard)
     device, costs = _measure(planner, steps, labels, gpu)
 
     def figures(chosen: Mapping[str, float]) -> dict[str, Any]:
         return _figures([(steps[it], costs[it], count) for it, count in chosen.items()], price)
 
+    def alone(step_ids: Sequence[str]) -> dict[str, Any]:
+        missing = [step_id for step_id in step_ids if step_id in counts]
+        encoding = [shard.id for step_id in missing for shard in shards[step_id]]
+        return figures(dict.fromkeys([*encoding, *missing], 1))
+
     cells = [
-        {"sweep": plan.name, "axes": axes, **figures({it: 1 for it in ids if it in counts})}
+        {"sweep": plan.name, "axes": axes, **alone(ids)}
         for plan in plans
         for axes, ids in _cells(plan)
     ]
@@ -87,6 +98,15 @@ def _missing(
     return shown, counts, labels
 
 
+def _missing_shards(planner: Planner, steps: Mapping[str, Step]) -> dict[str, list[Step]]:
+    """For each step, the encode steps of its own data set that it waits for."""
+    shards = PublishedShardPlanner(planner.schemas, planner.store)
+    return {
+        step.id: [shard for shard in shards.missing(step) if shard.dataset == step.dataset]
+        for step in steps.values()
+    }
+
+
 def _measure(
     planner: Planner, steps: Mapping[str, Step], labels: Mapping[str, str], gpu: str | None
 ) -> tuple[str | None, dict[str, StepCost]]:
@@ -116,7 +136,8 @@ def _shape(step: Step) -> str:
     """Any of a method's settings may change its work. The seed and the learning rate do not."""
     ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
     settings = {key: it for key, it in step.settings.items() if not key.startswith(ignored)}
-    return repr([step.kind, step.dataset, step.weights, settings])
+    videos = len(step.inputs["videos"]) if step.kind == "encode" else None
+    return repr([step.kind, step.dataset, step.weights, settings, videos])
 
 
 def _cells(plan: Plan) -> Iterator[tuple[dict[str, Any], list[str]]]:

@@ -57,6 +57,8 @@ class FakeTensors(TorchDispatchMode):
         """It is told each operation's flop and bytes moved, and whether it is in half precision."""
         super().__init__()
         self.live_bytes = self.peak_bytes = 0
+        self.computes_real_inputs = False
+        """Whether what is made from real tensors alone is real, however large."""
         self._on_operation = on_operation
         self._outlines: dict[Any, _Outline | None] = {}
         self._live: dict[int, weakref.ref[Any]] = {}
@@ -87,6 +89,8 @@ class FakeTensors(TorchDispatchMode):
             return func(*args, **kwargs)
         inputs = list(_tensors([args, list(kwargs.values())]))
         if any(it.is_meta for it in inputs) or kwargs.get("device") == torch.device("meta"):
+            return func(*args, **kwargs)
+        if self.computes_real_inputs and inputs and not any(map(_is_marked_fake, inputs)):
             return func(*args, **kwargs)
         key = (func, _describe(args), _describe(list(kwargs.items())))
         if key not in self._outlines:
@@ -159,9 +163,13 @@ def _holds_data(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.dtype == torch.uint8
 
 
+def _is_marked_fake(tensor: Tensor) -> bool:
+    return hasattr(tensor.untyped_storage(), "is_fake")
+
+
 def _is_fake(tensor: Tensor) -> bool:
-    storage = tensor.untyped_storage()
-    return hasattr(storage, "is_fake") or (storage.nbytes() > _REAL_BYTES and _holds_data(tensor))
+    is_large = tensor.untyped_storage().nbytes() > _REAL_BYTES and _holds_data(tensor)
+    return is_large or _is_marked_fake(tensor)
 
 
 def _on_meta(tensor: Tensor) -> Tensor:

@@ -62,6 +62,10 @@ class Meter(ABC):
     @abstractmethod
     def running(self) -> contextlib.AbstractContextManager[Any]: ...
 
+    def building(self) -> contextlib.AbstractContextManager[Any]:
+        """`running`, for making a backbone."""
+        return self.running()
+
     @abstractmethod
     def begin_step(self, backbone: Backbone, share: float) -> MemoryBudget | None:
         """Start the peak afresh. `share` is the step's part of the GPU."""
@@ -111,6 +115,16 @@ class Counter(Meter):
                 yield
         finally:
             torch.backends.mha.set_fastpath_enabled(was_enabled)
+
+    @contextlib.contextmanager
+    def building(self) -> Iterator[None]:
+        """New weights are fake, but an image processor is checked on a real image."""
+        self._tensors.computes_real_inputs = True
+        try:
+            with self.running():
+                yield
+        finally:
+            self._tensors.computes_real_inputs = False
 
     def begin_step(self, backbone: Backbone, share: float) -> MemoryBudget | None:
         tensors = self._tensors

@@ -1,146 +1,144 @@
 """What takes the place of videos in an estimate."""
 
-import itertools
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from vcl.costs.meters import Meter
-from vcl.costs.work import Cached, Work
-from vcl.data.benchmarks import BENCHMARKS
-from vcl.data.catalog import Dataset
-from vcl.data.manifests import to_rows
+from vcl.costs.work import Cached, Entries, Work
 from vcl.data.video import Video
-from vcl.data.views import Augmentation, View
-from vcl.errors import InputError
-from vcl.features.loader import ClipSource, StreamedClips
-from vcl.methods.interface import Method
+from vcl.data.views import CENTRE, Augmentation, Position, View
+from vcl.features.encoder import Encoder
+from vcl.features.loader import ClipSource, Function, StreamedClips
+from vcl.features.node_cache import Feature
 from vcl.protocols.context import StepContext
-from vcl.protocols.registry import PROTOCOLS
+from vcl.protocols.registry import protocol_named
 
 _FEATURE_BATCH = 16
 _PASS_VIDEOS_PER_CLASS = 2
 
 
-def with_published_sizes(dataset: Dataset, few_shot: bool) -> Dataset:
-    """A benchmark that is not added, with as many videos as it would have, evenly over classes."""
-    benchmark = BENCHMARKS[dataset.name]
-    sizes = benchmark.split_videos if few_shot else benchmark.subset_videos
-    if not sizes:
-        raise InputError(
-            f"The size of {dataset.name} under this protocol is not known. "
-            f"Add it first: {dataset.add_advice}"
-        )
-    rows = [
-        (Video("", f"{part}-{number}", 1, 0, "pyav"), name, part, None)
-        for part, size in sizes.items()
-        for number, name in zip(
-            range(size),
-            itertools.cycle(benchmark.class_split[part] if few_shot else benchmark.classes),
-        )
-    ]
-    return replace(dataset, version=0, load_videos=lambda: to_rows(rows), pools={})
+class GpuEncoder(Encoder):
+    """Takes whole batches as on a GPU, though a card's tensors are counted on the CPU."""
+
+    def passes(self, pixels: Tensor) -> Iterable[Tensor]:
+        return [pixels]
 
 
 @dataclass
 class Reads:
-    count: int = 0
-    """Of pixels and of features."""
-    features: dict[str, Cached] = field(default_factory=dict)
+    """What a step would put in the node's cache."""
+
+    clips: set[View] = field(default_factory=set)
+    features: dict[Feature, Cached] = field(default_factory=dict)
     """What each costs for one video."""
 
 
 @dataclass(kw_only=True)
 class WarmSource(ClipSource):
-    """Every feature is in the cache. What it takes to put it there is kept off the meter."""
+    """Every feature is at hand. What it takes to make it is kept off the meter."""
 
     meter: Meter
-    known: dict[str, tuple[Tensor, Cached]]
-    """By a feature's key: some videos' values, and one video's cost."""
+    class_of: Mapping[str, str]
+    """By a video's content hash."""
+    known: dict[Feature, tuple[Tensor, Cached]]
+    """Some videos' values, and one video's cost."""
+    stored: Feature | None
+    """The one that encode steps make, and that is priced with them."""
     reads: Reads = field(default_factory=Reads)
+    read_count: int = 0
 
     def clips(
-        self, videos: Sequence[Video], augmentation: Augmentation | None = None
+        self,
+        videos: Sequence[Video],
+        augmentation: Augmentation | None = None,
+        position: Position = CENTRE,
     ) -> StreamedClips:
-        return RandomClips(self, videos, augmentation)
+        return RandomClips(self, videos, augmentation, position)
 
-    def passes(self, pixels: Tensor) -> Sequence[Tensor]:
-        return [pixels] if self.meter.is_gpu else super().passes(pixels)
+    def in_batches(
+        self, videos: Sequence[Video], size: int, position: Position = CENTRE
+    ) -> Iterator[tuple[Any, StreamedClips]]:
+        """A few videos of each class, whose work the meter counts as that of all.
+
+        A pass that reads only labels goes on to the end, since it may choose what to replay.
+        """
+        meter, seen = self.meter, Counter[str]()
+        first, rest = list[int](), list[int]()
+        for index, video in enumerate(videos):
+            seen[name := self.class_of[video.content_hash]] += 1
+            (first if seen[name] <= _PASS_VIDEOS_PER_CLASS else rest).append(index)
+        start, read_before, done = meter.reading(), self.read_count, 0
+        for part in [*_batches(first, size), *_batches(rest, size)]:
+            if self.read_count > read_before and done >= len(first):
+                break
+            yield np.array(part), self.clips([videos[index] for index in part], None, position)
+            done += len(part)
+        meter.add((meter.reading() - start) * (len(videos) / done - 1) if done else Work())
 
     def read(self, rows: Tensor, count: int) -> Tensor:
-        self.reads.count += 1
+        self.read_count += 1
         return self.meter.repeat(rows, count)
+
+    def take_reads(self) -> Reads:
+        """Those since the last call."""
+        reads, self.reads = self.reads, Reads()
+        return reads
 
 
 class RandomClips(StreamedClips):
+    """The loader still decides what can be kept, and under which key."""
+
     _source: WarmSource
 
     def pixels(self, view: View) -> Tensor:
+        self._source.reads.clips.add(view)
         return self._source.read(self._source.meter.pixels(view), len(self))
 
-    @torch.no_grad()
-    def frozen(self, name: str, view: View, compute: Callable[[Tensor], Tensor]) -> Tensor:
-        if self._augmentation and self._augmentation.changes(view):
-            return compute(self.pixels(view))
+    def _variant(self, name: str, feature: Feature, view: View, compute: Function) -> Feature:
+        return feature
+
+    def _cached(self, feature: Feature, view: View, function: Function) -> Tensor:
         source, meter = self._source, self._source.meter
-        feature = source.frozen_feature(name, view, compute)
 
         def learn() -> None:
-            pixels = self.pixels(view)[:_FEATURE_BATCH]
-            rows = self._compute(compute, pixels, feature.dtype).cpu()
-            work = meter.typical(lambda: self._compute(compute, pixels, feature.dtype))
-            source.known[feature.key] = rows, Cached(work, rows.nbytes) * (1 / len(rows))
+            pixels = meter.repeat(meter.pixels(view), min(len(self), _FEATURE_BATCH))
+            compute = partial(source.encoder.compute, function, pixels, feature.dtype)
+            rows = compute().cpu()
+            each = Cached(meter.typical(compute), rows.nbytes) * (1 / len(rows))
+            source.known[feature] = rows, each
 
-        if feature.key not in source.known:
+        if feature not in source.known:
             meter.once(learn)
-        rows, source.reads.features[feature.key] = source.known[feature.key]
+        rows, each = source.known[feature]
+        if feature != source.stored:
+            source.reads.clips.add(view)
+            source.reads.features[feature] = each
         return source.read(rows, len(self)).float()
 
 
 @dataclass(frozen=True, kw_only=True)
 class SampledContext(StepContext[Any]):
     source: WarmSource
-    class_of: dict[str, str]
-    """By a video's content hash."""
 
-    def take_cached(self, method: Method[Any], split: str, videos: float) -> dict[Hashable, Cached]:
-        """The method's clips and the features read since the last call, for so many videos."""
-        each: dict[Hashable, Cached] = {
-            view: Cached(Work(), _clip_bytes(view)) for view in method.views()
-        }
-        features = self.source.reads.features
-        each |= {(self.backbone.identity, name): it for name, it in features.items()}
-        features.clear()
-        pool = self.step.dataset, PROTOCOLS[self.settings.protocol].method_kind, split
-        return {(pool, name): cost * videos for name, cost in each.items()}
-
-    def in_batches(self, videos: Sequence[Video], size: int) -> Iterator[tuple[Any, StreamedClips]]:
-        """A few videos of each class, whose work the meter counts as that of all.
-
-        A pass that reads only labels goes on to the end, since it may choose what to replay.
-        """
-        source, meter, seen = self.source, self.source.meter, Counter[str]()
-        first, rest = list[int](), list[int]()
-        for index, video in enumerate(videos):
-            seen[name := self.class_of[video.content_hash]] += 1
-            (first if seen[name] <= _PASS_VIDEOS_PER_CLASS else rest).append(index)
-        start, reads, done = meter.reading(), source.reads.count, 0
-        for part in [*_batches(first, size), *_batches(rest, size)]:
-            if source.reads.count > reads and done >= len(first):
-                break
-            yield np.array(part), source.clips([videos[index] for index in part])
-            done += len(part)
-        meter.add((meter.reading() - start) * (len(videos) / done - 1) if done else Work())
-
-
-def _clip_bytes(view: View) -> float:
-    """A clip is cached before it is cropped, and most videos are 4:3."""
-    return view.frames * view.size**2 * 3 * (4 / 3 if view.resize == "crop" else 1)
+    def cached(
+        self, reads: Reads, split: str, videos: float, position: Position = CENTRE
+    ) -> Entries:
+        """What these reads come to for so many videos of a split."""
+        pool = self.step.dataset, protocol_named(self.settings.protocol).split_by, split
+        entries: Entries = {}
+        for view in reads.clips:
+            # A clip is cached before it is cropped, and most videos are 4:3.
+            size = view.frames * view.size**2 * 3 * (4 / 3 if view.resize == "crop" else 1)
+            entries[pool, view, position.time] = Cached(Work(), size) * videos
+        for feature, each in reads.features.items():
+            entries[pool, feature.key, position] = each * videos
+        return entries
 
 
 def _batches(indices: list[int], size: int) -> list[list[int]]:

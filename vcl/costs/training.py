@@ -53,7 +53,8 @@ def training_cost(context: SampledContext) -> StepCost:
             cost.stages[name, ignores] = work
         else:
             cost.work += work
-    cost.shared = context.take_cached(method, "train", sum(data.task.videos for data in tasks))
+    videos = sum(data.task.videos for data in tasks)
+    cost.shared = context.cached(context.source.take_reads(), "train", videos)
     return cost
 
 

@@ -27,6 +27,7 @@ class ManyWays(ProtocolSpec):
         Metric("drop", "Drop with more ways", "%", -1, lambda both: both[0] - both[1]),
     )
     outcome_table = "episodes"
+    split_by = "class_split"
 
     def plan(self, run, settings):
         few_shot.plan_evaluation(run, settings, few_shot.plan_training(run, settings, None))
