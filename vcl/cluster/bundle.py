@@ -16,6 +16,7 @@ from typing import Self
 
 from vcl.config.secrets_in_code import refuse_secrets_in
 from vcl.methods.registry import CodeFile
+from vcl.store import paths
 from vcl.store.store import Store, checksum_of
 from vcl.store.uploads import upload
 
@@ -92,10 +93,10 @@ class CodeArchive:
 
     @property
     def path(self) -> str:
-        return f"uploads/{checksum_of(self.content)}/code.zip"
+        return paths.upload(checksum_of(self.content), paths.CODE_ARCHIVE)
 
     def upload(self, store: Store) -> None:
-        upload(store, "code.zip", self.content)
+        upload(store, paths.CODE_ARCHIVE, self.content)
 
 
 def pack_code(code: Sequence[CodeFile]) -> CodeArchive:

@@ -13,6 +13,7 @@ from vcl.data.class_names import has_mirror_pair, readable
 from vcl.data.manifests import COLUMNS, Manifest
 from vcl.data.shapes import actions
 from vcl.errors import InputError, did_you_mean
+from vcl.store import paths
 from vcl.store.store import Store, is_valid_name
 
 
@@ -129,14 +130,15 @@ def _shapes(name: str) -> Dataset:
 
 
 def _unknown(store: Store, reference: str, name: str) -> InputError:
-    folder = f"{manifests.FOLDER}/{name}"
+    folder = paths.dataset_folder(name)
     if is_valid_name(name) and manifests.removed_versions(store, name):
         return InputError(
             f"{name} was removed from {store.url}. To add it again: vcl data add {name} ROOT",
             key="data.name",
         )
-    if is_valid_name(name) and store.files.names(folder, pattern=r"\w+\.parquet"):
-        return manifests.damaged(store, f"{folder}/{reference.partition('@')[2] or 1}.json")
+    if is_valid_name(name) and store.files.names(folder, pattern=paths.ROWS_NAME):
+        version = reference.partition("@")[2] or 1
+        return manifests.damaged(store, paths.dataset_version(name, version))
     if name in BENCHMARKS:
         advice = f" Add it with: {_benchmark(name).add_advice}"
     else:

@@ -16,10 +16,10 @@ import polars as pl
 
 from vcl.data.video import Excluded, Video
 from vcl.errors import InputError
+from vcl.store import paths
 from vcl.store.records import Record
 from vcl.store.store import Store, is_valid_name
 
-FOLDER = "datasets"
 SUBSETS = ("train", "val", "test", "unused")
 COLUMNS = pl.Schema(
     {
@@ -66,28 +66,27 @@ class Manifest(Record):
 
 def versions(store: Store, name: str, with_removed: bool = False) -> list[int]:
     """`with_removed` adds those whose records were kept for stored sweeps."""
-    names = store.files.names(f"{FOLDER}/{name}")
-    found = (int(file[:-5]) for file in names if re.fullmatch(r"[0-9]+\.json", file))
-    return sorted(it for it in found if with_removed or f"{it}.removed" not in names)
+    names = store.files.names(paths.dataset_folder(name))
+    removed = set() if with_removed else _numbers(names, paths.REMOVED_NAME)
+    return sorted(_numbers(names, paths.VERSION_NAME) - removed)
 
 
 def removed_versions(store: Store, name: str) -> list[int]:
-    names = store.files.names(f"{FOLDER}/{name}", pattern=r"[0-9]+\.removed")
-    return sorted(int(file.partition(".")[0]) for file in names)
+    return sorted(_numbers(store.files.names(paths.dataset_folder(name)), paths.REMOVED_NAME))
 
 
-def removed_path(name: str, version: int) -> str:
-    return f"{FOLDER}/{name}/{version}.removed"
+def _numbers(names: Iterable[str], pattern: str) -> set[int]:
+    return {paths.leading_number(name) for name in names if re.fullmatch(pattern, name)}
 
 
 def stored_names(store: Store) -> list[str]:
     """The data sets whose import has finished."""
-    names = store.files.names(FOLDER)
+    names = store.files.names(paths.DATASETS)
     return [name for name in names if is_valid_name(name) and versions(store, name)]
 
 
 def read_manifest(store: Store, name: str, version: int) -> Manifest:
-    path = f"{FOLDER}/{name}/{version}.json"
+    path = paths.dataset_version(name, version)
     try:
         return Manifest.from_bytes(store.files.read(path))
     except ValueError as error:
@@ -95,7 +94,7 @@ def read_manifest(store: Store, name: str, version: int) -> Manifest:
 
 
 def read_rows(store: Store, name: str, manifest: Manifest) -> pl.DataFrame:
-    path = f"{FOLDER}/{name}/{manifest.rows}"
+    path = paths.dataset_rows(name, manifest.rows)
     try:
         content = store.files.read(path)
     except FileNotFoundError as error:
@@ -130,8 +129,8 @@ def write_version(
     rows = buffer.getvalue()
     manifest = manifest.model_copy(update={"rows": _file_name(rows)})
     store.initialise()
-    store.files.write(f"{FOLDER}/{name}/{manifest.rows}", rows)
-    if not store.files.create(f"{FOLDER}/{name}/{version}.json", manifest.to_bytes()):
+    store.files.write(paths.dataset_rows(name, manifest.rows), rows)
+    if not store.files.create(paths.dataset_version(name, version), manifest.to_bytes()):
         raise InputError(
             f"Another import added {name}@{version} while this one ran. "
             f"See it with: vcl data show {name}"
@@ -139,7 +138,7 @@ def write_version(
 
 
 def _file_name(rows: bytes) -> str:
-    return f"{hashlib.sha256(rows).hexdigest()}.parquet"
+    return paths.table_name(hashlib.sha256(rows).hexdigest())
 
 
 def damaged(store: Store, path: str) -> InputError:

@@ -8,6 +8,7 @@ from vcl.maintenance.inventory import Inventory, StoredFile
 from vcl.planning.plan import Plan
 from vcl.planning.stored import plan_paths, read_plan
 from vcl.search.plan import yet_to_be_planned
+from vcl.store import paths
 from vcl.store.attempt import attempts_at
 from vcl.store.claims import live_claims, read_runs
 from vcl.store.ledger import Ledger
@@ -40,7 +41,7 @@ def needed_trainings(
     busy = bool(running) or any(run.is_alive for run in read_runs(store))
     redone, listed = running & set(ledger.finished), {file.path: file for file in inventory.files}
     planned = {step_id for plan in plans.values() for step_id in plan.steps}
-    searches = inventory.by_folder("searches")
+    searches = inventory.by_folder(paths.SEARCHES)
     for path, plan in plans.items():
         files = inventory.of_steps(plan.steps) + (searches[plan.search.id] if plan.search else [])
         if not busy and path in listed and not is_recent([listed[path], *files]):

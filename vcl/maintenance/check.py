@@ -11,15 +11,16 @@ from typing import Any
 import polars as pl
 import safetensors
 
-from vcl.backbones.catalog import RECORD, RECORDS
+from vcl.backbones.catalog import RECORD
 from vcl.data.manifests import Manifest, removed_versions, versions
 from vcl.errors import DamagedFile
 from vcl.planning.plan import Plan
 from vcl.planning.stored import plan_paths
 from vcl.protocols.registry import protocol_named
-from vcl.search.trials import RECORD_NAME, Rung, Trial
+from vcl.search.trials import Rung, Trial
+from vcl.store import paths
 from vcl.store.attempt import Attempt
-from vcl.store.ledger import FLAG_NAME, MARKER_NAME, newest_markers
+from vcl.store.ledger import marker_names, newest_markers
 from vcl.store.records import Failure, Marker, Provenance
 from vcl.store.store import Store
 
@@ -72,14 +73,16 @@ class StoreCheck:
         return Damage(path, self._problems.get(path, "is missing"), consequence, to_set_aside)
 
     def _steps(self) -> Iterator[Damage]:
-        names = self._files.names("done", pattern=MARKER_NAME)
-        newest = {step_id: f"done/{name}" for step_id, name in newest_markers(names).items()}
+        names = marker_names(self.store)
+        newest = {
+            step_id: f"{paths.DONE}/{name}" for step_id, name in newest_markers(names).items()
+        }
         # Weights can be large, so only a few are held at once.
         with ThreadPoolExecutor(4) as pool:
             checked = dict(zip(newest, pool.map(self._step, newest.values()), strict=True))
         generations, children = defaultdict(list), defaultdict(list)
         for name in names:
-            generations[name.partition(".")[0]].append(f"done/{name}")
+            generations[paths.step_of(name)].append(f"{paths.DONE}/{name}")
         for marker, _ in checked.values():
             if marker and marker.parent:
                 children[marker.parent].append(marker)
@@ -99,10 +102,10 @@ class StoreCheck:
             own = [it.step_id for it in children[step_id] if it.parent_attempt == marker.attempt]
             return [newest[step_id], *(it for child in own for it in markers_from(child))]
 
-        damaged = {step_id: paths for step_id, (_, paths) in checked.items()}
-        damaged |= {parent: [f"done/{parent}.0.json"] for parent in children.keys() - newest.keys()}
-        for step_id, paths in damaged.items():
-            for path in paths:
+        damaged = {step_id: files for step_id, (_, files) in checked.items()}
+        damaged |= {parent: [paths.marker(parent, 0)] for parent in children.keys() - newest.keys()}
+        for step_id, files in damaged.items():
+            for path in files:
                 yield self._damage(path, f"It affects the step {step_id}.", affected_by(step_id))
 
     def _step(self, marker_path: str) -> tuple[Marker | None, list[str]]:
@@ -110,21 +113,23 @@ class StoreCheck:
         if marker is None:
             return None, [marker_path]
         attempt = Attempt.of(self.store, marker)
-        provenance = self._read(attempt.path("provenance.json"), Provenance.from_bytes)
+        provenance = self._read(attempt.path(paths.PROVENANCE), Provenance.from_bytes)
         outputs = {*marker.weights, *marker.checksums}
         if provenance:
             self._datasets.add(provenance.step.dataset)
-            outputs |= {attempt.path(f"{table}.parquet") for table in _tables_of(provenance)}
+            outputs |= {attempt.path(paths.table_name(table)) for table in _tables_of(provenance)}
         self._without_checksum += not marker.checksums
         for path in outputs:
-            parse = pl.read_parquet if path.endswith(".parquet") else safetensors.deserialize
+            parse = (
+                pl.read_parquet if path.endswith(paths.TABLE_SUFFIX) else safetensors.deserialize
+            )
             self._read(path, parse, marker.checksums.get(path))
         # Asked last, since a prune that runs now sets the flag before it deletes.
         if any(path in self._problems for path in marker.weights) and attempt.is_pruned():
             self._read_count -= len(marker.weights)
             outputs -= set(marker.weights)
-        paths = [attempt.path("provenance.json"), *sorted(outputs)]
-        return marker, [path for path in paths if path in self._problems]
+        files = [attempt.path(paths.PROVENANCE), *sorted(outputs)]
+        return marker, [path for path in files if path in self._problems]
 
     def _sweeps(self) -> Iterator[Damage]:
         for path in plan_paths(self.store):
@@ -134,50 +139,54 @@ class StoreCheck:
                 yield self._damage(path, "Running the sweep's file stores it again.", [path])
 
     def _searches(self) -> Iterator[Damage]:
-        for search_id in self._files.names("searches"):
-            folder = f"searches/{search_id}"
-            paths = [f"{folder}/{it}" for it in self._files.names(folder, pattern=RECORD_NAME)]
-            trials = [_trial_of(path) for path in paths if "/trial-" in path]
-            for number in range(max(trials, default=-1) + 1):
-                path = f"{folder}/trial-{number:05}.json"
+        for search_id in self._files.names(paths.SEARCHES):
+            folder = paths.search_folder(search_id)
+            trials = self._files.paths(folder, paths.TRIAL_PREFIX, paths.SEARCH_RECORD_NAME)
+            rungs = self._files.paths(folder, paths.RUNG_PREFIX, paths.SEARCH_RECORD_NAME)
+            for number in range(max(map(paths.trial_of, trials), default=-1) + 1):
+                path = paths.trial(search_id, number)
                 if not self._read(path, Trial.from_bytes):
-                    later = [it for it in paths if _trial_of(it) >= number]
+                    later = [other for other in rungs + trials if paths.trial_of(other) >= number]
                     yield self._damage(path, "It affects the search from that trial on.", later)
-            for path in paths:
-                if "/rung-" in path and not self._read(path, Rung.from_bytes):
+            for path in rungs:
+                if not self._read(path, Rung.from_bytes):
                     yield self._damage(path, "It held one validation score.", [path])
 
     def _others(self) -> Iterator[Damage]:
-        def under(folder: str, pattern: str = ".*") -> list[str]:
-            return [f"{folder}/{name}" for name in self._files.names(folder, pattern=pattern)]
+        def under(folder: str, pattern: str) -> list[str]:
+            return self._files.paths(folder, pattern=pattern)
 
+        failures, packs = (
+            under(paths.FAILURES, paths.FLAG_NAME),
+            under(paths.INDEX, paths.INDEX_NAME),
+        )
         checks = [
-            *(partial(self._read, it, Failure.from_bytes) for it in under("failures", FLAG_NAME)),
-            *(partial(self._read, it, gzip.decompress) for it in under("index", r"\w+\.json\.gz")),
+            *(partial(self._read, path, Failure.from_bytes) for path in failures),
+            *(partial(self._read, path, gzip.decompress) for path in packs),
             *(
-                partial(self._read, path, len, folder.removeprefix("uploads/"))
-                for folder in under("uploads", "[0-9a-f]{64}")
-                for path in under(folder, r"(?!\.|Thumbs\.db$).*(?<!~)")
+                partial(self._read, path, len, checksum)
+                for checksum in self._files.names(paths.UPLOADS, pattern=paths.UPLOAD_FOLDER_NAME)
+                for path in under(paths.upload_folder(checksum), paths.UPLOAD_NAME)
             ),
         ]
         for check in checks:
             if check() is None:
                 yield self._damage(check.args[0], "No result depends on it.", check.args[:1])
-        for path in under(RECORDS, r"\w+\.json"):
+        for path in under(paths.BACKBONE_RECORDS, paths.BACKBONE_RECORD_NAME):
             if not self._read(path, RECORD.validate_json):
                 yield self._damage(path, "It said which weights a backbone's name meant.", [path])
 
     def _data_sets(self) -> Iterator[Damage]:
-        for name in self._files.names("datasets"):
+        for name in self._files.names(paths.DATASETS):
             named = {
                 int(it.partition("@")[2]) for it in self._datasets if it.startswith(f"{name}@")
             }
             named -= set(removed_versions(self.store, name))
             for version in sorted(named | set(versions(self.store, name, with_removed=True))):
-                path = f"datasets/{name}/{version}.json"
+                path = paths.dataset_version(name, version)
                 if manifest := self._read(path, Manifest.from_bytes):
-                    path = f"datasets/{name}/{manifest.rows}"
-                    self._read(path, len, manifest.rows.removesuffix(".parquet"))
+                    path = paths.dataset_rows(name, manifest.rows)
+                    self._read(path, len, manifest.rows.removesuffix(paths.TABLE_SUFFIX))
                 if path in self._problems:
                     yield self._damage(path, _ADD_AGAIN, [])
 
@@ -189,7 +198,3 @@ def _tables_of(provenance: Provenance) -> list[str]:
         return ["curves"]
     outcomes = protocol_named(settings["protocol"]).outcome_table
     return [outcomes, *(["features"] if settings["eval.save_features"] else [])]
-
-
-def _trial_of(path: str) -> int:
-    return int(path.rpartition("/")[2].removesuffix(".json").split("-")[1])

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vcl.backbones.audit import verdict_path
-from vcl.backbones.catalog import RECORD, RECORDS
+from vcl.backbones.catalog import RECORD
 from vcl.backbones.copies import copy_in, listing_path
 from vcl.backbones.hub import SENTENCE_ENCODER
 from vcl.errors import InputError, notify
@@ -13,7 +13,7 @@ from vcl.maintenance.copy_files import FileCopier
 from vcl.maintenance.copy_steps import Outcome, StepCopier
 from vcl.planning.plan import Plan
 from vcl.planning.stored import store_plan, stored_plan
-from vcl.search.trials import RECORD_NAME
+from vcl.store import paths
 from vcl.store.ledger import Ledger
 from vcl.store.store import Store
 
@@ -45,8 +45,8 @@ def copy_sweeps(source: Store, target: Store, plans: Sequence[Plan], weights: bo
 
 def _copy_backbones(files: FileCopier, weights_ids: set[str], with_models: bool) -> None:
     source, target, models = files.source, files.target, set(weights_ids)
-    for name in source.files.names(RECORDS, pattern=r"\w+\.json"):
-        info = source.read(path := f"{RECORDS}/{name}", RECORD.validate_json)
+    for path in source.files.paths(paths.BACKBONE_RECORDS, pattern=paths.BACKBONE_RECORD_NAME):
+        info = source.read(path, RECORD.validate_json)
         if info.weights_id not in weights_ids:
             continue
         files.copy(path)
@@ -77,10 +77,10 @@ def _is_same(stored: Plan, plan: Plan) -> bool:
 
 
 def _copy_search(files: FileCopier, search_id: str) -> None:
-    folder = f"searches/{search_id}"
-    for prefix in ("trial-", "rung-"):
-        for name in files.source.files.names(folder, prefix, RECORD_NAME):
-            if not files.copy(f"{folder}/{name}") and prefix == "trial-":
+    folder = paths.search_folder(search_id)
+    for prefix in (paths.TRIAL_PREFIX, paths.RUNG_PREFIX):
+        for path in files.source.files.paths(folder, prefix, paths.SEARCH_RECORD_NAME):
+            if not files.copy(path) and prefix == paths.TRIAL_PREFIX:
                 return notify(f"{files.target.url} has drawn other trials, and keeps its own.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from vcl.data import manifests
 from vcl.data.manifests import removed_versions, versions
 from vcl.errors import InputError, notify
+from vcl.store import paths
 from vcl.store.store import Store
 
 
@@ -33,10 +34,10 @@ def _records_of(source: Store, target: Store, name: str, version: int) -> dict[s
     if latest < version:
         notify(f"In {target.url}, {name} still means {name}@{latest}, and not {name}@{version}.")
     hidden = latest < version or version in removed_versions(source, name)
-    flag = {manifests.removed_path(name, version): b""} if hidden else {}
-    folder, rows = f"{manifests.FOLDER}/{name}", manifests.read_manifest(source, name, version).rows
-    paths = [f"{folder}/{rows}", f"{folder}/{version}.json"]
-    return flag | {path: source.read(path, bytes) for path in paths}
+    flag = {paths.dataset_removed(name, version): b""} if hidden else {}
+    rows = manifests.read_manifest(source, name, version).rows
+    records = [paths.dataset_rows(name, rows), paths.dataset_version(name, version)]
+    return flag | {path: source.read(path, bytes) for path in records}
 
 
 def _content(store: Store, name: str, version: int) -> object:

@@ -4,9 +4,10 @@ import json
 import re
 
 from vcl.errors import InputError
+from vcl.store import paths
 from vcl.store.store import Store
 
-_UPLOAD = re.compile(rb"uploads/([0-9a-f]{64})/")
+_UPLOAD = re.compile(paths.UPLOAD_FOLDER_PATH.encode())
 
 
 class FileCopier:
@@ -27,14 +28,14 @@ class FileCopier:
     def with_uploads(self, record: bytes) -> bytes:
         """Copies the uploads that a JSON record names. Returns it with the URLs of the copies."""
         for checksum in {it.decode() for it in _UPLOAD.findall(record)} - self._uploads:
-            folder = f"uploads/{checksum}"
-            for name in self.source.files.names(folder, pattern=r"(?!\.|Thumbs\.db$).*(?<!~)"):
-                if not self.target.files.exists(f"{folder}/{name}"):
-                    self.copy(f"{folder}/{name}", checksum)
+            folder = paths.upload_folder(checksum)
+            for path in self.source.files.paths(folder, pattern=paths.UPLOAD_NAME):
+                if not self.target.files.exists(path):
+                    self.copy(path, checksum)
             self._uploads.add(checksum)
         return record.replace(_uploads_url(self.source), _uploads_url(self.target))
 
 
 def _uploads_url(store: Store) -> bytes:
     """As a JSON string that starts with it does."""
-    return json.dumps(f"{store.url}/uploads/", ensure_ascii=False)[:-1].encode()
+    return json.dumps(f"{store.url}/{paths.UPLOADS}/", ensure_ascii=False)[:-1].encode()

@@ -10,12 +10,12 @@ from vcl.errors import DamagedFile
 from vcl.maintenance.copy_files import FileCopier
 from vcl.planning.outdated import step_states
 from vcl.planning.plan import Plan
+from vcl.store import paths
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, read_marker
 from vcl.store.records import Failure, Marker
 
 Outcome = Literal["copied", "present", "unmatched", "unfinished"]
-_FILES = r"provenance\.json|log(-\d+)?\.txt|\w+\.parquet"
 
 
 class StepCopier:
@@ -85,9 +85,9 @@ class StepCopier:
         self._copy_folder(Attempt.of(self._source, marker), generation, marker.weights)
         if marker.weights and not self._copy_weights(marker):
             Attempt.of(self._target, marker).mark_pruned()
-        record = self._renumbered(f"done/{marker.step_id}.{marker.generation}.json", generation)
+        record = self._renumbered(marker.path, generation)
         return self._target.files.create(
-            f"done/{marker.step_id}.{generation}.json", self._files.with_uploads(record)
+            paths.marker(marker.step_id, generation), self._files.with_uploads(record)
         )
 
     def _renumbered(self, path: str, generation: int) -> bytes:
@@ -96,14 +96,15 @@ class StepCopier:
         return json.dumps(record, ensure_ascii=False).encode()
 
     def _copy_failure(self, failure: Failure) -> None:
-        self._copy_folder(Attempt(self._source, failure.step_id, failure.attempt), 0)
-        self._files.copy(f"failures/{failure.step_id}.{failure.attempt}.json")
+        attempt = Attempt(self._source, failure.step_id, failure.attempt)
+        self._copy_folder(attempt, 0)
+        self._files.copy(attempt.flag(paths.FAILURES))
 
     def _copy_folder(self, attempt: Attempt, generation: int, weights: Sequence[str] = ()) -> None:
         """All but weights and checkpoints."""
-        names = self._source.files.names(attempt.path("").rstrip("/"), pattern=_FILES)
-        for path in {*map(attempt.path, names), *attempt.checksums} - set(weights):
-            if path.endswith("/provenance.json"):
+        records = self._source.files.paths(attempt.folder, pattern=paths.RECORD_OF_ATTEMPT_NAME)
+        for path in {*records, *attempt.checksums} - set(weights):
+            if path == attempt.path(paths.PROVENANCE):
                 record = self._files.with_uploads(self._renumbered(path, generation))
                 self._target.files.create(path, record)
             else:

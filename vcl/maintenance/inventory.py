@@ -8,23 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from vcl.store.records import ATTEMPT_NAME, STEP_ID
+from vcl.store import paths
 from vcl.store.store import Store
 
-_OF_ATTEMPT = re.compile(
-    rf"(?:steps|failures|heartbeats|pruned)/({STEP_ID})[/.]({ATTEMPT_NAME})(?:/.+|\.json)", re.S
-)
-_KINDS = {
-    "Weights": r"steps/[^/]+/[^/]+/weights/.+",
-    "Checkpoints": r"steps/[^/]+/[^/]+/checkpoints/.+",
-    "Shared stages": r"stages/.+",
-    "Tables": r"steps/.+\.parquet",
-    "Logs": r"steps/.+\.txt",
-    "Data sets": r"datasets/.+",
-    "Uploads": r"uploads/.+",
-    "Scratch": r"scratch/.+",
-    "Records and others": r".+",
-}
+_OF_ATTEMPT = re.compile(paths.OF_ATTEMPT_PATH, re.S)
 
 
 @dataclass(frozen=True)
@@ -35,7 +22,10 @@ class StoredFile:
 
     @property
     def kind(self) -> str:
-        return next(it for it, pattern in _KINDS.items() if re.fullmatch(pattern, self.path, re.S))
+        return next(kind for kind, pattern in paths.KINDS_OF_FILE.items() if self.matches(pattern))
+
+    def matches(self, pattern: str) -> bool:
+        return re.fullmatch(pattern, self.path, re.S) is not None
 
 
 class Inventory:

@@ -9,20 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from vcl.errors import DamagedFile
 from vcl.maintenance.activity import needed_trainings, running_ids
 from vcl.maintenance.inventory import Inventory, StoredFile
+from vcl.store import paths
 from vcl.store.attempt import Attempt, attempts_at
-from vcl.store.files import PARTIAL
-from vcl.store.ledger import MARKER_NAME, Ledger
+from vcl.store.ledger import Ledger, marker_names, read_markers
 from vcl.store.records import Marker
 from vcl.store.store import Store
 
 CHECKPOINTS, LOSERS, WEIGHTS = "Abandoned checkpoints", "Losing attempts", "Weights"
 HEARTBEATS, SCRATCH, PARTIALS = "Expired heartbeats", "Stale scratch", "Half-written files"
 STAGES = "Shared stages"
-_HALF_WRITTEN = re.compile(
-    rf"(steps|stages|uploads|datasets|sweeps|done)/(.+/)?{re.escape(PARTIAL)}\w+"
-)
-_SHARED_STAGE = re.compile(r"stages/[0-9a-f]{16}-\d+\.safetensors\.gz")
-_SCRATCH_NAME = re.compile(r"[0-9a-f]{32}|visible-[0-9a-f]{16}")
 _IN_FLIGHT_SECONDS = 3600
 """A copy or a stalled worker has no heartbeat, and may yet write a marker for what it has left."""
 
@@ -67,9 +62,9 @@ class Prune:
             list(pool.map(lambda it: Attempt.of(self._store, it).mark_pruned(), self._trainings))
             list(pool.map(self._clean, self._waste))
             list(pool.map(files.delete, (file.path for file in self._strays)))
-        for name, scratch in self._inventory.by_folder("scratch").items():
+        for name, scratch in self._inventory.by_folder(paths.SCRATCH).items():
             if scratch[0] in self._strays:
-                files.delete_empty_folders(f"scratch/{name}")
+                files.delete_empty_folders(f"{paths.SCRATCH}/{name}")
 
     def _is_recent(self, files: Iterable[StoredFile]) -> bool:
         return any(file.modified > self._cutoff for file in files)
@@ -84,16 +79,17 @@ class Prune:
         outputs = {path for marker in markers for path in (*marker.weights, *marker.checksums)}
         # A resumed training's first tasks have their weights in an earlier attempt's folder.
         counted = {it for marker in markers for it in marker.attempts}
-        counted |= {path.split("/")[2] for path in outputs}
+        counted |= {paths.attempt_of(path) for path in outputs}
         all_files, waste = self._inventory.of_steps([step_id]), {}
         in_use, stale = self._is_recent(all_files), self._is_stale(all_files)
         for name, files in self._inventory.attempts[step_id].items():
-            settled = name in counted or self._has_lost(Attempt(self._store, step_id, name))
+            attempt = Attempt(self._store, step_id, name)
+            settled = name in counted or self._has_lost(attempt)
             if not settled and in_use:
                 continue
             keeps_logs = name in counted or not settled or (failure and failure.attempt == name)
             for file in (it for it in files if it.path not in outputs):
-                if file.path.startswith("heartbeats/"):
+                if file.path == attempt.flag(paths.HEARTBEATS):
                     waste[file] = HEARTBEATS
                 elif not keeps_logs:
                     waste[file] = LOSERS
@@ -124,12 +120,12 @@ class Prune:
 
     def _find_strays(self) -> dict[StoredFile, str]:
         taken = {file for waste in self._waste.values() for file in waste}
-        partials = (it for it in self._inventory.files if _HALF_WRITTEN.fullmatch(it.path))
-        strays = {it: PARTIALS for it in partials if it not in taken and self._is_stale([it])}
-        stages = (it for it in self._inventory.files if _SHARED_STAGE.fullmatch(it.path))
-        strays |= {it: STAGES for it in stages if self._is_stale([it])}
-        for name, files in self._inventory.by_folder("scratch").items():
-            if _SCRATCH_NAME.fullmatch(name) and self._is_stale(files):
+        stale = [file for file in self._inventory.files if self._is_stale([file])]
+        partials = (file for file in stale if file.matches(paths.HALF_WRITTEN_PATH))
+        strays = {file: PARTIALS for file in partials if file not in taken}
+        strays |= {file: STAGES for file in stale if file.matches(paths.SHARED_STAGE_PATH)}
+        for name, files in self._inventory.by_folder(paths.SCRATCH).items():
+            if re.fullmatch(paths.SCRATCH_NAME, name) and self._is_stale(files):
                 strays |= dict.fromkeys(files, SCRATCH)
         return strays
 
@@ -143,24 +139,21 @@ class Prune:
             files.delete(file.path)
         # A new attempt writes its provenance before it looks for checkpoints. So one that found any
         # is seen here, and keeps the weights that they name.
-        if any(self._has_begun_since(it, known) for it in attempts_at(self._store, step_id)):
+        attempts = attempts_at(self._store, step_id)
+        if any(attempt.name not in known and attempt.has_begun() for attempt in attempts):
             return
         # A failure goes before its log, and last goes the provenance, which shows who has lost.
-        for file in sorted(waste, key=lambda it: (it.path.endswith("/provenance.json"), it.path)):
+        for file in sorted(
+            waste, key=lambda file: (file.path.endswith(paths.PROVENANCE), file.path)
+        ):
             files.delete(file.path)
         for name in (name for name in known if not waste.keys().isdisjoint(known[name])):
-            files.delete_empty_folders(f"steps/{step_id}/{name}")
-
-    def _has_begun_since(self, attempt: Attempt, known: Collection[str]) -> bool:
-        path = attempt.path("provenance.json")
-        return attempt.name not in known and self._store.files.exists(path)
+            files.delete_empty_folders(paths.attempt_folder(step_id, name))
 
 
 def _all_markers(store: Store) -> dict[str, list[Marker]]:
     """Those of every generation, by step. A damaged one stops the prune."""
-    paths = [f"done/{name}" for name in store.files.names("done", pattern=MARKER_NAME)]
     markers = defaultdict(list)
-    for path, content in zip(paths, store.files.read_many(paths), strict=True):
-        marker = store.parse(path, content, Marker.from_bytes)
+    for marker in read_markers(store, marker_names(store)):
         markers[marker.step_id].append(marker)
     return markers

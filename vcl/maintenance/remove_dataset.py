@@ -5,6 +5,7 @@ from vcl.data.shapes.actions import is_shapes
 from vcl.errors import InputError, did_you_mean
 from vcl.maintenance.activity import begun_steps, running_ids
 from vcl.planning.stored import stored_plans
+from vcl.store import paths
 from vcl.store.store import Store, is_valid_name
 
 
@@ -51,7 +52,7 @@ class DatasetRemoval:
             )
         # Oldest first, so that the name never means an older version on the way.
         for version in self._versions:
-            store.files.create(manifests.removed_path(name, version), b"")
+            store.files.create(paths.dataset_removed(name, version), b"")
         for path in self._paths:
             store.files.delete(path)
 
@@ -60,9 +61,8 @@ class DatasetRemoval:
 
     def _to_delete(self) -> list[str]:
         """Versions come before the rows that they name. A user's own files are not among them."""
-        folder = f"{manifests.FOLDER}/{self._name}"
-        places = [(f"{folder}/checkpoints", r"[0-9a-f]{32}\.json")]
+        files, folder = self._store.files, paths.dataset_folder(self._name)
+        places = [(paths.import_folder(self._name), paths.IMPORT_PAGE_NAME)]
         if not self._sweeps:
-            places += [(folder, r"[0-9]+\.json"), (folder, r"[0-9a-f]{64}\.parquet")]
-        names = self._store.files.names
-        return [f"{place}/{it}" for place, pattern in places for it in names(place, "", pattern)]
+            places += [(folder, paths.VERSION_NAME), (folder, paths.ROWS_NAME)]
+        return [path for place, pattern in places for path in files.paths(place, "", pattern)]

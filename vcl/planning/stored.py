@@ -3,11 +3,11 @@
 import gzip
 import hashlib
 import re
-from datetime import UTC, datetime
 
 from vcl.errors import InputError
 from vcl.planning.plan import Plan, Search
 from vcl.planning.shipped import shipped_files, shipped_in
+from vcl.store import paths
 from vcl.store.store import Store, check_name, is_valid_name
 from vcl.store.uploads import uploaded
 
@@ -25,11 +25,10 @@ def store_plan(store: Store, plan: Plan, name: str | None = None) -> str:
     digest = _digest_of(plan)
     name = stored_name(plan, name, digest)
     versions = _versions(store, name)
-    if not versions or not versions[-1].endswith(f"-{digest}.json.gz"):
+    if not versions or not versions[-1].endswith(paths.plan_ending(digest)):
         store.initialise()
-        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
         packed = gzip.compress(plan.model_copy(update={"name": name}).to_bytes(), compresslevel=3)
-        store.files.write(f"sweeps/{name}/{stamp}-{digest}.json.gz", packed)
+        store.files.write(paths.new_plan(name, digest), packed)
     return name
 
 
@@ -49,7 +48,7 @@ def stored_name(plan: Plan, name: str | None = None, digest: str | None = None) 
 def stored_names(store: Store) -> list[str]:
     return [
         name
-        for name in filter(is_valid_name, store.files.names("sweeps"))
+        for name in filter(is_valid_name, store.files.names(paths.SWEEPS))
         if _versions(store, name)
     ]
 
@@ -65,7 +64,7 @@ def stored_plans(store: Store) -> list[Plan]:
 
 
 def plan_paths(store: Store) -> list[str]:
-    names = filter(is_valid_name, store.files.names("sweeps"))
+    names = filter(is_valid_name, store.files.names(paths.SWEEPS))
     return [path for name in names for path in _versions(store, name)]
 
 
@@ -96,5 +95,4 @@ def _digest(content: bytes) -> str:
 
 def _versions(store: Store, name: str) -> list[str]:
     """Their paths, oldest first."""
-    names = store.files.names(f"sweeps/{name}", pattern=r"\d+T\d+-\w+\.json\.gz")
-    return [f"sweeps/{name}/{version}" for version in names]
+    return store.files.paths(paths.sweep_folder(name), pattern=paths.PLAN_NAME)

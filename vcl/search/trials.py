@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from vcl.store import paths
 from vcl.store.records import CodeVersion, Record
 from vcl.store.store import Store
 
 R = TypeVar("R", bound=Record)
-RECORD_NAME = r"(trial|rung-\d+)-\d+(-\w+)?\.json"
 
 
 class Trial(Record):
@@ -35,41 +35,36 @@ class TrialLog:
     """The records read so far, by path. They never change, so none is read twice."""
 
     def trials(self) -> list[Trial]:
-        trials = self._read("trial-", Trial)
+        trials = self._read(paths.TRIAL_PREFIX, Trial)
         for number, trial in enumerate(trials):
             if trial.number != number:
-                raise self.store.damaged(self._path(f"trial-{number:05}.json"), "is missing")
+                raise self.store.damaged(paths.trial(self.search_id, number), "is missing")
         return trials
 
     def add(self, trial: Trial) -> Trial:
         """Returns the trial that stands, which is another driver's if it took this number first."""
-        return Trial.from_bytes(self._create(f"trial-{trial.number:05}.json", trial))
+        return Trial.from_bytes(self._create(paths.trial(self.search_id, trial.number), trial))
 
     def rungs(self) -> dict[int, dict[int, float]]:
         """For each trial, its score at each epoch where it was validated."""
         scores: dict[int, dict[int, float]] = defaultdict(dict)
-        for rung in self._read("rung-", Rung):
+        for rung in self._read(paths.RUNG_PREFIX, Rung):
             if rung.code == self.code:
                 scores[rung.trial][rung.epoch] = rung.score
         return dict(scores)
 
     def add_rung(self, rung: Rung) -> None:
-        name = f"rung-{rung.trial:05}-{rung.epoch:05}-{self.code}.json"
-        self._create(name, rung.model_copy(update={"code": self.code}))
+        path = paths.rung(self.search_id, rung.trial, rung.epoch, self.code)
+        self._create(path, rung.model_copy(update={"code": self.code}))
 
-    def _create(self, name: str, record: Record) -> bytes:
-        path, files = self._path(name), self.store.files
+    def _create(self, path: str, record: Record) -> bytes:
+        files = self.store.files
         self.store.initialise()
         return record.to_bytes() if files.create(path, record.to_bytes()) else files.read(path)
 
     def _read(self, prefix: str, kind: type[R]) -> list[R]:
         files = self.store.files
-        paths = list(
-            map(self._path, files.names(f"searches/{self.search_id}", prefix, RECORD_NAME))
-        )
-        new = [path for path in paths if path not in self.known]
+        found = files.paths(paths.search_folder(self.search_id), prefix, paths.SEARCH_RECORD_NAME)
+        new = [path for path in found if path not in self.known]
         self.known.update(zip(new, files.read_many(new), strict=True))
-        return [self.store.parse(path, self.known[path], kind.from_bytes) for path in paths]
-
-    def _path(self, name: str) -> str:
-        return f"searches/{self.search_id}/{name}"
+        return [self.store.parse(path, self.known[path], kind.from_bytes) for path in found]

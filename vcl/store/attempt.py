@@ -1,16 +1,15 @@
 """One attempt at a step, which writes in a folder of its own."""
 
 import io
-import uuid
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Literal, Self
 
 import polars as pl
 
 from vcl.credentials import redact
 from vcl.errors import InputError, did_you_mean
-from vcl.store.records import ATTEMPT_NAME, STEP_ID, Failure, Heartbeat, Marker, Provenance
+from vcl.store import paths
+from vcl.store.records import Failure, Heartbeat, Marker, Provenance
 from vcl.store.store import Store, checksum_of
 
 Table = Literal["curves", "episodes", "videos", "scores", "features"]
@@ -32,25 +31,31 @@ class Attempt:
 
     @classmethod
     def new(cls, store: Store, step_id: str) -> Self:
-        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-        return cls(store, step_id, f"{stamp}-{uuid.uuid4().hex[:6]}")
+        return cls(store, step_id, paths.new_attempt_name())
+
+    @property
+    def folder(self) -> str:
+        return paths.attempt_folder(self.step_id, self.name)
 
     def path(self, name: str) -> str:
-        return f"steps/{self.step_id}/{self.name}/{name}"
+        return f"{self.folder}/{name}"
 
     def write_provenance(self, provenance: Provenance) -> None:
-        self.store.files.write(self.path("provenance.json"), provenance.to_bytes())
+        self.store.files.write(self.path(paths.PROVENANCE), provenance.to_bytes())
+
+    def has_begun(self) -> bool:
+        return self.store.files.exists(self.path(paths.PROVENANCE))
 
     def read_provenance(self) -> Provenance:
-        return self.store.read(self.path("provenance.json"), Provenance.from_bytes)
+        return self.store.read(self.path(paths.PROVENANCE), Provenance.from_bytes)
 
     def write_log(self, text: str, rank: int = 0) -> None:
-        name = f"log-{rank}.txt" if rank else "log.txt"
+        name = paths.log_name(rank)
         self.store.files.write(self.path(name), redact(text).encode(errors="replace"))
 
     def read_logs(self) -> dict[str, str]:
         """By file name. A training on several workers has one for each."""
-        names = self.store.files.names(self.path("").rstrip("/"), pattern=r"log(-\d+)?\.txt")
+        names = self.store.files.names(self.folder, pattern=paths.LOG_NAME)
         return {
             name: redact(self.store.files.read(self.path(name)).decode(errors="replace"))
             for name in sorted(names, key=len)
@@ -65,47 +70,47 @@ class Attempt:
     def write_table(self, table: Table, frame: pl.DataFrame) -> None:
         buffer = io.BytesIO()
         frame.write_parquet(buffer)
-        self.write_output(f"{table}.parquet", buffer.getvalue())
+        self.write_output(paths.table_name(table), buffer.getvalue())
 
     def has_table(self, table: Table) -> bool:
-        return self.store.files.exists(self.path(f"{table}.parquet"))
+        return self.store.files.exists(self.path(paths.table_name(table)))
 
     def read_table(self, table: Table) -> pl.DataFrame:
-        path = self.path(f"{table}.parquet")
+        path = self.path(paths.table_name(table))
         return self.store.read(path, pl.read_parquet, self.checksums.get(path))
 
     def beat(self, heartbeat: Heartbeat) -> None:
-        self.store.files.write(self._flag("heartbeats"), heartbeat.to_bytes())
+        self.store.files.write(self.flag(paths.HEARTBEATS), heartbeat.to_bytes())
 
     def stop_beating(self) -> None:
-        self.store.files.delete(self._flag("heartbeats"))
+        self.store.files.delete(self.flag(paths.HEARTBEATS))
 
     def read_heartbeat(self) -> Heartbeat:
-        return Heartbeat.from_bytes(self.store.files.read(self._flag("heartbeats")))
+        return Heartbeat.from_bytes(self.store.files.read(self.flag(paths.HEARTBEATS)))
 
     def fail(
         self, cause: str, traceback: str = "", status: Literal["failed", "stopped"] = "failed"
     ) -> None:
         texts = {"cause": redact(cause), "traceback": redact(traceback)}
         failure = Failure(step_id=self.step_id, attempt=self.name, status=status, **texts)
-        self.store.files.write(self._flag("failures"), failure.to_bytes())
+        self.store.files.write(self.flag(paths.FAILURES), failure.to_bytes())
 
     def finish(self, marker: Marker) -> bool:
         """Make this the attempt that counts, unless another has finished first."""
-        path = f"done/{self.step_id}.{marker.generation}.json"
+        path = paths.marker(self.step_id, marker.generation)
         sealed = marker.model_copy(update={"checksums": self.checksums})
         return self.store.files.create(path, sealed.to_bytes())
 
     def mark_pruned(self) -> None:
         """Call before deleting a finished training's weights, so that none miss them unawares."""
-        self.store.files.write(self._flag("pruned"), b"{}")
+        self.store.files.write(self.flag(paths.PRUNED), b"{}")
 
     def is_pruned(self) -> bool:
-        return self.store.files.exists(self._flag("pruned"))
+        return self.store.files.exists(self.flag(paths.PRUNED))
 
     def unmark_pruned(self) -> None:
         """Call once all its weights are back."""
-        self.store.files.delete(self._flag("pruned"))
+        self.store.files.delete(self.flag(paths.PRUNED))
 
     def check_not_pruned(self) -> None:
         if self.is_pruned():
@@ -114,21 +119,20 @@ class Attempt:
                 "run its cell again: vcl run SWEEP --redo train --where KEY=VALUE"
             )
 
-    def _flag(self, folder: str) -> str:
-        # Flat folders, so that one listing tells the state of a whole sweep.
-        return f"{folder}/{self.step_id}.{self.name}.json"
+    def flag(self, folder: str) -> str:
+        return f"{folder}/{paths.flag_name(self.step_id, self.name)}"
 
 
 def attempts_at(store: Store, step_id: str) -> list[Attempt]:
     """Oldest first."""
-    names = store.files.names(f"steps/{step_id}", pattern=ATTEMPT_NAME)
+    names = store.files.names(paths.step_folder(step_id), pattern=paths.ATTEMPT_NAME)
     return [Attempt(store, step_id, name) for name in names]
 
 
 def find_step(store: Store, prefix: str) -> str:
     """The id of the one attempted step that starts with `prefix`."""
     store.check_exists()
-    known = store.files.names("steps", pattern=STEP_ID)
+    known = store.files.names(paths.STEPS, pattern=paths.STEP_ID)
     matches = [step_id for step_id in known if step_id.startswith(prefix)]
     if prefix in matches:
         return prefix

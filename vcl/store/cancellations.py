@@ -2,16 +2,15 @@
 
 import contextlib
 import time
-import uuid
 from collections.abc import Iterable
 
+from vcl.store import paths
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import read_flags
 from vcl.store.records import Record
 from vcl.store.store import Store
 
-_NAME = r"\d+-\w+\.json"
-_KEPT_SECONDS = 90 * 86400
+KEPT_SECONDS = 90 * 86400
 
 
 class Cancellation(Record):
@@ -22,16 +21,15 @@ class Cancellation(Record):
 
 
 def write_cancellation(store: Store, cancellation: Cancellation) -> None:
-    name = f"{time.time_ns()}-{uuid.uuid4().hex[:6]}.json"
-    store.files.write(f"cancellations/{name}", cancellation.to_bytes())
+    store.files.write(paths.new_cancellation(), cancellation.to_bytes())
     for name in cancellation_names(store):
-        if _time_of(name) < time.time() - _KEPT_SECONDS:
+        if paths.leading_number(name) / 1e9 < time.time() - KEPT_SECONDS:
             with contextlib.suppress(OSError):
-                store.files.delete(f"cancellations/{name}")
+                store.files.delete(f"{paths.CANCELLATIONS}/{name}")
 
 
 def cancellation_names(store: Store) -> list[str]:
-    return store.files.names("cancellations", pattern=_NAME)
+    return store.files.names(paths.CANCELLATIONS, pattern=paths.CANCELLATION_NAME)
 
 
 class Cancellations:
@@ -41,29 +39,21 @@ class Cancellations:
 
     def read_new(self) -> list[Cancellation]:
         new = [name for name in cancellation_names(self._store) if name not in self._seen]
-        found = read_flags(self._store, "cancellations", new, Cancellation)
+        found = read_flags(self._store, paths.CANCELLATIONS, new, Cancellation)
         self._seen.update(new)
         return found
 
 
 def request_stop(attempt: Attempt) -> None:
-    attempt.store.files.write(_request(attempt), b"{}")
+    attempt.store.files.write(attempt.flag(paths.CANCELLATIONS), b"{}")
 
 
 def withdraw_stop(attempt: Attempt) -> None:
-    attempt.store.files.delete(_request(attempt))
+    attempt.store.files.delete(attempt.flag(paths.CANCELLATIONS))
 
 
 def is_stop_requested(attempt: Attempt) -> bool:
     # On S3, asking whether a missing file exists takes a second request, and a dearer one.
     with contextlib.suppress(FileNotFoundError):
-        return bool(attempt.store.files.read(_request(attempt)))
+        return bool(attempt.store.files.read(attempt.flag(paths.CANCELLATIONS)))
     return False
-
-
-def _request(attempt: Attempt) -> str:
-    return f"cancellations/{attempt.step_id}.{attempt.name}.json"
-
-
-def _time_of(name: str) -> float:
-    return int(name.partition("-")[0]) / 1e9

@@ -16,12 +16,12 @@ from pydantic import Field
 
 from vcl.credentials import redact
 from vcl.errors import AccessDenied
+from vcl.store import paths
 from vcl.store.ledger import HEARTBEAT_EXPIRY, read_flags
 from vcl.store.records import Outset, Record
 from vcl.store.store import Store
 
 Outcome = Literal["released", "failed", "stopped"]
-_CLAIM_NAME, _RUN_NAME = r"[\w-]+\.\d+\.json", r"run-\w+\.json"
 
 
 def user_at_host() -> str:
@@ -70,7 +70,7 @@ class ActiveRun(Record):
 
     @property
     def path(self) -> str:
-        return f"claims/run-{self.id}.json"
+        return f"{paths.CLAIMS}/{paths.run_name(self.id)}"
 
 
 class Claim(Record):
@@ -90,12 +90,13 @@ class Claim(Record):
 
     @property
     def path(self) -> str:
-        return f"claims/{self.step_id}.{self.turn}.json"
+        return paths.claim(self.step_id, self.turn)
 
 
 def read_runs(store: Store) -> list[ActiveRun]:
     """Those that were killed too."""
-    return read_flags(store, "claims", store.files.names("claims", "run-", _RUN_NAME), ActiveRun)
+    names = store.files.names(paths.CLAIMS, paths.RUN_PREFIX, paths.RUN_NAME)
+    return read_flags(store, paths.CLAIMS, names, ActiveRun)
 
 
 def ended_claims(store: Store) -> list[str]:
@@ -103,7 +104,8 @@ def ended_claims(store: Store) -> list[str]:
 
 
 def _read_claims(store: Store) -> list[Claim]:
-    return read_flags(store, "claims", store.files.names("claims", pattern=_CLAIM_NAME), Claim)
+    names = store.files.names(paths.CLAIMS, pattern=paths.CLAIM_NAME)
+    return read_flags(store, paths.CLAIMS, names, Claim)
 
 
 def live_claims(store: Store) -> list[tuple[Claim, ActiveRun]]:
@@ -123,11 +125,11 @@ class Claims:
         """Returns the claim that is in the way, if any: a live one, or a recent failure's."""
         files = self._store.files
         while True:
-            names, turn = files.names("claims", f"{step_id}.", _CLAIM_NAME), 0
+            names, turn = files.names(paths.CLAIMS, paths.step_prefix(step_id), paths.CLAIM_NAME), 0
             if names:
-                turn = max(int(name.split(".")[1]) for name in names) + 1
+                turn = max(map(paths.generation_of, names)) + 1
                 try:
-                    other = Claim.from_bytes(files.read(f"claims/{step_id}.{turn - 1}.json"))
+                    other = Claim.from_bytes(files.read(paths.claim(step_id, turn - 1)))
                     if self._stands(other):
                         return other
                 except FileNotFoundError:
@@ -139,7 +141,7 @@ class Claims:
                 self.held[step_id] = claim
                 with contextlib.suppress(AccessDenied):
                     for name in names:
-                        files.delete(f"claims/{name}")
+                        files.delete(f"{paths.CLAIMS}/{name}")
                 return None
 
     def release(self, step_id: str, outcome: Outcome = "released", cause: str = "") -> None:
@@ -152,7 +154,7 @@ class Claims:
 
     def owner(self, claim: Claim) -> ActiveRun | None:
         """None if it has died."""
-        runs = read_flags(self._store, "claims", [f"run-{claim.run}.json"], ActiveRun)
+        runs = read_flags(self._store, paths.CLAIMS, [paths.run_name(claim.run)], ActiveRun)
         return next((run for run in runs if run.is_alive), None)
 
     def _stands(self, claim: Claim) -> bool:

@@ -9,8 +9,7 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-PARTIAL = ".partial-"
-"""Starts the name of a file that is being written, or whose writer was killed."""
+from vcl.store.paths import PARTIAL
 
 Rename = Callable[[Path, Path], None]
 

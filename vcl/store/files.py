@@ -22,8 +22,8 @@ from fsspec.implementations.local import LocalFileSystem
 from vcl.config.secrets import set_aside
 from vcl.credentials import VARIABLE, redact, with_credentials
 from vcl.errors import AccessDenied, InputError, StorageError, import_extra, notify
-from vcl.store.disk import PARTIAL as PARTIAL
 from vcl.store.disk import publish
+from vcl.store.paths import PARTIAL
 from vcl.urls import Url
 
 T = TypeVar("T")
@@ -99,10 +99,18 @@ class Files:
         return self._retry(lambda: self.fs.cat_file(self.locate(path), start=start, end=stop))
 
     def read_many(self, paths: Sequence[str]) -> list[bytes]:
-        if self.local or len(paths) < 2:
-            return [self.read(path) for path in paths]
-        with ThreadPoolExecutor(16) as pool:
-            return list(pool.map(self.read, paths))
+        return self._each(self.read, paths)
+
+    def read_present(self, paths: Sequence[str]) -> dict[str, bytes]:
+        """By path, without those that are missing."""
+
+        def read(path: str) -> bytes | None:
+            with contextlib.suppress(FileNotFoundError):
+                return self.read(path)
+            return None
+
+        contents = zip(paths, self._each(read, paths), strict=True)
+        return {path: content for path, content in contents if content is not None}
 
     def size(self, path: str) -> int:
         if self.local:
@@ -122,6 +130,10 @@ class Files:
         A missing folder is empty, and so is a file that stands where a folder might.
         """
         return sorted(self.versions(folder, prefix, pattern))
+
+    def paths(self, folder: str, prefix: str = "", pattern: str = ".*") -> list[str]:
+        """`names`, each after its folder."""
+        return [f"{folder}/{name}" for name in self.names(folder, prefix, pattern)]
 
     def versions(self, folder: str, prefix: str = "", pattern: str = ".*") -> dict[str, str | None]:
         """`names`, each with what an object store gives to tell one content from another."""
@@ -187,6 +199,12 @@ class Files:
         with contextlib.suppress(AccessDenied):
             self.delete(path)
         return first and not second
+
+    def _each(self, request: Callable[[str], T], paths: Sequence[str]) -> list[T]:
+        if self.local or len(paths) < 2:
+            return [request(path) for path in paths]
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(request, paths))
 
     def _list_local(self, folder: str, prefix: str) -> dict[str, str | None]:
         try:

@@ -8,10 +8,10 @@ import contextlib
 import gzip
 import hashlib
 import json
-import uuid
 import zlib
 from collections.abc import Mapping
 
+from vcl.store import paths
 from vcl.store.store import Store
 
 WORTHWHILE = 100
@@ -22,8 +22,8 @@ def read_index(store: Store, etags: Mapping[str, str | None]) -> dict[str, bytes
     """The content of those markers in `etags` that have a current copy."""
     if not any(etags.values()):
         return {}
-    names, current = store.files.names("index", pattern=r"\w+\.json\.gz"), {}
-    for pack in store.files.read_many([f"index/{name}" for name in names]):
+    names, current = store.files.names(paths.INDEX, pattern=paths.INDEX_NAME), {}
+    for pack in store.files.read_many([f"{paths.INDEX}/{name}" for name in names]):
         # An index only holds copies, so a damaged one costs nothing but requests.
         with contextlib.suppress(ValueError, EOFError, gzip.BadGzipFile, zlib.error):
             for key, text in json.loads(gzip.decompress(pack)).items():
@@ -39,10 +39,9 @@ def write_index(store: Store, etags: Mapping[str, str | None]) -> None:
     indexed = read_index(store, etags)
     loose = [name for name, etag in etags.items() if etag and name not in indexed]
     if len(loose) >= WORTHWHILE:
-        contents = store.files.read_many([f"done/{name}" for name in loose])
+        keys = {f"{paths.DONE}/{name}": f"{name}@{etags[name]}" for name in loose}
         packed = {
-            f"{name}@{etags[name]}": content.decode(errors="replace")
-            for name, content in zip(loose, contents, strict=True)
+            keys[path]: content.decode(errors="replace")
+            for path, content in store.files.read_present(list(keys)).items()
         }
-        path = f"index/{uuid.uuid4().hex}.json.gz"
-        store.files.write(path, gzip.compress(json.dumps(packed).encode()))
+        store.files.write(paths.new_index(), gzip.compress(json.dumps(packed).encode()))

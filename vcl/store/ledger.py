@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 from vcl.errors import InputError
-from vcl.store import index
+from vcl.store import index, paths
 from vcl.store.attempt import find_step
-from vcl.store.records import ATTEMPT_NAME, STEP_ID, Failure, Heartbeat, Marker, Record, step_key
+from vcl.store.records import Failure, Heartbeat, Marker, Record, step_key
 from vcl.store.store import Store
 
 Status = Literal["done", "failed", "running", "missing", "stopped", "outdated"]
@@ -21,9 +21,6 @@ R = TypeVar("R", bound=Record)
 REVISED = "its method has been revised"
 HEARTBEAT_SECONDS = 10.0
 HEARTBEAT_EXPIRY = 6 * HEARTBEAT_SECONDS
-# Other files may lie beside these, such as an editor's backups or those that a Mac adds.
-MARKER_NAME = rf"{STEP_ID}\.\d+\.json"
-FLAG_NAME = rf"{STEP_ID}\.{ATTEMPT_NAME}\.json"
 
 
 @dataclass(frozen=True)
@@ -39,28 +36,31 @@ class StepState:
 
 def newest_markers(names: Iterable[str]) -> dict[str, str]:
     """For each step, the name of its newest generation's."""
-    return {
-        name.split(".")[0]: name for name in sorted(names, key=lambda it: int(it.split(".")[1]))
-    }
+    return {paths.step_of(name): name for name in sorted(names, key=paths.generation_of)}
+
+
+def marker_names(store: Store, prefix: str = "") -> list[str]:
+    return store.files.names(paths.DONE, prefix, paths.MARKER_NAME)
+
+
+def read_markers(store: Store, names: Iterable[str]) -> list[Marker]:
+    """One that a prune or a repair has removed since it was listed is left out."""
+    contents = store.files.read_present([f"{paths.DONE}/{name}" for name in names])
+    return [store.parse(path, content, Marker.from_bytes) for path, content in contents.items()]
 
 
 def read_marker(store: Store, step_id: str) -> Marker | None:
     """One step's newest marker, without listing the whole store."""
-    name = newest_markers(store.files.names("done", f"{step_id}.", MARKER_NAME)).get(step_id)
-    return store.read(f"done/{name}", Marker.from_bytes) if name else None
+    return next(iter(markers_starting_with(store, paths.step_prefix(step_id))), None)
 
 
 def read_generations(store: Store, step_id: str) -> list[Marker]:
-    names = store.files.names("done", f"{step_id}.", MARKER_NAME)
-    return [store.read(f"done/{name}", Marker.from_bytes) for name in names]
+    return read_markers(store, marker_names(store, paths.step_prefix(step_id)))
 
 
 def markers_starting_with(store: Store, prefix: str) -> list[Marker]:
     """The newest of each step whose id does, in the order in which they finished."""
-    names = newest_markers(store.files.names("done", prefix, MARKER_NAME)).values()
-    paths = [f"done/{name}" for name in names]
-    contents = zip(paths, store.files.read_many(paths), strict=True)
-    markers = (store.parse(path, content, Marker.from_bytes) for path, content in contents)
+    markers = read_markers(store, newest_markers(marker_names(store, prefix)).values())
     return sorted(markers, key=lambda marker: (marker.finished, marker.step_id))
 
 
@@ -75,8 +75,8 @@ def finished_marker(store: Store, prefix: str) -> Marker:
 
 def read_failures(store: Store, step_id: str) -> dict[str, Failure]:
     """One step's failures, by attempt."""
-    names = store.files.names("failures", f"{step_id}.", FLAG_NAME)
-    return {it.attempt: it for it in read_flags(store, "failures", names, Failure)}
+    names = store.files.names(paths.FAILURES, paths.step_prefix(step_id), paths.FLAG_NAME)
+    return {flag.attempt: flag for flag in read_flags(store, paths.FAILURES, names, Failure)}
 
 
 class Ledger:
@@ -88,8 +88,10 @@ class Ledger:
         self._prefixes = [""] if only is None else [step_key(step_id) for step_id in only]
         self._time = time.time()
         # A step writes its marker and then drops its heartbeat, so list in the other order.
-        self._heartbeat_names = _by_step(store.files.names("heartbeats", pattern=FLAG_NAME))
-        self._etags = self._list("done", MARKER_NAME)
+        self._heartbeat_names = _by_step(
+            store.files.names(paths.HEARTBEATS, pattern=paths.FLAG_NAME)
+        )
+        self._etags = self._list(paths.DONE, paths.MARKER_NAME)
         self._marker_names = newest_markers(self._etags)
         self._markers: dict[str, Marker] = {}
         self._heartbeats: dict[str, Heartbeat] = {}
@@ -104,7 +106,7 @@ class Ledger:
     def live_heartbeats(self) -> list[Heartbeat]:
         """Those of the whole store."""
         names = [name for names in self._heartbeat_names.values() for name in names]
-        beats = read_flags(self.store, "heartbeats", names, Heartbeat)
+        beats = read_flags(self.store, paths.HEARTBEATS, names, Heartbeat)
         return [beat for beat in beats if self._time - beat.time < HEARTBEAT_EXPIRY]
 
     def states(self, step_ids: list[str], void: Mapping[str, str] = {}) -> dict[str, StepState]:
@@ -125,7 +127,7 @@ class Ledger:
 
     def is_pruned(self, marker: Marker) -> bool:
         """Whether a training's weights have been removed."""
-        return f"{marker.step_id}.{marker.attempt}.json" in self._pruned_names
+        return paths.flag_name(marker.step_id, marker.attempt) in self._pruned_names
 
     def write_index(self) -> None:
         index.write_index(self.store, {it: self._etags[it] for it in self._marker_names.values()})
@@ -167,25 +169,21 @@ class Ledger:
             if step_id and step_id in self._marker_names and step_id not in self._markers
         }
         indexed = self._index if len(names) >= index.WORTHWHILE else {}
-        loose = list(names - indexed.keys())
-        read = dict(
-            zip(loose, self.store.files.read_many([f"done/{it}" for it in loose]), strict=True)
-        )
-        for name in names:
-            content = read[name] if name in read else indexed[name]
-            marker = self.store.parse(f"done/{name}", content, Marker.from_bytes)
-            self._markers[marker.step_id] = marker
+        markers = read_markers(self.store, names - indexed.keys()) + [
+            self.store.parse(f"{paths.DONE}/{name}", indexed[name], Marker.from_bytes)
+            for name in names & indexed.keys()
+        ]
+        self._markers |= {marker.step_id: marker for marker in markers}
 
     def _fetch_flags(self, step_ids: list[str]) -> None:
         step_ids = [step_id for step_id in step_ids if step_id not in self._flags_fetched]
         self._flags_fetched.update(step_ids)
         names = [name for step_id in step_ids for name in self._heartbeat_names[step_id]]
-        heartbeats = read_flags(self.store, "heartbeats", names, Heartbeat)
+        heartbeats = read_flags(self.store, paths.HEARTBEATS, names, Heartbeat)
         self._heartbeats |= {it.step_id: it for it in sorted(heartbeats, key=lambda it: it.time)}
         newest = [name for step_id in step_ids for name in self._failure_names[step_id][-1:]]
-        self._failures |= {
-            it.step_id: it for it in read_flags(self.store, "failures", newest, Failure)
-        }
+        failures = read_flags(self.store, paths.FAILURES, newest, Failure)
+        self._failures |= {failure.step_id: failure for failure in failures}
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
@@ -198,17 +196,17 @@ class Ledger:
 
     @cached_property
     def _pruned_names(self) -> set[str]:
-        return set(self._list("pruned", FLAG_NAME))
+        return set(self._list(paths.PRUNED, paths.FLAG_NAME))
 
     @cached_property
     def _failure_names(self) -> dict[str, list[str]]:
-        return _by_step(sorted(self._list("failures", FLAG_NAME)))
+        return _by_step(sorted(self._list(paths.FAILURES, paths.FLAG_NAME)))
 
 
 def _by_step(names: list[str]) -> dict[str, list[str]]:
     grouped = defaultdict(list)
     for name in names:
-        grouped[name.partition(".")[0]].append(name)
+        grouped[paths.step_of(name)].append(name)
     return grouped
 
 

@@ -6,9 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from vcl.config.secrets import set_aside
+from vcl.store import paths
 
-STEP_ID = r"\w+-r\d+"
-ATTEMPT_NAME = r"\d+T\d+-\w+"
 StepKind = Literal["encode", "train", "evaluate"]
 Redo = Literal["train", "evaluate"]
 
@@ -219,6 +218,10 @@ class Marker(Record):
     cpus: int = 1
 
     @property
+    def path(self) -> str:
+        return paths.marker(self.step_id, self.generation)
+
+    @property
     def attempts(self) -> list[str]:
         """Those whose dependent results count."""
         return [*self.stands_in_for, self.attempt]
@@ -233,7 +236,7 @@ class Outset(Record):
     """Listed only for a redo, which is of these and of no later ones."""
 
     def had(self, marker: Marker) -> bool:
-        return f"{marker.step_id}.{marker.generation}.json" in self.markers
+        return paths.marker_name(marker.step_id, marker.generation) in self.markers
 
 
 class Failure(Record):

@@ -14,11 +14,11 @@ from polars.exceptions import PanicException
 from vcl.credentials import redact
 from vcl.errors import DamagedFile, InputError, StorageError
 from vcl.store.files import Files
+from vcl.store.paths import DONE, FORMAT_FILE
 
 T = TypeVar("T")
 
 FORMAT = 1
-FORMAT_FILE = "vcl-store.json"
 _STAMP = json.dumps({"format": FORMAT})
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 
@@ -55,7 +55,7 @@ class Store:
     def check_writable(self) -> None:
         """Markers must be created exclusively, or two attempts could both count."""
         self.initialise()
-        if not self.files.creates_exclusively("done"):
+        if not self.files.creates_exclusively(DONE):
             raise InputError(
                 f"The server of {self.url} lets one key be created twice, so results could "
                 "overwrite each other. Use one that honours If-None-Match, or a folder."

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from vcl.store import paths
 from vcl.store.files import OUTAGE_SECONDS
 from vcl.store.store import Store, checksum_of
 
@@ -24,7 +25,7 @@ def _upload(path: str, modified: int, store_url: str) -> str:
 
 def upload(store: Store, name: str, content: bytes) -> str:
     """Returns its path in the store. The same content is stored once."""
-    path = f"uploads/{checksum_of(content)}/{name}"
+    path = paths.upload(checksum_of(content), name)
     if not store.files.exists(path):
         store.initialise()
         store.files.write(path, content)

@@ -14,6 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from vcl.store import paths
 from vcl.store.attempt import Attempt
 
 log = logging.getLogger(__name__)
@@ -55,8 +56,8 @@ class Checkpoints:
 
     def __init__(self, attempt: Attempt, earlier: Sequence[Attempt]) -> None:
         self._attempt, self._files = attempt, attempt.store.files
-        paths = [path for each in earlier for path in checkpoint_paths(each)]
-        self._paths = sorted(paths, key=lambda path: path.rpartition("/")[2])
+        found = [path for each in earlier for path in checkpoint_paths(each)]
+        self._paths = sorted(found, key=lambda path: path.rpartition("/")[2])
         self._uploader = ThreadPoolExecutor(1, "vcl-checkpoints")
         self._upload: Future[None] | None = None
 
@@ -68,7 +69,7 @@ class Checkpoints:
                 content = self._files.read(path)
             except FileNotFoundError:
                 content = b""
-            if path.endswith(_suffix(content)):
+            if path.endswith(paths.checkpoint_ending(zlib.crc32(content))):
                 return _unpack(content)
             log.warning("Passing over %s, which is damaged or gone.", self._paths.pop())
         return None
@@ -84,22 +85,15 @@ class Checkpoints:
             upload.result()
 
     def _write(self, position: Position, content: bytes) -> None:
-        task, stage, update = position
-        name = f"{task:04}-{stage + 1:02}-{update:09}{_suffix(content)}"
-        self._paths.append(self._attempt.path(f"checkpoints/{name}"))
+        name = paths.checkpoint_name(*position, zlib.crc32(content))
+        self._paths.append(self._attempt.path(name))
         self._files.write(self._paths[-1], content)
         while len(self._paths) > KEPT:
             self._files.delete(self._paths.pop(0))
 
 
 def checkpoint_paths(attempt: Attempt) -> list[str]:
-    folder = attempt.path("checkpoints")
-    names = attempt.store.files.names(folder, pattern=r"\d[\w-]+\.safetensors")
-    return [f"{folder}/{name}" for name in names]
-
-
-def _suffix(content: bytes) -> str:
-    return f"-{zlib.crc32(content):08x}.safetensors"
+    return attempt.store.files.paths(attempt.path(paths.CHECKPOINTS), pattern=paths.CHECKPOINT_NAME)
 
 
 def _pack(checkpoint: Checkpoint) -> bytes:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from vcl.errors import DamagedFile
 from vcl.methods.interface import Stage
+from vcl.store import paths
 from vcl.store.store import Store
 from vcl.training.checkpoints import pack_tensors
 from vcl.training.workers import Workers
@@ -52,7 +53,7 @@ class SharedStages:
         self.store.files.create(self._path(task, stage), gzip.compress(pack_tensors(tensors)))
 
     def _path(self, task: int, stage: Stage) -> str:
-        return f"stages/{self.identify(stage)}-{task:03}.safetensors.gz"
+        return paths.shared_stage(self.identify(stage), task)
 
 
 def trained_values(stage: Stage) -> list[Tensor]:

@@ -2,13 +2,12 @@
 
 import contextlib
 import time
-import uuid
 from collections.abc import Mapping
 
 from pydantic import BaseModel, ConfigDict
 
-from vcl.data.manifests import FOLDER
 from vcl.data.video import Video
+from vcl.store import paths
 from vcl.store.store import Store
 
 _SECONDS_BETWEEN_WRITES = 10.0
@@ -27,7 +26,7 @@ class Checkpoint:
 
     def __init__(self, store: Store, name: str, root: str, stamps: Mapping[str, str]) -> None:
         self._files = store.files
-        self._folder = f"{FOLDER}/{name}/checkpoints"
+        self._name = name
         self._root = root
         self._stamps = stamps
         self._pending: list[Video] = []
@@ -54,7 +53,7 @@ class Checkpoint:
         if self._pending:
             videos = [(self._stamps[video.path], video) for video in self._pending]
             page = _Page(root=self._root, videos=videos).model_dump_json().encode()
-            self._files.write(f"{self._folder}/{uuid.uuid4().hex}.json", page)
+            self._files.write(paths.new_import_page(self._name), page)
         self._pending, self._written = [], time.monotonic()
 
     def clear(self) -> None:
@@ -62,4 +61,4 @@ class Checkpoint:
             self._files.delete(page)
 
     def _pages(self) -> list[str]:
-        return [f"{self._folder}/{name}" for name in self._files.names(self._folder)]
+        return self._files.paths(paths.import_folder(self._name))

@@ -5,6 +5,7 @@ from typing import Any
 
 from vcl.errors import InputError
 from vcl.planning.resolver import Resolver
+from vcl.store import paths
 from vcl.store.attempt import Attempt, attempts_at, find_step
 from vcl.store.ledger import Ledger, StepState, read_failures
 from vcl.store.records import Failure, Kept
@@ -18,7 +19,7 @@ def explain_step(resolver: Resolver, prefix: str) -> dict[str, Any]:
     state = Ledger(store).states([step_id])[step_id]
     marker = state.marker if state.marker and state.marker.step_id == step_id else None
     attempts, failures = attempts_at(store, step_id), read_failures(store, step_id)
-    begun = [it for it in attempts if store.files.exists(it.path("provenance.json"))]
+    begun = [attempt for attempt in attempts if attempt.has_begun()]
     if not (marker or begun):
         raise InputError(f"Step {step_id} ended before it recorded anything. Run its sweep again.")
     provenance = (Attempt.of(store, marker) if marker else begun[-1]).read_provenance()
@@ -65,9 +66,10 @@ def step_log(store: Store, prefix: str) -> str:
     for attempt in attempts_at(store, step_id):
         logs = attempt.read_logs()
         log = "\n".join(
-            it if name == "log.txt" else f"-- {name} --\n{it}" for name, it in logs.items()
+            text if name == paths.log_name() else f"-- {name} --\n{text}"
+            for name, text in logs.items()
         )
-        nothing = f"(nothing in {store.url}/{attempt.path('log.txt')})"
+        nothing = f"(nothing in {store.url}/{attempt.path(paths.log_name())})"
         parts += [f"== {step_id}, attempt {attempt.name} ==", log.rstrip() or nothing]
         if failure := failures.get(attempt.name):
             if failure.traceback.strip() not in log:
