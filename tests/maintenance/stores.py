@@ -39,6 +39,13 @@ def contents(folder):
     }
 
 
+def prune(store, *options):
+    """The paths that it deletes."""
+    before = contents(store)
+    succeed("store", "prune", "--yes", *options, store=store)
+    return before.keys() - contents(store).keys()
+
+
 def weights_in(store):
     return {path for path, _ in store.files.walk() if "/weights/" in path}
 

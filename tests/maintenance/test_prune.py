@@ -10,6 +10,7 @@ from tests.maintenance.stores import (
     age,
     contents,
     leave_attempt,
+    prune,
     succeed,
     tables,
     trainings,
@@ -21,15 +22,9 @@ from vcl.store.attempt import Attempt
 from vcl.store.claims import ActiveRun, Claims
 from vcl.store.records import Heartbeat
 from vcl.store.store import Store
+from vcl.store.submissions import submitted_outset
 
 UNFINISHED = "0123456789abcdef-r1"
-
-
-def prune(store, *options):
-    """The paths that it deletes."""
-    before = contents(store)
-    succeed("store", "prune", "--yes", *options, store=store)
-    return before.keys() - contents(store).keys()
 
 
 def files_of(attempt, *folders):
@@ -122,6 +117,18 @@ def test_only_vcls_own_leftovers_go(finished):
     succeed("store", "check", store=finished)
 
 
+def test_a_submissions_record_outlasts_its_cancellations_and_its_jobs(old):
+    store, run = Store(old), ActiveRun(submitted="running")
+    for name in ("ended", "running"):
+        submitted_outset(store, name, for_redo=True)
+    store.files.write(run.path, run.to_bytes())
+    age(store, days=89)
+    assert not prune(store, "--older-than=0")
+    age(store, days=91)
+    assert not prune(store, "--older-than=100")
+    assert prune(store) == {"submissions/ended.json"}
+
+
 def test_the_first_releases_store_keeps_its_tables_without_weights(old):
     before, weights = tables(old, OLD_SWEEPS), weights_in(Store(old))
     assert not prune(old)
@@ -174,7 +181,8 @@ def test_a_damaged_repeat_is_repaired_without_the_results_from_before(
     [
         (["--older-than=-1"], "0 or more"),
         (["--older-than=nan"], "0 or more"),
-        (["search"], "Give SWEEP and --weights"),
+        (["search"], "Give SWEEP and --weights or --features"),
+        (["--features", "--unused-features"], "Give it or --unused-features"),
         (["--weights", "--where=seed=0"], "Give SWEEP and --weights"),
         (["serach", "--weights"], "Did you mean search?"),
     ],

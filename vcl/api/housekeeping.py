@@ -4,9 +4,10 @@ from vcl.api.workspace import Argument, Code, Location, Texts, Workspace, text
 from vcl.errors import InputError
 from vcl.maintenance.check import StoreCheck
 from vcl.maintenance.copy import copy_sweeps
-from vcl.maintenance.prune import Prune
+from vcl.maintenance.prune import FEATURES, Prune
 from vcl.maintenance.repair import set_aside_damage
 from vcl.maintenance.size import files_table, size_tables
+from vcl.planning.encoding import ShardPlanner
 from vcl.report.render.terminal import print_text
 from vcl.store.store import Store
 
@@ -41,24 +42,42 @@ def prune(
     where: Texts = None,
     code: Code = None,
     weights: bool = False,
+    features: bool = False,
+    unused_features: bool = False,
     older_than: float = 7,
     yes: bool = False,
 ) -> None:
     """Show the files that no result needs, and with `yes` delete them."""
     if not older_than >= 0:
         raise InputError(f"--older-than is {older_than:g}. Give a number of days, 0 or more.")
-    if (arguments or where) and not (arguments and weights):
-        raise InputError("Sweeps and --where choose whose weights go. Give SWEEP and --weights.")
+    if (arguments or where) and not (arguments and (weights or features)):
+        raise InputError(
+            "Sweeps and --where choose whose weights or features go. "
+            "Give SWEEP and --weights or --features."
+        )
+    if features and unused_features:
+        raise InputError("--features also deletes those in use. Give it or --unused-features.")
     workspace, only = Workspace(store, code), None
     workspace.store.check_exists()
     if arguments:
-        only = {step_id for plan in workspace.plans(arguments, where) for step_id in plan.steps}
-    found = Prune(workspace.store, older_than, weights, only)
+        plans = workspace.plans(arguments, where)
+        steps = [step for plan in plans for step in plan.steps.values()]
+        if features:
+            steps += ShardPlanner(workspace.planner.schemas, workspace.store).finished(steps)
+        only = {step.id for step in steps}
+    found = Prune(workspace.store, older_than)
+    trainings = found.add_weights(only) if weights else 0
+    shards = found.add_features(only) if features else 0
+    shards += found.add_features(None, unused=True) if unused_features else 0
     if groups := found.by_reason:
         print_text(files_table(workspace.store.url, "To delete", groups))
     print(f"Unfinished work stays until nothing has been written to it for {older_than:g} days.")
-    if found.needed:
-        print(f"The weights of {len(found.needed):,} trainings stay, for running or queued steps.")
+    if trainings:
+        print(f"The weights of {trainings:,} trainings stay, for running or queued steps.")
+    if shards:
+        print(f"{shards:,} shards of features stay, for running or queued steps.")
+    if FEATURES in groups:
+        print("Only their videos can give these features again.")
     if not groups:
         print("There is nothing to delete.")
     elif yes:
@@ -75,10 +94,12 @@ def copy(
     where: Texts = None,
     code: Code = None,
     weights: bool = True,
+    features: bool = True,
 ) -> None:
     """Copy sweeps and their results to another store."""
     if not text(to):
         raise InputError("--to is empty. Give the path or URL of a store.")
     workspace = Workspace(store, code)
     workspace.store.check_exists()
-    print(copy_sweeps(workspace.store, Store(to), workspace.plans(arguments, where), weights))
+    target, plans = Store(to), workspace.plans(arguments, where)
+    print(copy_sweeps(workspace.store, target, plans, weights, features))

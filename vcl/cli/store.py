@@ -34,10 +34,16 @@ def size(store: StoreOption = None) -> None:
 def prune(
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SWEEP]...", help="With --weights, delete only these sweeps'."),
+        typer.Argument(metavar="[SWEEP]...", help="Delete only these sweeps' weights or features."),
     ] = None,
     weights: Annotated[
         bool, typer.Option("--weights", help="Also delete trained weights. Results stay.")
+    ] = False,
+    features: Annotated[
+        bool, typer.Option("--features", help="Also delete stored features. Results stay.")
+    ] = False,
+    unused_features: Annotated[
+        bool, typer.Option("--unused-features", help="Also delete those of no data set's videos.")
     ] = False,
     older_than: Annotated[
         float,
@@ -57,6 +63,8 @@ def prune(
         where=where,
         code=code,
         weights=weights,
+        features=features,
+        unused_features=unused_features,
         older_than=older_than,
         yes=yes,
     )
@@ -69,6 +77,9 @@ def copy(
     no_weights: Annotated[
         bool, typer.Option("--no-weights", help="Leave trained weights out, as if pruned.")
     ] = False,
+    no_features: Annotated[
+        bool, typer.Option("--no-features", help="Leave stored features out.")
+    ] = False,
     where: WhereOption = None,
     store: StoreOption = None,
     code: CodeOption = None,
@@ -77,5 +88,11 @@ def copy(
     from vcl.api import housekeeping
 
     housekeeping.copy(
-        *arguments, store=store, where=where, code=code, to=to, weights=not no_weights
+        *arguments,
+        store=store,
+        where=where,
+        code=code,
+        to=to,
+        weights=not no_weights,
+        features=not no_features,
     )

@@ -1,4 +1,4 @@
-"""What is running in a store, and which weights it may yet need."""
+"""What is running in a store, and which weights and features it may yet need."""
 
 import contextlib
 from collections.abc import Callable, Iterable
@@ -31,29 +31,47 @@ def begun_steps(store: Store, step_ids: Iterable[str]) -> list[Step]:
     return steps
 
 
-def needed_trainings(
-    store: Store, inventory: Inventory, is_recent: Callable[[Iterable[StoredFile]], bool]
-) -> set[str]:
-    """Those that a running step reads, or an unfinished step of a sweep that is not abandoned."""
-    plans, running, ledger = _current_plans(store), running_ids(store), Ledger(store)
-    needed = running | {step.parent for step in begun_steps(store, running) if step.parent}
-    # A run between two steps does not show which sweep it is at, so none is then abandoned.
-    busy = bool(running) or any(run.is_alive for run in read_runs(store))
-    redone, listed = running & set(ledger.finished), {file.path: file for file in inventory.files}
-    planned = {step_id for plan in plans.values() for step_id in plan.steps}
-    searches = inventory.by_folder(paths.SEARCHES)
-    for path, plan in plans.items():
-        files = inventory.of_steps(plan.steps) + (searches[plan.search.id] if plan.search else [])
-        if not busy and path in listed and not is_recent([listed[path], *files]):
-            continue
-        if any(yet_to_be_planned(plan)):
-            # Any trial may win, and a search stores its new ones only when it ends.
-            needed |= plan.steps.keys() | (inventory.attempts.keys() - planned)
-        elif redone & plan.steps.keys():
-            needed |= plan.steps.keys()  # The store does not show what a --redo has queued.
-        else:
-            needed |= _ancestors_of_unfinished(plan, ledger)
-    return needed
+class Demand:
+    """What running steps read, and the unfinished steps of sweeps that are not abandoned."""
+
+    def __init__(
+        self, store: Store, inventory: Inventory, is_recent: Callable[[Iterable[StoredFile]], bool]
+    ) -> None:
+        plans, running, ledger = _current_plans(store), running_ids(store), Ledger(store)
+        self.steps = begun_steps(store, running)
+        """Those that are running, or may be about to."""
+        self.trainings = running | {step.parent for step in self.steps if step.parent}
+        """The ids of those whose weights must stay."""
+        # A run between two steps does not show which sweep it is at, so none is then abandoned.
+        busy = bool(running) or any(run.is_alive for run in read_runs(store))
+        redone = running & set(ledger.finished)
+        listed = {file.path: file for file in inventory.files}
+        planned = {step_id for plan in plans.values() for step_id in plan.steps}
+        searches = inventory.by_folder(paths.SEARCHES)
+        for path, plan in plans.items():
+            trials = searches[plan.search.id] if plan.search else []
+            files = inventory.of_steps(plan.steps) + trials
+            if not busy and path in listed and not is_recent([listed[path], *files]):
+                continue
+            is_searching = any(yet_to_be_planned(plan))
+            if is_searching:
+                # Any trial may win, and a search stores its new ones only when it ends.
+                self.trainings |= inventory.attempts.keys() - planned
+            # The store does not show what a --redo has queued.
+            if is_searching or redone & plan.steps.keys():
+                self.steps += plan.steps.values()
+                self.trainings |= plan.steps.keys()
+            else:
+                self._add_unfinished(plan, ledger)
+
+    def _add_unfinished(self, plan: Plan, ledger: Ledger) -> None:
+        """Not only parents stay: one that was pruned earlier is trained again from its own."""
+        states, ancestors = ledger.states(list(plan.steps)), set[str | None]()
+        for step in reversed(plan.steps.values()):
+            if states[step.id].status != "done" or step.id in ancestors:
+                self.steps.append(step)
+                ancestors.add(step.parent)
+        self.trainings.update(filter(None, ancestors))
 
 
 def _current_plans(store: Store) -> dict[str, Plan]:
@@ -63,12 +81,3 @@ def _current_plans(store: Store) -> dict[str, Plan]:
         plan = read_plan(store, path)
         newest[plan.search.to_bytes() if plan.search else path] = path, plan
     return dict(newest.values())
-
-
-def _ancestors_of_unfinished(plan: Plan, ledger: Ledger) -> set[str]:
-    """Not only parents: one that was pruned earlier is trained again from its own."""
-    states, ancestors = ledger.states(list(plan.steps)), set[str]()
-    for step in reversed(plan.steps.values()):
-        if step.parent and (states[step.id].status != "done" or step.id in ancestors):
-            ancestors.add(step.parent)
-    return ancestors

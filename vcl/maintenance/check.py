@@ -1,6 +1,7 @@
 """Reads all of a store that results rest on, and says what is damaged."""
 
 import gzip
+import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 import safetensors
 
@@ -110,26 +112,27 @@ class StoreCheck:
 
     def _step(self, marker_path: str) -> tuple[Marker | None, list[str]]:
         marker = self._read(marker_path, Marker.from_bytes)
-        if marker is None:
-            return None, [marker_path]
+        damaged = self._damaged_files(marker) if marker else [marker_path]
+        # A prune that runs now deletes a shard's marker before its files.
+        return marker, damaged if damaged and self._files.exists(marker_path) else []
+
+    def _damaged_files(self, marker: Marker) -> list[str]:
         attempt = Attempt.of(self.store, marker)
         provenance = self._read(attempt.path(paths.PROVENANCE), Provenance.from_bytes)
         outputs = {*marker.weights, *marker.checksums}
-        if provenance:
+        # A shard serves every data set that has its videos, and outlives the first of them.
+        if provenance and marker.kind != "encode":
             self._datasets.add(provenance.step.dataset)
             outputs |= {attempt.path(paths.table_name(table)) for table in _tables_of(provenance)}
         self._without_checksum += not marker.checksums
         for path in outputs:
-            parse = (
-                pl.read_parquet if path.endswith(paths.TABLE_SUFFIX) else safetensors.deserialize
-            )
-            self._read(path, parse, marker.checksums.get(path))
+            self._read(path, _parser_of(path), marker.checksums.get(path))
         # Asked last, since a prune that runs now sets the flag before it deletes.
         if any(path in self._problems for path in marker.weights) and attempt.is_pruned():
             self._read_count -= len(marker.weights)
             outputs -= set(marker.weights)
         files = [attempt.path(paths.PROVENANCE), *sorted(outputs)]
-        return marker, [path for path in files if path in self._problems]
+        return [path for path in files if path in self._problems]
 
     def _sweeps(self) -> Iterator[Damage]:
         for path in plan_paths(self.store):
@@ -189,6 +192,12 @@ class StoreCheck:
                     self._read(path, len, manifest.rows.removesuffix(paths.TABLE_SUFFIX))
                 if path in self._problems:
                     yield self._damage(path, _ADD_AGAIN, [])
+
+
+def _parser_of(path: str) -> Callable[[bytes], Any]:
+    if path.endswith(paths.FEATURES_SUFFIX):
+        return lambda content: np.load(io.BytesIO(content))
+    return pl.read_parquet if path.endswith(paths.TABLE_SUFFIX) else safetensors.deserialize
 
 
 def _tables_of(provenance: Provenance) -> list[str]:

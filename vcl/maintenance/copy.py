@@ -24,7 +24,9 @@ _OUTCOMES: dict[Outcome, str] = {
 }
 
 
-def copy_sweeps(source: Store, target: Store, plans: Sequence[Plan], weights: bool) -> str:
+def copy_sweeps(
+    source: Store, target: Store, plans: Sequence[Plan], weights: bool, features: bool
+) -> str:
     """Returns what was done, for the user. Markers go last, after all that they rest on."""
     if source.url == target.url:
         raise InputError(f"--to is {target.url}, which is the store to copy from.")
@@ -38,9 +40,10 @@ def copy_sweeps(source: Store, target: Store, plans: Sequence[Plan], weights: bo
     backbones = {step.weights for plan in plans for step in plan.steps.values()}
     _copy_backbones(files, backbones, with_models=weights)
     names = [_copy_plan(files, plan) for plan in plans]
+    shards = steps.copy_features() if features else 0
     counts = steps.copy()
     Ledger(target).write_index()
-    return _summary(target, names, counts)
+    return _summary(target, names, counts, shards)
 
 
 def _copy_backbones(files: FileCopier, weights_ids: set[str], with_models: bool) -> None:
@@ -84,7 +87,8 @@ def _copy_search(files: FileCopier, search_id: str) -> None:
                 return notify(f"{files.target.url} has drawn other trials, and keeps its own.")
 
 
-def _summary(target: Store, names: Sequence[str], counts: Counter[Outcome]) -> str:
+def _summary(target: Store, names: Sequence[str], counts: Counter[Outcome], shards: int) -> str:
     lines = [f"Copied {counts['copied']:,} of {counts.total():,} steps to {target.url}."]
+    lines += [f"Copied {shards:,} shards of features."] if shards else []
     lines += [f"Left out {counts[it]:,}: {why}." for it, why in _OUTCOMES.items() if counts[it]]
     return "\n".join([*lines, f"Stored there as {', '.join(names)}"])

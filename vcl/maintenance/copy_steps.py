@@ -1,13 +1,16 @@
 """Merges steps into another store. A result that is there already stays the one that counts."""
 
 import json
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 from vcl.errors import DamagedFile
+from vcl.features.shards import Shards
 from vcl.maintenance.copy_files import FileCopier
+from vcl.maintenance.stored_features import Shard, shards_for, stored_shards
 from vcl.planning.outdated import step_states
 from vcl.planning.plan import Plan
 from vcl.store import paths
@@ -49,6 +52,27 @@ class StepCopier:
         with ThreadPoolExecutor(4) as pool:
             return Counter(it for at in sorted(levels) for it in pool.map(self._step, levels[at]))
 
+    def copy_features(self) -> int:
+        """Returns how many shards the target has gained."""
+        shards = shards_for(self._source, stored_shards(self._source), self._steps.values())
+        keys = [shard.key for shard in shards]
+        theirs = {key: Shards(self._target, key) for key in set(keys)}
+        with ThreadPoolExecutor(4) as pool:
+            return sum(pool.map(self._shard, shards, map(theirs.__getitem__, keys)))
+
+    def _shard(self, shard: Shard, theirs: Shards) -> bool:
+        present = [video in theirs for video in shard.videos]
+        if all(present):
+            return False
+        # The first to finish counts for a video, and the target's results rest on its own.
+        changes = {"finished": time.time()} if any(present) else {}
+        try:
+            return self._copy_result(shard.marker, 0, **changes)
+        except DamagedFile:
+            if self._source.files.exists(shard.marker.path):
+                raise
+            return False  # A prune has just removed it.
+
     def _step(self, step_id: str) -> Outcome:
         ours, theirs = self._ours[step_id], self._theirs[step_id]
         marker = ours.marker if ours.status == "done" else None
@@ -80,19 +104,19 @@ class StepCopier:
             return False
         return self._has_its_training(parent)
 
-    def _copy_result(self, marker: Marker, generation: int) -> bool:
+    def _copy_result(self, marker: Marker, generation: int, **changes: float) -> bool:
         """Generations are counted anew, or it could displace what the target gets meanwhile."""
         self._copy_folder(Attempt.of(self._source, marker), generation, marker.weights)
         if marker.weights and not self._copy_weights(marker):
             Attempt.of(self._target, marker).mark_pruned()
-        record = self._renumbered(marker.path, generation)
+        record = self._changed(marker.path, generation=generation, **changes)
         return self._target.files.create(
             paths.marker(marker.step_id, generation), self._files.with_uploads(record)
         )
 
-    def _renumbered(self, path: str, generation: int) -> bytes:
+    def _changed(self, path: str, **changes: float) -> bytes:
         """As plain JSON, which keeps the fields of a later release."""
-        record = self._source.read(path, json.loads) | {"generation": generation}
+        record = self._source.read(path, json.loads) | changes
         return json.dumps(record, ensure_ascii=False).encode()
 
     def _copy_failure(self, failure: Failure) -> None:
@@ -105,7 +129,7 @@ class StepCopier:
         records = self._source.files.paths(attempt.folder, pattern=paths.RECORD_OF_ATTEMPT_NAME)
         for path in {*records, *attempt.checksums} - set(weights):
             if path == attempt.path(paths.PROVENANCE):
-                record = self._files.with_uploads(self._renumbered(path, generation))
+                record = self._files.with_uploads(self._changed(path, generation=generation))
                 self._target.files.create(path, record)
             else:
                 self._files.copy(path, attempt.checksums.get(path))

@@ -35,6 +35,8 @@ class DatasetRemoval:
     def describe(self) -> str:
         versions = ", ".join(f"{self._name}@{it}" for it in self._versions)
         first = f"To remove: {versions or 'what is left of an import'}. The videos stay."
+        if versions:
+            first += " Their features stay until `vcl store prune --unused-features`."
         if not self._sweeps:
             return f"{first}\nNo stored sweep depends on it, so its records are deleted."
         names = "".join(f"  {name}\n" for name in self._sweeps)

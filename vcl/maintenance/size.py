@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from rich.filesize import decimal
 
 from vcl.maintenance.inventory import Inventory, StoredFile, total_size
+from vcl.maintenance.stored_features import is_shard
 from vcl.planning.stored import stored_plans
 from vcl.report.tables.text import TextCell, TextTable
 from vcl.store.store import Store
@@ -31,7 +32,9 @@ def _by_sweep(store: Store, inventory: Inventory) -> TextTable:
     for plan in stored_plans(store):
         steps[plan.name] |= plan.steps.keys()
     sweep_counts = Counter(step_id for step_ids in steps.values() for step_id in step_ids)
-    if others := inventory.attempts.keys() - sweep_counts.keys():
+    if shards := set(filter(is_shard, inventory.attempts)):
+        steps["(features, for all sweeps)"] = shards
+    if others := inventory.attempts.keys() - sweep_counts.keys() - shards:
         steps["(in no stored sweep)"] = others
 
     def sizes(step_ids: Iterable[str]) -> tuple[int, int, int]:

@@ -48,7 +48,8 @@ def leading_number(name: str) -> int:
 # Steps, and the files of an attempt
 
 STEP_ID = r"\w+-r\d+"
-SHARD_ID = r"(?P<features>[0-9a-f]{16})[0-9a-f]{8}-r\d+"
+FEATURES_KEY_LENGTH = 16
+SHARD_ID = rf"[0-9a-f]{{{FEATURES_KEY_LENGTH + 8}}}-r\d+"
 """An encode step's: the key of its set of features, and then a hash of its videos."""
 ATTEMPT_NAME = rf"{_STAMP}-\w+"
 PROVENANCE, CHECKPOINTS, WEIGHTS = "provenance.json", "checkpoints", "weights"

@@ -7,15 +7,15 @@ from vcl.errors import InputError
 from vcl.planning.resolver import Resolver
 from vcl.store import paths
 from vcl.store.attempt import Attempt, attempts_at, find_step
-from vcl.store.ledger import Ledger, StepState, read_failures
-from vcl.store.records import Failure, Kept
+from vcl.store.ledger import Ledger, StepState, read_failures, read_marker
+from vcl.store.records import Failure, Kept, Step
 from vcl.store.store import Store
 
 
 def explain_step(resolver: Resolver, prefix: str) -> dict[str, Any]:
     """The provenance of the attempt that counts, or else of the newest."""
     store = resolver.store
-    step_id = find_step(store, prefix)
+    step_id = _attempted_step(store, prefix)
     state = Ledger(store).states([step_id])[step_id]
     marker = state.marker if state.marker and state.marker.step_id == step_id else None
     attempts, failures = attempts_at(store, step_id), read_failures(store, step_id)
@@ -28,7 +28,7 @@ def explain_step(resolver: Resolver, prefix: str) -> dict[str, Any]:
         state = resolver.judge(step)[step_id]
     sources = provenance.sources_for(marker)
     result = marker and {
-        "metrics": marker.metrics,
+        **({"width": marker.space.width} if marker.space else {"metrics": marker.metrics}),
         "finished": _timestamp(marker.finished),
         "seconds": round(marker.seconds, 1),
         "restarts": marker.restarts,
@@ -41,8 +41,7 @@ def explain_step(resolver: Resolver, prefix: str) -> dict[str, Any]:
         "kind": step.kind,
         "status": state.status,
         **({"outdated_because": state.reason} if state.reason else {}),
-        "seed": step.seed,
-        "parent": step.parent,
+        **_place(step),
         "started": _timestamp(provenance.started),
         **(result or {"restarts": len(attempts) - 1}),
         **provenance.model_dump(include={"commit", "dirty"}),
@@ -55,13 +54,13 @@ def explain_step(resolver: Resolver, prefix: str) -> dict[str, Any]:
         ),
         "versions": provenance.versions,
         "attempts": {each.name: _outcome(each, state, failures) for each in attempts},
-        "settings": dict(sorted(step.settings.items())),
+        "settings": _settings(step),
     }
 
 
 def step_log(store: Store, prefix: str) -> str:
     """The logs of all attempts, oldest first, each with the error that ended it."""
-    step_id = find_step(store, prefix)
+    step_id = _attempted_step(store, prefix)
     failures, parts = read_failures(store, step_id), []
     for attempt in attempts_at(store, step_id):
         logs = attempt.read_logs()
@@ -76,6 +75,25 @@ def step_log(store: Store, prefix: str) -> str:
                 parts.append(failure.traceback.rstrip())
             parts.append(f"{failure.status.capitalize()}: {failure.cause}")
     return "\n".join(parts)
+
+
+def _attempted_step(store: Store, prefix: str) -> str:
+    step_id = find_step(store, prefix)
+    if not (attempts_at(store, step_id) or read_marker(store, step_id)):
+        raise InputError(f"The step {step_id} has been pruned, with its logs.")
+    return step_id
+
+
+def _place(step: Step) -> dict[str, Any]:
+    if step.kind == "encode":
+        return {"videos": len(step.inputs["videos"]), "position": step.inputs["position"]}
+    return {"seed": step.seed, "parent": step.parent}
+
+
+def _settings(step: Step) -> dict[str, Any]:
+    """A shard has those of the first step that asked for it, and few of them matter."""
+    shown = ("backbone.", "data.", "eval.precision") if step.kind == "encode" else ""
+    return {key: value for key, value in sorted(step.settings.items()) if key.startswith(shown)}
 
 
 def _describe_kept(kept: Kept) -> str:
