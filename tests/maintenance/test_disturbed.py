@@ -7,9 +7,10 @@ import sys
 import pytest
 
 import vcl
-from tests.command import wait_until
+from tests.command import wait_until, write_sweep
 from tests.maintenance.stores import leave_attempt, succeed, tables, trainings, weights_in
 from tests.pages import ROOT
+from vcl.maintenance.stored_features import stored_shards
 from vcl.store.store import Store
 
 PRUNE = ("store", "prune", "--weights", "--older-than=0", "--yes")
@@ -85,4 +86,24 @@ def test_pruning_and_copying_while_sweeps_run(undisturbed, sweeps, new_url, with
     succeed("store", "copy", *sweeps, "--to", target, store=store)
     for each in (store, target):
         assert tables(each) == tables(undisturbed)
+        succeed("store", "check", store=each)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", ["folder", "s3"])
+def test_features_are_pruned_only_once_their_sweep_is_done(tmp_path, new_url, without_ray):
+    store, target = Store(new_url("store")), new_url("target")
+    store.initialise()
+    cell = {"method.name": "prototype", "data.frames": 2, "eval.episodes": 20}
+    file = write_sweep(tmp_path / "frozen.yaml", cell, grid={"eval.ways": [2, 3, 4, 5]})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(program("housekeeper", store.url, target), cwd=ROOT, **pipes) as other:
+        assert other.stdout.readline()
+        assert "To run: 0" not in succeed("run", file, store=store)
+        wait_until(lambda: not stored_shards(store) or other.poll() is not None)
+        other.communicate()
+    assert other.returncode == 0
+    for step_id in vcl.results(file, store=store.url)["eval_id"]:
+        assert "decoded 0." in vcl.logs(step_id, store=store.url)
+    for each in (store, target):
         succeed("store", "check", store=each)
