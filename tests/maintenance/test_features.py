@@ -130,13 +130,14 @@ def test_a_copy_runs_frozen_methods_without_videos(store, shards, sweep, target,
     assert tables(target, ["mean"]) == tables(store, ["mean"])
 
 
-def test_a_shard_is_copied_without_the_data_set_that_first_had_its_videos(
-    store, shards, sweep, target, encoded
+def test_a_shard_is_copied_without_the_version_that_first_had_its_videos(
+    store, shards, sweep, target
 ):
-    add(store, "again", encoded / "videos")
-    succeed("store", "copy", sweep, "data.name=again", "--to", target.url, store=store)
+    first = "datasets/four-shapes/1.json"
+    store.files.write("datasets/four-shapes/2.json", store.files.read(first))
+    succeed("store", "copy", sweep, "--to", target.url, store=store)
     assert shards["two"] in stored_shards(target)
-    assert target.files.names("datasets") == ["again"]
+    assert not target.files.exists(first)
     succeed("store", "check", store=target)
 
 
