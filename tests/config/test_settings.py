@@ -22,6 +22,9 @@ class Later(MethodSettings):
     smoothing: Annotated[float, AddedLater(as_before=0.0)] = 0.1
 
 
+LATER = MethodSpec(name="m", protocol="few_shot", model="m:M", settings=Later)
+
+
 def settings_of(method, **given):
     spec = Registry().spec(method)
     schema = Schema(spec, spec.protocol)
@@ -75,14 +78,18 @@ def test_a_whole_float_is_a_count():
 
 
 def test_a_later_setting_enters_the_identity_unless_it_is_as_before():
-    assert Later(name="m", smoothing=0, verbose=True).identity() == {"name": "m", "width": 4}
-    assert Later(name="m").identity() == {"name": "m", "width": 4, "smoothing": 0.1}
+    schema = Schema(LATER, "few_shot")
+
+    def identity(given):
+        return schema.identity(schema.restore({"method.name": "m"} | given), "method")
+
+    assert identity({"method.smoothing": 0, "method.verbose": True}) == {"name": "m", "width": 4}
+    assert identity({"method.smoothing": 0.1}) == {"name": "m", "width": 4, "smoothing": 0.1}
 
 
 def test_a_step_stored_before_a_setting_existed_runs_as_before():
-    spec = MethodSpec(name="m", protocol="few_shot", model="m:M", settings=Later)
     flat = {"protocol": "few_shot", "method.name": "m", "method.width": 2}
-    assert Schema(spec, "few_shot").restore(flat).method == Later(name="m", width=2, smoothing=0.0)
+    assert Schema(LATER, "few_shot").restore(flat).method == Later(name="m", width=2, smoothing=0.0)
 
 
 def has_limit(schema):

@@ -32,7 +32,7 @@ def test_what_axes_set_or_other_test_sets_have_is_no_confound(store):
     grid = {"variant": {"A": {"train.lr": 0.1}, "B": {}}, "eval.ways": [3, 4]}
     rules = [
         {"when": {"eval.ways": 4}, "set": {"train.epochs": 3}},
-        {"when": {"variant": "A"}, "set": {"resources.cpus": 3}},
+        {"when": {"variant": "A"}, "set": {"resources.cpus": 3, "eval.batch_size": 3}},
     ]
     assert find_confounds(plan_sweep(store, grid, base={"method.name": "p2a"}, rules=rules)) == []
 

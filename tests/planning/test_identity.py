@@ -33,6 +33,14 @@ SPEC = vcl.MethodSpec(
     name="own", protocol="few_shot", model="Model", settings=Settings, revision={revision}
 )
 """
+VARIANT = """
+from dataclasses import replace
+import vcl
+
+class Model: ...
+
+SPEC = replace(vcl.method_spec("p2a"), name="own", model="Model")
+"""
 
 
 def write_negatives(path, word="other"):
@@ -93,6 +101,8 @@ def test_ids_are_pinned(name, plan):
         (FEW_SHOT, "train.crop=center", BOTH),
         (SQUASHED, "train.crop=center", NOTHING),
         (FEW_SHOT, "eval.batch_size=3", NOTHING),
+        (FEW_SHOT, "data.accept_leaks=true", NOTHING),
+        ("base: {method.name: prototype, data.name: mine}", "train.lr=0.5", NOTHING),
         (FEW_SHOT, "resources={workers: 2, gpus: 1, cpus: 3, zero_stage: 2}", NOTHING),
         (FEW_SHOT, "data={frames: 8, name: mine@1}", NOTHING),
         (FEW_SHOT, "backbone.weights=openai", NOTHING),
@@ -107,10 +117,37 @@ def test_what_a_setting_changes(text, override, kinds, plan):
     assert changed(plan(text), plan(text, override)) == kinds
 
 
+@pytest.mark.parametrize(
+    ("override", "unused_with"),
+    [
+        ("method.curriculum=hard", "method.alpha=0"),
+        ("method.negatives_per_level=2", "method.alpha=0"),
+        ("method.temperature=0.1", "method.alpha=0"),
+        ("method.positive=supports", "method.alpha=0"),
+        ("method.easy_until=0.2", "method.alpha=0"),
+        ("method.medium_until=0.8", "method.curriculum=hard"),
+        ("method.svd=joint", "method.subspace=none"),
+    ],
+)
+def test_a_setting_enters_ids_only_where_it_is_used(override, unused_with, plan):
+    assert changed(plan(FEW_SHOT), plan(FEW_SHOT, override)) == BOTH
+    assert changed(plan(FEW_SHOT, unused_with), plan(FEW_SHOT, unused_with, override)) == NOTHING
+
+
+def test_a_variant_shares_what_no_step_uses_but_may_train_on_the_rest(store, tmp_path):
+    def plan(*overrides):
+        sweep = write(tmp_path, SQUASHED.replace("p2a", "own, method.alpha: 0"))
+        return Planner(store, Registry([CodeFile("own.py", VARIANT)])).plan(sweep, overrides)
+
+    assert changed(plan(), plan("method.temperature=0.1")) == NOTHING
+    assert changed(plan(), plan("method.text_scale=5")) == BOTH
+    assert changed(plan(), plan("train.crop=center")) == BOTH
+
+
 @pytest.mark.parametrize("override", ["method.text_scale=5", "train.crop=center"])
-def test_a_result_whose_id_holds_an_idle_setting_is_still_found(override, plan, store):
+def test_a_result_whose_id_holds_an_unused_setting_is_still_found(override, plan, store):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Schema, "idle_in_training", lambda *arguments: {})
+        patch.setattr(Schema, "unused_in_training", lambda *arguments: {})
         first_release = plan(SQUASHED, override)
     assert changed(first_release, plan(SQUASHED, override)) == BOTH
     finish_step(store, first_release, first_release.runs[0].train_ids[0])

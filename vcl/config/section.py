@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
@@ -16,7 +16,12 @@ class DefinesTest:
 
 @dataclass(frozen=True)
 class EvaluationOnly:
-    """Marks a method's setting that training does not read. All its values share one training."""
+    """Marks a setting that training does not read. All its values share one training."""
+
+
+@dataclass(frozen=True)
+class TrainingOnly:
+    """An untrained method accepts the setting, and ignores it."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,12 @@ class OptIn:
 
 @dataclass(frozen=True)
 class NotInId:
-    """The setting's own value cannot change a result."""
+    """The setting cannot change a result."""
+
+
+@dataclass(frozen=True)
+class ByContent:
+    """The setting is a name, and the content of what it names enters ids in its place."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ class Section(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
     )
+    _marks: ClassVar[tuple[object, ...]] = ()
+    """Those that all its settings carry."""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -70,30 +82,21 @@ class Section(BaseModel):
         # `episodes: 1e4` is a count. Float settings turn the integer back into a float.
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    def identity(self) -> dict[str, Any]:
-        """The settings that enter a step's id."""
-        exempt, added = marks(type(self), NotInId), marks(type(self), AddedLater)
-        return {
-            name: value
-            for name, value in self.model_dump(mode="json").items()
-            if name not in exempt and not (name in added and value == added[name].as_before)
-        }
 
-
-def marks(section: type[Section], kind: type[Mark]) -> dict[str, Mark]:
-    """The section's settings that carry a mark of this kind."""
+def marks(section: type[Section], *kinds: type[Mark]) -> dict[str, Mark]:
+    """The section's settings that carry a mark of one of these kinds."""
     return {
         name: mark
         for name, field in section.model_fields.items()
-        for mark in field.metadata
-        if isinstance(mark, kind)
+        for mark in (*section._marks, *field.metadata)
+        if isinstance(mark, kinds)
     }
 
 
-def marked_keys(sections: Mapping[str, type[Section]], kind: type[Mark]) -> dict[str, Mark]:
+def marked_keys(sections: Mapping[str, type[Section]], *kinds: type[Mark]) -> dict[str, Mark]:
     """`marks` of several sections, by dotted key."""
     return {
         f"{name}.{field}": mark
         for name, section in sections.items()
-        for field, mark in marks(section, kind).items()
+        for field, mark in marks(section, *kinds).items()
     }

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from vcl.config.section import (
     AddedLater,
+    ByContent,
     DefinesTest,
     EvaluationOnly,
     MayBeFile,
@@ -16,6 +17,7 @@ from vcl.config.section import (
     OnlyTakesTime,
     OptIn,
     Section,
+    TrainingOnly,
     marks,
 )
 from vcl.config.sizes import BatchSize, Epochs, Size
@@ -28,7 +30,7 @@ Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
 
 class DataSettings(Section):
-    name: Annotated[str, NotInId(), DefinesTest()] = "shapes"
+    name: Annotated[str, ByContent(), DefinesTest()] = "shapes"
     """A data set in the store, a benchmark, or `shapes`. `NAME@1` pins a version."""
     frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 8
     """Frames taken from each video."""
@@ -45,11 +47,12 @@ class DataSettings(Section):
 class BackboneSettings(Section):
     name: str = "clip-vit-b16"
     """A Hugging Face id, `timm/NAME`, a folder, an open_clip ViT, or a short name like `tiny`."""
-    weights: Annotated[str | None, MayBeFile(), NotInId()] = None
+    weights: Annotated[str | None, MayBeFile(), ByContent()] = None
     """An open_clip tag, a path or a URL. A file counts by its content."""
 
 
 class TrainSettings(Section):
+    _marks = (TrainingOnly(),)
     epochs: Epochs = 10
     """Epochs in all, or for each task in class-incremental learning."""
     batch_size: Annotated[BatchSize, OnlyTakesTime()] = 16
@@ -69,6 +72,7 @@ class TrainSettings(Section):
 
 
 class EvalSettings(Section):
+    _marks = (EvaluationOnly(),)
     split: Annotated[Literal["train", "val", "test"], DefinesTest()] = "test"
     """The classes (few-shot) or videos (class-incremental) to score."""
     scoring: Annotated[Literal["visual", "text", "fused"], OptIn()] = "visual"
@@ -101,6 +105,7 @@ class EvalSettings(Section):
 
 
 class ResourceSettings(Section):
+    _marks = (NotInId(),)
     workers: Size = 1
     """Data-parallel workers in a training."""
     gpus: NonNegativeFloat | None = None
@@ -125,9 +130,9 @@ class MethodSettings(Section):
     name: str
     """The method."""
 
-    def _idle_in_training(self) -> set[str]:
-        """The fields that only evaluation reads, given the others."""
-        return set()
+    def _unused(self, settings: "Settings[Any]", in_training: bool) -> set[str]:
+        """The keys that have no effect with these settings: `in_training`, or else in any step."""
+        return {"train.crop"} if in_training and settings.data.resize == "squash" else set()
 
     def _reads_class_names(self, by_its_spec: bool, aligned: bool) -> bool:
         """Whether it does so with these settings, and on a backbone that is `aligned` or not."""

@@ -2,7 +2,9 @@
 
 import json
 from collections import defaultdict
+from functools import cache
 
+from vcl.config.section import NotInId, marked_keys
 from vcl.planning.plan import Cell, Plan
 
 _CELLS_NAMED = 2
@@ -12,22 +14,19 @@ def find_confounds(plan: Plan) -> list[str]:
     """A sentence for each. They come from rules, and from the defaults of methods."""
     # By test set and key, then by value.
     holders: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    no_effect = cache(lambda protocol: marked_keys(protocol.sections, NotInId))
     for cell in plan.cells:
-        test_set = cell.test_set
-        for key in cell.settings.keys() - cell.axis_keys if cell.axis_keys is not None else ():
+        test_set, keys = cell.test_set, cell.settings.keys() - no_effect(cell.protocol)
+        for key in keys - set(cell.axis_keys) if cell.axis_keys is not None else ():
             holders[test_set, key][repr(cell.settings[key])].append(cell)
     confounds: dict[str, str] = {}
     for (_, key), by_value in holders.items():
-        if len(by_value) > 1 and key not in confounds and _can_change_a_result(key):
+        if len(by_value) > 1 and key not in confounds:
             values = [_describe(key, cells, list(by_value.values())) for cells in by_value.values()]
             confounds[key] = (
                 f"Compared cells differ in {key}, which is on no axis: {'; '.join(values)}."
             )
     return [confounds[key] for key in sorted(confounds)]
-
-
-def _can_change_a_result(key: str) -> bool:
-    return not key.startswith("resources.") and key not in ("eval.batch_size", "data.accept_leaks")
 
 
 def _describe(key: str, cells: list[Cell], groups: list[list[Cell]]) -> str:

@@ -94,10 +94,10 @@ class RunSteps:
         if schema.spec.inputs:
             inputs_digest, inputs = self._graph.method_inputs(settings, pool)
             reads = {**reads, "inputs": inputs_digest}
-        idle = schema.idle_in_training(settings)
+        unused = schema.unused_in_training(settings)
         # The first release hashed these too, and its results must still be found.
-        if idle and not self._graph.has_result(self._identity(settings, reads, parent)):
-            settings = schema.reset(settings, idle)
+        if unused and not self._graph.has_result(self._identity(settings, reads, parent)):
+            settings = schema.reset(settings, unused)
         self.train_ids.append(self._add("train", settings, pool, reads, parent, inputs))
         return self.train_ids[-1]
 

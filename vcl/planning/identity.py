@@ -7,12 +7,13 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from vcl.backbones.info import BackboneInfo
+from vcl.config.section import EvaluationOnly, NotInId, marked_keys
 from vcl.config.settings import Settings
 from vcl.planning.schema import Schema
+from vcl.protocols.registry import protocol_named
 from vcl.store.records import Step, step_key
 
 
@@ -27,8 +28,8 @@ class StepIdentity:
     parent: Step | None
 
     def of_training(self) -> str:
-        method = self._section("method").items()
-        trained = {key: it for key, it in method if not self._is_evaluation_only(key)}
+        method, left_out = self._section("method"), self.schema.evaluation_only
+        trained = {field: method[field] for field in method if f"method.{field}" not in left_out}
         return self._id(
             kind="train",
             parent=self.parent and step_key(self.parent.id),
@@ -38,11 +39,11 @@ class StepIdentity:
 
     def of_evaluation(self) -> str:
         method = self._section("method")
-        own = {key: it for key, it in method.items() if self._training_left_out(key)}
+        own = self._left_out_of(self.parent, method) if self.parent else {}
         return self._id(
             kind="evaluate",
             model=step_key(self.parent.id) if self.parent else self._model(method),
-            eval=self._section("eval") | ({"method": own} if own and self.parent else {}),
+            eval=self._section("eval") | ({"method": own} if own else {}),
             timed_on=self._timed_on() if self.settings.eval.timing else None,
         )
 
@@ -54,17 +55,12 @@ class StepIdentity:
     def _section(self, name: str) -> dict[str, Any]:
         return self.schema.identity(self.settings, name)
 
-    def _is_evaluation_only(self, field: str) -> bool:
-        return f"method.{field}" in self.schema.evaluation_only
-
-    def _training_left_out(self, field: str) -> bool:
-        key, idle = f"method.{field}", self._idle
-        reset = self.parent is not None and key in idle and self.parent.settings[key] != idle[key]
-        return reset or self._is_evaluation_only(field)
-
-    @cached_property
-    def _idle(self) -> dict[str, Any]:
-        return self.schema.idle_in_training(self.settings)
+    def _left_out_of(self, training: Step, method: dict[str, Any]) -> dict[str, Any]:
+        """The method's settings that the training's id does not stand for."""
+        unused = self.schema.unused_in_training(self.settings)
+        reset = [key for key, value in unused.items() if training.settings[key] != value]
+        keys = {*reset, *self.schema.evaluation_only}
+        return {field: value for field, value in method.items() if f"method.{field}" in keys}
 
     def _model(self, method: dict[str, Any]) -> dict[str, Any]:
         backbone = self.backbone
@@ -80,12 +76,10 @@ class StepIdentity:
 
 def stage_identity(training: Step, stage: str, ignores: Collection[str]) -> str:
     """The same for all trainings that differ only in method settings that the stage `ignores`."""
-    left_out = {f"method.{name}" for name in ignores} | {"data.accept_leaks"}
-    settings = {
-        key: value
-        for key, value in training.settings.items()
-        if key not in left_out and not key.startswith(("eval.", "resources."))
-    }
+    sections = protocol_named(training.settings["protocol"]).sections
+    left_out = {f"method.{name}" for name in ignores}
+    left_out.update(marked_keys(sections, NotInId, EvaluationOnly))
+    settings = {key: value for key, value in training.settings.items() if key not in left_out}
     return digest([stage, settings, training.model_dump(exclude={"id", "settings"})])
 
 

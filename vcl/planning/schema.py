@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from vcl.config.section import (
     AddedLater,
+    ByContent,
     DefaultsTo,
     EvaluationOnly,
     MayBeFile,
+    NotInId,
     OptIn,
     Section,
+    TrainingOnly,
     marked_keys,
     marks,
 )
@@ -27,12 +30,11 @@ from vcl.protocols.registry import PROTOCOLS, protocols_for
 from vcl.store.records import Step
 
 
-@dataclass(frozen=True)
-class _Dump:
+class _Dump(NamedTuple):
     section: Section
     """Held so that no other takes its `id`."""
     dotted: dict[str, Any]
-    identity: dict[str, Any]
+    in_ids: dict[str, Any]
 
 
 class Schema:
@@ -57,9 +59,10 @@ class Schema:
         }
         """Every key that a cell accepts."""
         self.default_from = {key: it.key for key, it in marked_keys(sections, DefaultsTo).items()}
-        self.used = {key for key in self.defaults if spec.trained or not key.startswith("train.")}
-        """The keys that have an effect. An untrained baseline accepts `train.lr` and ignores it."""
-        self.used |= set(self.default_from.values())
+        ignored = {} if spec.trained else marked_keys(sections, TrainingOnly)
+        self.used = (self.defaults.keys() - ignored.keys()) | set(self.default_from.values())
+        """The keys that can have an effect."""
+        self._not_in_ids = marked_keys(sections, NotInId, ByContent).keys()
         self.file_keys = marked_keys(sections, MayBeFile).keys()
         self.evaluation_only = marked_keys({"method": spec.settings}, EvaluationOnly).keys()
         self._as_before = {
@@ -80,15 +83,15 @@ class Schema:
         """Stored settings. One that is newer than they are takes its old behaviour."""
         return self.validate(self.defaults | self._as_before | dict(dotted))
 
-    def idle_in_training(self, settings: Settings[Any]) -> dict[str, Any]:
-        """The settings, off their defaults, that the others leave with no effect on a training."""
+    def unused_in_training(self, settings: Settings[Any]) -> dict[str, Any]:
+        """The settings, off their defaults, that enter a training's id but cannot affect it."""
         # A user's model may read any setting, or crop a view of its own.
         if not self.spec.model.startswith("vcl.methods."):
             return {}
-        fields = settings.method._idle_in_training()
-        values = {f"method.{field}": getattr(settings.method, field) for field in fields}
-        values |= {"train.crop": settings.train.crop} if settings.data.resize == "squash" else {}
-        return {key: it for key, it in values.items() if it != self.defaults[key]}
+        unused = settings.method._unused
+        keys = unused(settings, in_training=True) - unused(settings, in_training=False)
+        values = {key: attrgetter(key)(settings) for key in keys}
+        return {key: value for key, value in values.items() if value != self.defaults[key]}
 
     def reset(self, settings: Settings[Any], keys: Collection[str]) -> Settings[Any]:
         """With these at their defaults."""
@@ -103,8 +106,11 @@ class Schema:
         return dotted
 
     def identity(self, settings: Settings[Any], section: str) -> dict[str, Any]:
-        """Those of one section that enter a step's id."""
-        return self._dump(settings, section).identity
+        """Those of one section that enter a step's id, by field."""
+        values = self._dump(settings, section).in_ids
+        if unused := settings.method._unused(settings, in_training=False):
+            return {field: values[field] for field in values if f"{section}.{field}" not in unused}
+        return values
 
     def _section(self, name: str, values: Mapping[str, Any]) -> Section:
         keys = self._keys[name]
@@ -121,15 +127,14 @@ class Schema:
         section = getattr(settings, name)
         if id(section) not in self._dumps:
             fields = section.model_dump(mode="json")
-            self._dumps[id(section)] = _Dump(
-                section,
-                {
-                    key: it
-                    for field, it in fields.items()
-                    if (key := f"{name}.{field}") in self.used
-                },
-                {key: it for key, it in section.identity().items() if f"{name}.{key}" in self.used},
-            )
+            values = {f"{name}.{field}": value for field, value in fields.items()}
+            dotted = {key: value for key, value in values.items() if key in self.used}
+            in_ids = {
+                key.removeprefix(f"{name}."): value
+                for key, value in dotted.items()
+                if key not in self._not_in_ids and (key, value) not in self._as_before.items()
+            }
+            self._dumps[id(section)] = _Dump(section, dotted, in_ids)
         return self._dumps[id(section)]
 
 

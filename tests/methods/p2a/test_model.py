@@ -48,21 +48,6 @@ def test_boundaries_out_of_order_are_refused():
         resolve({"method.name": "p2a", "method.easy_until": 0.7})
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"curriculum": "hard"},
-        {"negatives_per_level": 2},
-        {"temperature": 0.1},
-        {"positive": "supports"},
-        {"easy_until": 0.2},
-    ],
-)
-def test_contrastive_settings_enter_the_id_only_where_they_act(change):
-    assert p2a(alpha=0, **change).identity() == p2a(alpha=0).identity()
-    assert p2a(**change).identity() != p2a().identity()
-
-
 def test_negatives_are_read_only_where_they_act():
     assert SPEC.inputs(p2a(alpha=0), ["juggling jellyfish"]) == {}
     with pytest.raises(InputError, match="juggling jellyfish"):
@@ -117,9 +102,7 @@ def test_the_text_reading_scores_and_takes_both_losses_after_the_head():
     torch.testing.assert_close(method.loss(episodes), expected)
 
 
-def test_only_the_text_reading_enters_the_id_and_it_refuses_otam_scores():
-    assert p2a(reading="text").identity() == p2a().identity() | {"reading": "text"}
-    assert "reading" not in p2a().identity()
+def test_the_text_reading_refuses_otam_scores():
     with pytest.raises(InputError, match=r"Set eval\.scoring to text or fused"):
         resolve({"method.name": "p2a", "method.reading": "text"})
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from vcl.config.section import AddedLater, MayBeFile, NotInId
+from vcl.config.section import AddedLater, ByContent, MayBeFile
 from vcl.config.settings import Settings
 from vcl.config.sizes import Size
 from vcl.errors import InputError
@@ -13,8 +13,8 @@ from vcl.methods.spec import MethodSpec
 
 Level = Literal["easy", "medium", "hard"]
 
-SCHEDULE_SETTINGS = {"easy_until", "medium_until"}
-CONTRAST_SETTINGS = {"curriculum", "negatives_per_level", "positive", "temperature"}
+_SCHEDULE = {"easy_until", "medium_until"}
+_CONTRAST = {"curriculum", "negatives_per_level", "positive", "temperature", *_SCHEDULE}
 
 
 class P2ASettings(MatchingSettings):
@@ -36,7 +36,7 @@ class P2ASettings(MatchingSettings):
     """AdamW's weight decay."""
     alpha: NonNegativeFloat = 0.1
     """Weight of the contrastive loss. At 0, no negatives are read."""
-    negatives: Annotated[str, MayBeFile(), NotInId()] = "shipped"
+    negatives: Annotated[str, MayBeFile(), ByContent()] = "shipped"
     """`shipped` (model-written), `rule-based`, or a JSON file. They count by their content."""
     negatives_per_level: Size = 3
     """Negatives that a clip is contrasted with."""
@@ -67,18 +67,17 @@ class P2ASettings(MatchingSettings):
     def _features(self, by_its_spec: Sequence[str]) -> Sequence[str]:
         return by_its_spec if self.adapted_fraction else ["frames"]
 
-    def _idle_in_training(self) -> set[str]:
-        return {"text_scale"} if self.reading == "otam" else set()
-
-    def identity(self) -> dict[str, Any]:
-        idle = set()
+    def _unused(self, settings: Settings[Any], in_training: bool) -> set[str]:
+        fields = set()
         if self.alpha == 0:
-            idle |= CONTRAST_SETTINGS | SCHEDULE_SETTINGS
+            fields |= _CONTRAST
         if self.curriculum != "ranked":
-            idle |= SCHEDULE_SETTINGS
+            fields |= _SCHEDULE
         if self.subspace == "none":
-            idle.add("svd")
-        return {name: value for name, value in super().identity().items() if name not in idle}
+            fields.add("svd")
+        if in_training and self.reading == "otam":
+            fields.add("text_scale")
+        return super()._unused(settings, in_training) | {f"method.{field}" for field in fields}
 
 
 def _check(settings: Settings[P2ASettings]) -> None:
