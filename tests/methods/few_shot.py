@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from tests.methods.fake_clips import FromPixels
 from tests.methods.harness import resolve
 from vcl.backbones.loading import load_backbone
 from vcl.methods.interface import Context, Episodes
@@ -19,17 +20,13 @@ NEGATIVES = {
 
 
 @dataclass
-class Pixels:
+class Pixels(FromPixels):
     """Clips that are already decoded."""
 
     frames: torch.Tensor
 
     def pixels(self, view):
         return self.frames
-
-    @torch.no_grad()
-    def frozen(self, name, view, compute):
-        return compute(self.frames)
 
 
 def build(name, settings=(), *, classes=CLASSES):
@@ -49,7 +46,8 @@ def noise_clips(method, count):
     """Coarse noise, since fine noise looks alike to a backbone in every frame."""
     view = method.view
     coarse = torch.randint(256, (count, view.frames, 2, 2, 3), dtype=torch.uint8)
-    return Pixels(coarse.repeat_interleave(view.size // 2, 2).repeat_interleave(view.size // 2, 3))
+    frames = coarse.repeat_interleave(view.size // 2, 2).repeat_interleave(view.size // 2, 3)
+    return Pixels(method.backbone, frames)
 
 
 def noise_episodes(method, epoch=0):

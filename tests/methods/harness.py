@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import vcl
 from vcl.driver.planner import Planner
-from vcl.driver.queue import missing_steps
+from vcl.driver.queue import after_shards, missing_steps
 from vcl.driver.run import run_in_process
 from vcl.methods.registry import Registry
 from vcl.planning.cells import Grid
+from vcl.planning.encoding import ShardPlanner
 from vcl.planning.schema import Schemas
 from vcl.planning.selection import restrict
 from vcl.planning.sweep import KeyValue, Sweep
@@ -35,11 +37,20 @@ def plan_of(store, settings, seed=0):
     return Planner(store, Registry()).resolve(sweep_of(settings, seed))
 
 
-def run_here(store, plan, code=()):
-    """Run what is missing. An error in a step is raised."""
+def run_here(store, plan, code=(), *, encode=False):
+    """Run what is missing, with encode steps only if asked. An error in a step is raised."""
     store.initialise()
     run, planner = RunContext(store.url, store.url, code), Planner(store, Registry(code))
-    return run_in_process(run, planner, missing_steps([plan], Ledger(store)), [])
+    todo = missing_steps([plan], Ledger(store))
+    if encode:
+        todo = after_shards(todo, ShardPlanner(planner.schemas, store))
+    return run_in_process(run, planner, todo, [])
+
+
+def statuses(*sweep, **options):
+    """Those of a sweep's train and evaluate steps."""
+    steps = vcl.status(*sweep, **options)
+    return steps.filter(steps["kind"] != "encode")["status"].to_list()
 
 
 def train_only(store, settings, seed=0):

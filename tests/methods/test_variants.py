@@ -7,7 +7,7 @@ import torch
 
 import vcl
 from tests.cells import COSTEP, FEW_SHOT, INCREMENTAL
-from tests.methods.harness import DEFAULTS
+from tests.methods.harness import DEFAULTS, statuses
 from vcl.methods.registry import shipped_specs
 
 pytestmark = pytest.mark.usefixtures("without_ray")
@@ -63,7 +63,7 @@ def test_training_calls_each_override_or_refuses_it(base, hook):
     refused = hook in REFUSED.get(base, [])
     with pytest.raises(vcl.InputError, match="does not call it" if refused else "It was called"):
         vcl.run(sweep)
-    assert vcl.status(sweep)["status"].to_list() == ["failed", "missing"]
+    assert statuses(sweep) == ["failed", "missing"]
 
 
 def test_p2as_text_reading_refuses_what_it_does_not_call():
@@ -81,7 +81,7 @@ def test_a_variant_may_say_that_it_changes_only_the_test():
     sweep = sweep_of("pivot", f"test_only = ['predict']\n    {OVERRIDE.format(hook='predict')}")
     with pytest.raises(vcl.InputError, match="It was called"):
         vcl.run(sweep)
-    assert vcl.status(sweep)["status"].to_list() == ["done", "failed"]
+    assert statuses(sweep) == ["done", "failed"]
 
 
 @pytest.mark.parametrize(("base", "hook"), [("l2p", "predict"), ("clip_fsar", "prototypes")])

@@ -52,7 +52,7 @@ def test_a_papers_page_names_all_its_sweeps(paper):
 
 def test_three_tables_share_their_trainings(planner):
     def count(*sweeps):
-        counted = count_steps(planner.plan_all([*sweeps, "seeds=0"]), planner.store)
+        counted = count_steps(planner.plan_all([*sweeps, "seeds=0"]), planner)
         return counted["cells"], counted["train"]["total"]
 
     assert count("p2a/frames", "p2a/ways", "p2a/alpha") == (38, 25)

@@ -13,7 +13,7 @@ import pytest
 import vcl
 from tests.cells import INCREMENTAL
 from tests.command import call_vcl, write_sweep
-from tests.methods.harness import DEFAULTS
+from tests.methods.harness import DEFAULTS, statuses
 from tests.plug_ins import write_plug_in
 from vcl.driver import run as driver
 from vcl.methods import released
@@ -53,10 +53,6 @@ def store(new_store, tmp_path, monkeypatch):
 
 def write_variant(scale):
     Path("scaled.py").write_text(VARIANT.format(scale=scale))
-
-
-def statuses(*sweep, **options):
-    return vcl.status(*sweep, **options)["status"].to_list()
 
 
 def edit_marker(store, step_id, **fields):
@@ -151,9 +147,10 @@ def test_a_pruned_evaluation_is_exported_only_with_the_weights_that_it_scored(sc
 
 def test_a_shipped_method_edited_in_a_clone_is_outdated_there_alone():
     def in_clone():
-        script = "import json, vcl; print(json.dumps(vcl.status('s.yaml')['status'].to_list()))"
+        script = "import vcl; print(vcl.status('s.yaml').write_json())"
         environment = os.environ | {"PYTHONPATH": str(Path("clone").absolute())}
-        return json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment))
+        steps = json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment))
+        return [step["status"] for step in steps if step["kind"] != "encode"]
 
     def edit(name, old, new):
         path = Path("clone/vcl/methods", name)

@@ -18,8 +18,9 @@ class Features:
     def __len__(self):
         return len(self.frames)
 
-    def frozen(self, name, view, compute):
-        return torch.tensor(self.frames, dtype=torch.float32)
+    def features(self, kind, view):
+        frames = torch.tensor(self.frames, dtype=torch.float32)
+        return frames.mean(dim=1) if kind == "clip" else frames
 
 
 def frames_of(labels, width, *, looks=1.0, motion=0.0, seed=0):

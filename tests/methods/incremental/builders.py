@@ -5,6 +5,7 @@ from functools import cache
 
 import torch
 
+from tests.methods.fake_clips import FromPixels
 from tests.methods.harness import resolve
 from vcl.backbones.loading import load_backbone
 from vcl.data.cache import NodeCache
@@ -37,7 +38,7 @@ def _decoded(classes, subset, view):
 
 
 @dataclass
-class Shapes:
+class Shapes(FromPixels):
     classes: tuple[str, ...]
     subset: str
     indices: torch.Tensor
@@ -52,10 +53,6 @@ class Shapes:
     def pixels(self, view):
         return _decoded(self.classes, self.subset, view)[self.indices]
 
-    @torch.no_grad()
-    def frozen(self, name, view, compute):
-        return compute(self.pixels(view))
-
 
 def build(name, settings=(), *, classes=CLASSES, task_sizes=TASK_SIZES, seed=0):
     resolved = resolve({"method.name": name, "data.frames": 2, **dict(settings)})
@@ -69,7 +66,7 @@ def videos(method, subset="train", indices=None):
     classes = tuple(method.context.classes)
     labels = torch.tensor([label for _, label in _labelled(classes, subset)])
     indices = torch.arange(len(labels)) if indices is None else torch.as_tensor(indices)
-    clips = Shapes(classes, subset, indices)
+    clips = Shapes(method.backbone, classes, subset, indices)
     return Batch(clips, labels[indices], indices, sources=clips.keys)
 
 
