@@ -1,16 +1,23 @@
 """What every method in the registry must do. Registering a method is enough to have it tested."""
 
 import copy
+import shutil
+from functools import cache
+from typing import NamedTuple
 
 import polars as pl
 import pytest
 import torch
 
 from tests.cells import COSTEP, FEW_SHOT, INCREMENTAL, weights_of
-from tests.methods.harness import plan_of, run_here, train_and_evaluate
+from tests.command import call_vcl
+from tests.methods.harness import Outcome, plan_of, run_here, train_and_evaluate
 from vcl.backbones.loading import load_backbone
 from vcl.config.settings import BackboneSettings
+from vcl.data.shapes.generate import video_bytes
+from vcl.features.loader import StreamedClips
 from vcl.methods.registry import Registry
+from vcl.store.store import Store
 from vcl.training.engine import Engine
 
 SPECS = Registry().specs
@@ -18,30 +25,124 @@ SPECS = Registry().specs
 TRAINED = [spec for spec in SPECS if spec.trained and spec.name != "whitened_prototype"]
 TRAINED_BASELINES = ("clip_fsar", "l2p", "coda_prompt", "pivot")
 INCREMENTAL_SPECS = [spec for spec in SPECS if spec.protocol == "class_incremental"]
+# A frozen backbone tells single actions apart, which would leave a training nothing to add.
+TWO_ACTIONS = {
+    "ball_bouncing": "cross_pulsing",
+    "box_fading_in": "arrow_wobbling",
+    "three_rings_shaking": "bar_swinging",
+}
 
 
 def each(specs, slow=()):
-    params = [pytest.param(it, marks=[pytest.mark.slow] * (it.name in slow)) for it in specs]
+    params = [pytest.param(spec, marks=[pytest.mark.slow] * (spec.name in slow)) for spec in specs]
     return pytest.mark.parametrize("spec", params, ids=[spec.name for spec in specs])
 
 
 def cell(spec):
+    """One that a trained method cannot solve as it starts out."""
+    settings = {"method.name": spec.name, "eval.save_features": True, "eval.batch_size": 12}
     if spec.protocol == "few_shot":
-        return FEW_SHOT | {"method.name": spec.name, "eval.split": "val", "eval.episodes": 200}
-    return COSTEP if spec.name == "costep" else INCREMENTAL | {"method.name": spec.name}
+        data = {"data.name": "two-actions", "eval.split": "train", "eval.episodes": 200}
+        return FEW_SHOT | settings | data | {"train.batch_size": 1, "train.lr": 3e-3}
+    if "classifier_init" in spec.settings.model_fields:
+        settings |= {"method.classifier_init": "random", "train.lr": 0.03}
+    return (COSTEP if spec.name == "costep" else INCREMENTAL) | settings
+
+
+@pytest.fixture(scope="module")
+def new_store(new_store, tmp_path_factory):
+    """Its stores also hold `two-actions`, whose classes each have videos of two actions."""
+    folder = tmp_path_factory.mktemp("two-actions")
+    for name, other in TWO_ACTIONS.items():
+        (folder / name).mkdir()
+        for number, action in enumerate([name, other] * 3):
+            video = video_bytes("shapes", f"train/{action}/{number:02}.avi")
+            (folder / name / f"{number}.avi").write_bytes(video)
+    first = new_store()
+    added = call_vcl(
+        "data", "add", "two-actions", folder, "--class-split=3/0/0", "--store", first.url
+    )
+    assert added.returncode == 0, added.stderr
+    return lambda: Store(shutil.copytree(first.url, tmp_path_factory.mktemp("store") / "copy"))
+
+
+class Runs(NamedTuple):
+    """One cell, run three times in stores of its own."""
+
+    uncached: Outcome
+    """With no cache and no stored features."""
+    one_by_one: Outcome
+    """Scored in batches of one video. It starts with an empty cache."""
+    cached: Outcome
+    """With what that left in the cache, and with features from encode steps."""
+    kinds_read: set
+    predictions: list
+    """The clips and the number of classes of each call of `predict`."""
+
+
+@pytest.fixture(scope="module")
+def runs_of(new_store, tmp_path_factory):
+    @cache
+    def runs_of(name):
+        settings, model = cell(Registry().spec(name)), Registry().model_class(name)
+        folder = tmp_path_factory.mktemp("cache")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("VCL_CACHE", str(folder))
+            patch.setenv("VCL_CACHE_GB", "0")
+            reads = watch(patch, StreamedClips, "features")
+            predictions = watch(patch, model, "predict") if hasattr(model, "predict") else []
+            uncached = train_and_evaluate(new_store(), settings)
+        assert not any(folder.glob("*/??/*"))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("VCL_CACHE", str(folder))
+            patch.setenv("VCL_CACHE_GB", "1")
+            one_by_one = train_and_evaluate(new_store(), settings | {"eval.batch_size": 1})
+            assert any(folder.glob("*/??/*"))
+            store = new_store()
+            run_here(store, plan_of(store, settings), encode=True)
+            cached = train_and_evaluate(store, settings)
+        return Runs(uncached, one_by_one, cached, {kind for kind, _ in reads}, predictions)
+
+    return lambda spec: runs_of(spec.name)
+
+
+def watch(patch, owner, name):
+    """The arguments of each call of a class's method, without `self`."""
+    calls, original = [], getattr(owner, name)
+
+    def watched(instance, *arguments):
+        calls.append(arguments)
+        return original(instance, *arguments)
+
+    patch.setattr(owner, name, watched)
+    return calls
 
 
 @each(SPECS, slow=TRAINED_BASELINES)
-def test_it_beats_chance_and_gives_the_same_result_twice(spec, new_store):
-    stores = new_store(), new_store()
-    first, second = (train_and_evaluate(store, cell(spec)) for store in stores)
+def test_it_beats_chance_and_itself_without_updates(spec, runs_of, new_store, monkeypatch):
+    accuracy = runs_of(spec).uncached.metrics["accuracy"]
     chance = 100 / 3 if spec.protocol == "few_shot" else 100 / 4
-    assert first.metrics["accuracy"] > chance + 10
+    assert accuracy > chance + 10
+    if spec in TRAINED:
+        monkeypatch.setattr(Engine, "update", lambda *arguments: {"loss": 0.0})
+        untrained = train_and_evaluate(new_store(), cell(spec)).metrics["accuracy"]
+        assert accuracy > untrained + 10
+
+
+@each(SPECS, slow=TRAINED_BASELINES)
+def test_it_gives_the_same_result_with_and_without_caches(spec, runs_of):
+    first, second = runs_of(spec).uncached, runs_of(spec).cached
     assert first.metrics == second.metrics
     assert all(table.equals(second.tables[name]) for name, table in first.tables.items())
     if spec.trained:
-        plan = plan_of(stores[0], cell(spec))
-        torch.testing.assert_close(*(weights_of(it, plan) for it in stores), atol=0, rtol=0)
+        plan = plan_of(first.store, cell(spec))
+        weights = (weights_of(outcome.store, plan) for outcome in (first, second))
+        torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+@each(SPECS, slow=TRAINED_BASELINES)
+def test_it_reads_just_the_features_that_its_spec_lists(spec, runs_of):
+    assert runs_of(spec).kinds_read == set(spec.features)
 
 
 @each(TRAINED)
@@ -71,32 +172,19 @@ def test_its_stages_lower_their_loss_and_change_only_what_they_name(spec, new_st
 
 
 @each(SPECS, slow=TRAINED_BASELINES)
-def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(spec, new_store, monkeypatch):
-    """So a batch gives no task away either. Caches are off, as they would hide a difference."""
-    monkeypatch.setenv("VCL_CACHE_GB", "0")
-    settings = cell(spec) | {"eval.save_features": True}
-    settings |= {"eval.episodes": 10} if spec.protocol == "few_shot" else {}
-    alone, together = (
-        train_and_evaluate(new_store(), settings | {"eval.batch_size": size}).tables
-        for size in (1, 12)
-    )
+def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(spec, runs_of):
+    """So a batch gives no task away either."""
+    alone, together = runs_of(spec).one_by_one.tables, runs_of(spec).uncached.tables
     assert alone["videos"].equals(together["videos"])
     features = (torch.tensor(it["features"]["feature"].to_numpy()) for it in (alone, together))
     torch.testing.assert_close(*features, atol=1e-4, rtol=1e-4)
 
 
 @each(INCREMENTAL_SPECS, slow=TRAINED_BASELINES)
-def test_it_is_asked_about_clips_of_mixed_tasks_that_carry_no_label(spec, new_store, monkeypatch):
-    model, calls = Registry().model_class(spec.name), []
-    predict = model.predict
-
-    def watched(method, clips, seen):
-        calls.append((list(clips.keys), seen, {it for it in dir(clips) if it[0] != "_"}))
-        return predict(method, clips, seen)
-
-    monkeypatch.setattr(model, "predict", watched)
-    videos = train_and_evaluate(new_store(), cell(spec)).tables["videos"]
-    keys, seen, offered = calls[-1]
-    assert (seen, offered) == (4, {"keys", "pixels", "frozen"})
-    assert keys == sorted(keys)
+def test_it_is_asked_about_clips_of_mixed_tasks_that_carry_no_label(spec, runs_of):
+    clips, seen = runs_of(spec).predictions[-1]
+    keys, videos = list(clips.keys), runs_of(spec).uncached.tables["videos"]
+    offered = {name for name in dir(clips) if not name.startswith("_")}
+    assert offered <= {"keys", "pixels", "features", "tokens", "frozen", "join"}
+    assert (seen, keys) == (4, sorted(keys))
     assert videos.filter(pl.col("video").is_in(keys))["task"].n_unique() == 2
