@@ -55,7 +55,7 @@ class Schema:
             key: spec.defaults.get(key, info.get_default(call_default_factory=True))
             for name, section in sections.items()
             for field, info in section.model_fields.items()
-            if (key := f"{name}.{field}") not in (*not_opted, *self.protocol.unused_keys)
+            if (key := f"{name}.{field}") not in not_opted
         }
         """Every key that a cell accepts."""
         self.default_from = {key: it.key for key, it in marked_keys(sections, DefaultsTo).items()}

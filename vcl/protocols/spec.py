@@ -101,8 +101,6 @@ class ProtocolSpec(ABC, Generic[S]):
     method_kind: str
     """It runs the methods that have this for `MethodSpec.protocol`."""
     settings: type[S]
-    unused_keys: tuple[str, ...] = ()
-    """Settings that other protocols have, and this one does not."""
     metrics: tuple[Metric, ...]
     outcome_table: Table
     """The table of an evaluation that has a row for each outcome."""

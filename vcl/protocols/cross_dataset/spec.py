@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 
 from vcl.config.section import DefinesTest, Section
-from vcl.config.settings import MethodSettings
+from vcl.config.settings import DataSettings, MethodSettings
 from vcl.data.leaks import shared_classes
 from vcl.errors import InputError
 from vcl.protocols.bootstrap import Measurement, average, combine
@@ -32,8 +32,14 @@ class DatasetSequence(Section):
     """Data sets that are only evaluated."""
 
 
+class SequenceData(DataSettings):
+    name: ClassVar[str] = ""  # type: ignore[misc]
+    """No setting here, since `tasks` names the data sets."""
+
+
 @dataclass(frozen=True)
 class CrossDatasetSettings(few_shot.FewShotSettings):
+    data: SequenceData
     tasks: DatasetSequence
 
 
@@ -41,7 +47,6 @@ class CrossDataset(ProtocolSpec[CrossDatasetSettings]):
     name = "cross_dataset"
     method_kind = "few_shot"
     settings = CrossDatasetSettings
-    unused_keys = ("data.name",)
     metrics = METRICS
     outcome_table = "episodes"
     searchable = False
