@@ -63,7 +63,7 @@ def _with_shards(sweep: SweepResults, workspace: Workspace) -> SweepResults:
     shards |= {shard.id: shard for step in waiting for shard in planner.missing(step)}
     if not shards:
         return sweep
-    plan = sweep.plan.model_copy(update={"steps": shards | steps})
+    plan = sweep.plan.model_copy(update={"steps": steps | shards})
     return SweepResults(plan, sweep.store, sweep.ledger)
 
 

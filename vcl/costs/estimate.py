@@ -101,10 +101,7 @@ def _missing(
 def _missing_shards(planner: Planner, steps: Mapping[str, Step]) -> dict[str, list[Step]]:
     """For each step, the encode steps of its own data set that it waits for."""
     shards = PublishedShardPlanner(planner.schemas, planner.store)
-    return {
-        step.id: [shard for shard in shards.missing(step) if shard.dataset == step.dataset]
-        for step in steps.values()
-    }
+    return {step.id: shards.missing(step) for step in steps.values()}
 
 
 def _measure(

@@ -15,6 +15,7 @@ from vcl.data.catalog import open_dataset
 from vcl.data.views import Position, View, scored_positions
 from vcl.features.kinds import Encoding
 from vcl.features.shards import Shards
+from vcl.methods.prototype.settings import SPEC as _PLAINEST
 from vcl.methods.spec import MethodSpec
 from vcl.planning.identity import digest
 from vcl.planning.schema import Schemas
@@ -26,6 +27,7 @@ from vcl.store.store import Store
 _PIXELS_IN_SHARD = 128 * 8 * 224**2
 _SHARDS_IN_DATASET = 256
 _USUAL_VIDEOS, _MOST_VIDEOS = 256, 1024
+_INHERITED = ("data.", "backbone.", "resources.", "eval.batch_size")
 
 
 def stored_views(step: Step, settings: Settings[Any], spec: MethodSpec) -> list[View]:
@@ -64,7 +66,8 @@ class ShardPlanner:
         self._videos, self._version = cache(self._read_videos), cache(schemas.registry.version)
         self._known = {spec.name for spec in schemas.registry.specs}
         self._planned: dict[str, list[Step]] = defaultdict(list)
-        self._covered: set[tuple[str, str]] = set()
+        self._needed: dict[tuple[str, str], list[Step]] = {}
+        """By key and data set. Two data sets may have videos in common."""
 
     def views(self, step: Step) -> list[View]:
         """A stored sweep's plug-in may not be at hand."""
@@ -81,10 +84,9 @@ class ShardPlanner:
         shards = []
         for view in self.views(step) if views is None else views:
             key = self.key(step, view)
-            if (key, step.dataset) not in self._covered:
-                self._covered.add((key, step.dataset))
-                self._planned[key] += self._plan(step, view, key)
-            shards += self._planned[key]
+            if (key, step.dataset) not in self._needed:
+                self._needed[key, step.dataset] = self._plan(step, view, key)
+            shards += self._needed[key, step.dataset]
         return shards
 
     def finished(self, steps: Iterable[Step]) -> list[Step]:
@@ -104,24 +106,28 @@ class ShardPlanner:
     def _plan(self, step: Step, view: View, key: str) -> list[Step]:
         """A run that starts later cuts what is left at the same places, so the two share it."""
         videos, stored = self._videos(step.dataset), self._stored(key)
-        planned = {video for shard in self._planned[key] for video in shard.inputs["videos"]}
+        own = set(videos)
+        shared = [shard for shard in self._planned[key] if own.intersection(shard.inputs["videos"])]
+        planned = {video for shard in shared for video in shard.inputs["videos"]}
         missing = [video for video in videos if video not in stored and video not in planned]
         size = _shard_size(view, len(videos))
         parts = (missing[start : start + size] for start in range(0, len(missing), size))
-        return [_shard(step, view, key, part) for part in parts]
+        self._planned[key] += (new := [_shard(step, view, key, part) for part in parts])
+        return shared + new
 
     def _read_videos(self, dataset: str) -> list[str]:
         return open_dataset(self._store, dataset).videos["content_hash"].unique().sort().to_list()
 
 
 def _shard(step: Step, view: View, key: str, videos: list[str]) -> Step:
-    """It has the settings of the first step that asked for it."""
-    precision = Encoding.of(step, {}).precision
+    """Its settings are those of the plainest method, on the same pixels and resources."""
+    settings = {key: value for key, value in step.settings.items() if key.startswith(_INHERITED)}
+    settings |= {"method.name": _PLAINEST.name, "protocol": _PLAINEST.protocol}
     return Step(
         id=f"{key}{digest(videos)[:8]}-r1",
         kind="encode",
         seed=0,
-        settings=step.settings | {"eval.precision": precision},
+        settings=settings | {"eval.precision": Encoding.of(step, {}).precision},
         dataset=step.dataset,
         weights=step.weights,
         data_hash=digest(videos),

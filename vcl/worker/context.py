@@ -27,6 +27,7 @@ def open_context(
     *,
     own_backbone: bool = False,
     gpu_share: float = 1.0,
+    generation: int = 0,
     **fields: Any,
 ) -> Iterator[StepContext[Any]]:
     """`fields` are the context's others. The process shares one backbone, unless `own_backbone`."""
@@ -39,7 +40,14 @@ def open_context(
     dataset = locate_dataset(data_store, step.dataset)
     defer = not own_backbone and step.kind != "encode"
     opening = open_method(
-        step, registry, device, load, store=data_store, defer=defer, gpu_share=gpu_share
+        step,
+        registry,
+        device,
+        load,
+        store=data_store,
+        defer=defer,
+        gpu_share=gpu_share,
+        generation=generation,
     )
     with opening as method, method.reading(dataset.root, torch.get_num_threads()) as source:
         yield StepContext(

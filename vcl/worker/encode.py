@@ -14,6 +14,8 @@ from vcl.protocols.context import StepContext
 from vcl.store.attempt import Attempt
 from vcl.store.records import FeatureSpace
 
+_SHARE_OF_CACHE = 0.1
+
 
 def encode_shard(context: StepContext[Any], attempt: Attempt) -> FeatureSpace:
     step, source = context.step, context.source
@@ -26,6 +28,10 @@ def encode_shard(context: StepContext[Any], attempt: Attempt) -> FeatureSpace:
     rows = context.dataset.videos.filter(pl.col("content_hash").is_in(wanted))
     # Segments of one file then follow each other, and share its blocks.
     videos = videos_of(rows.unique("content_hash", keep="first").sort("path", "first_frame"))
+    # The clips of a large data set would push all else out of the node's cache.
+    clip_bytes = len(context.dataset.videos) * view.frames * view.size**2 * 3
+    if source.cache and clip_bytes > _SHARE_OF_CACHE * source.cache.capacity:
+        source.stream.cache = None
     batches = []
     for part, clips in source.in_batches(videos, context.settings.eval.batch_size):
         batches.append(source.encoder.encode(clips.pixels(view)))

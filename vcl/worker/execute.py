@@ -144,6 +144,7 @@ class Execution:
             Store(self.job.run.data_store, OUTAGE_SECONDS),
             self.workers.device,
             gpu_share=self.job.allocation.gpus,
+            generation=self.job.generation,
             store=self.store,
             parent=parent,
             report=self._progress,

@@ -49,10 +49,12 @@ def open_method(
     store: Store | None = None,
     defer: bool = False,
     gpu_share: float = 1.0,
+    generation: int = 0,
 ) -> Iterator[OpenedMethod]:
     """`load` gives the backbone for frames of a size, and `store` may have its features.
 
     With `defer`, and where it has them, the backbone loads only if the method asks for a tower.
+    A redo has a later `generation`, and so computes the method's own features anew.
     """
     settings, spec = Schemas(registry).settings_of(step), registry.spec(step.method)
     model_class = registry.model_class(step.method)
@@ -76,6 +78,7 @@ def open_method(
             stack.callback(stored.close)
             space = stored.space(stored_views(step, settings, spec)) if defer else None
         backbone = DeferredBackbone(prepared, space.aligned, space.width) if space else prepared()
-        method = digest([code.digest, spec.revision, settings.method.model_dump(mode="json")])
+        own = settings.method.model_dump(mode="json")
+        method = digest([code.digest, spec.revision, own, generation])
         encoder = Encoder(backbone, encoding, device, method, stored)
         yield OpenedMethod(settings, model_class, encoder)

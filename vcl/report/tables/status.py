@@ -58,7 +58,8 @@ def speed_table(sweeps: Sequence[SweepResults]) -> TextTable:
     groups: dict[tuple[str, str, str], list[Usage]] = defaultdict(list)
     for step_id, marker in _finished(sweeps).items():
         if marker.usage:
-            groups[steps[step_id].method, marker.kind, marker.hardware].append(marker.usage)
+            method = steps[step_id].method if marker.kind != "encode" else ""
+            groups[method, marker.kind, marker.hardware].append(marker.usage)
     rows = []
     for key, usages in groups.items():
         typical = Usage(
