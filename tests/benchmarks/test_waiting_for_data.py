@@ -13,7 +13,7 @@ from tests.command import call_vcl
 from tests.methods.harness import plan_of
 from vcl.data.pools import few_shot_pool
 from vcl.data.views import View
-from vcl.features.loader import StreamedClips
+from vcl.features.loader import StreamedClips, Upcoming
 from vcl.methods.registry import Registry
 from vcl.worker.context import open_context
 
@@ -57,8 +57,8 @@ def episodes(store, folder, gigabytes, monkeypatch):
         random = np.random.default_rng(0)
         cold = np.split(np.arange(VIDEOS), VIDEOS // CLIPS)
         for draws in (cold, [random.permutation(VIDEOS)[:CLIPS] for _ in range(EPISODES)]):
-            queue = deque()
-            batches = deque(source.clips([videos[i] for i in draw]).join(queue) for draw in draws)
+            queue = Upcoming()
+            batches = deque(queue.add(source.clips([videos[i] for i in draw])) for draw in draws)
             began, waited = time.monotonic(), source.speed.waited
             while batches:
                 with torch.autocast("cpu", torch.bfloat16):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 
 import pytest
 import torch
@@ -14,6 +14,7 @@ from vcl.data.cache import NodeCache
 from vcl.data.pools import few_shot_pool
 from vcl.data.stream import ClipStream
 from vcl.data.views import View
+from vcl.features.loader import Upcoming
 from vcl.methods.registry import Registry
 from vcl.store.attempt import Attempt
 from vcl.store.files import Files
@@ -70,8 +71,8 @@ def test_the_next_batch_is_read_while_this_one_is_used(context, videos, monkeypa
         return read(*arguments, **options)
 
     monkeypatch.setattr(ClipStream, "read", watched)
-    queue = deque()
-    batches = [context.source.clips(videos[at : at + 2]).join(queue) for at in (0, 2, 4)]
+    queue = Upcoming()
+    batches = [queue.add(context.source.clips(videos[at : at + 2])) for at in (0, 2, 4)]
     batches[0].pixels(VIEW)
     context.source.stream.background.submit(int).result()
     assert len(threads) == 2

@@ -185,6 +185,6 @@ def test_it_is_asked_about_clips_of_mixed_tasks_that_carry_no_label(spec, runs_o
     clips, seen = runs_of(spec).predictions[-1]
     keys, videos = list(clips.keys), runs_of(spec).uncached.tables["videos"]
     offered = {name for name in dir(clips) if not name.startswith("_")}
-    assert offered <= {"keys", "pixels", "features", "tokens", "frozen", "join"}
+    assert offered <= {"keys", "pixels", "features", "tokens", "frozen"}
     assert (seen, keys) == (4, sorted(keys))
     assert videos.filter(pl.col("video").is_in(keys))["task"].n_unique() == 2

@@ -42,9 +42,8 @@ def test_the_example_runs_loads_and_is_redone_after_an_edit(folder, ray_address,
 
     options = {"code": "frame_map.py", "address": ray_address, "where": "method.ordered=true"}
     (folder / "frame_map.py").write_text(EXAMPLE.replace("if self.settings.ordered", "if False"))
-    edited = vcl_command(*command)
-    assert "To run: 0 train" in edited.stderr
-    assert "source of frame_map has changed" in edited.stdout + edited.stderr
+    assert "source of frame_map has changed" in vcl_command("table", "frame_map.yaml").stderr
+    vcl.keep("frame_map.yaml")
     rescored = vcl.run("frame_map.yaml", redo="evaluate", **options)
     assert rescored["accuracy"][0] < ordered - 5
     redone = vcl.run("frame_map.yaml", redo="train", **options)

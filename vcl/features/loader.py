@@ -29,8 +29,15 @@ from vcl.features.speed import Speedometer
 from vcl.features.variants import find_variant
 
 Function = Callable[[Tensor], Tensor]
-Upcoming = deque["StreamedClips"]
-"""Batches, in the order in which they will be used."""
+
+
+class Upcoming(deque["StreamedClips"]):
+    """Batches, in the order in which they will be used."""
+
+    def add(self, clips: "StreamedClips") -> "StreamedClips":
+        clips._upcoming = self
+        self.append(clips)
+        return clips
 
 
 @dataclass
@@ -61,9 +68,7 @@ class ClipSource:
         """The videos in order and without augmentation."""
         upcoming = Upcoming()
         parts = (slice(start, start + size) for start in range(0, len(videos), size))
-        batches = (
-            (part, self.clips(videos[part], None, position).join(upcoming)) for part in parts
-        )
+        batches = ((part, upcoming.add(self.clips(videos[part], None, position))) for part in parts)
         yield from read_ahead(batches, lambda batch: len(batch[1]))
         upcoming.clear()
 
@@ -108,11 +113,6 @@ class StreamedClips:
     @property
     def keys(self) -> Sequence[str]:
         return [video.content_hash for video in self._videos]
-
-    def join(self, upcoming: Upcoming) -> "StreamedClips":
-        self._upcoming = upcoming
-        upcoming.append(self)
-        return self
 
     def pixels(self, view: View) -> Tensor:
         view = view.at(self._position)

@@ -123,7 +123,7 @@ class VideoSampler:
         return PendingBatch(
             len(videos),
             lambda: task.labelled(clips, indices, epoch),
-            lambda: clips.join(self._upcoming),
+            lambda: self._upcoming.add(clips),
         )
 
 

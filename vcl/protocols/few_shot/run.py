@@ -90,7 +90,7 @@ class EpisodeSampler:
             labels, listed = indices_on(source.device, classes), classes.ravel().tolist()
             return Episodes(clips, labels, train.shots, train.queries, epoch, listed)
 
-        return PendingBatch(len(episodes), load, lambda: clips.join(self._upcoming))
+        return PendingBatch(len(episodes), load, lambda: self._upcoming.add(clips))
 
 
 def restore(context: FewShotStep) -> FewShotMethod[Any]:
