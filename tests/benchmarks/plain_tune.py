@@ -31,6 +31,7 @@ from vcl.tune.connection import connect
 class Decoded:
     by_view: dict
     keys: list
+    backbone = None
 
     def __len__(self):
         return len(self.keys)
@@ -41,6 +42,15 @@ class Decoded:
     @torch.no_grad()
     def frozen(self, name, view, compute):
         return compute(self.by_view[view])
+
+    @torch.no_grad()
+    def features(self, kind, view):
+        return getattr(self.backbone.encode(self.by_view[view]), kind)
+
+    @torch.no_grad()
+    def tokens(self, block, view):
+        tower, pixels = self.backbone.image, self.by_view[view]
+        return tower.lower(tower.embed(pixels.flatten(0, 1)), block).unflatten(0, pixels.shape[:2])
 
 
 class Videos(Dataset):
@@ -173,7 +183,7 @@ def _trial(config):
     torch.manual_seed(0)
     registry = Registry()
     settings = Schemas(registry).named(flat["method.name"], flat["protocol"]).restore(flat)
-    backbone = load_backbone(settings.backbone, settings.data.size)
+    backbone = Decoded.backbone = load_backbone(settings.backbone, settings.data.size)
 
     def build(classes, task_sizes=()):
         context = Context(settings, backbone, classes, task_sizes, 0, inputs)
