@@ -8,20 +8,25 @@ import transformers as hf
 from timm.models import save_for_hf
 
 SIGLIP = "google/siglip-base-patch16-224"
-SIZE, PATCH, WIDTH, DEPTH = 32, 8, 32, 3
+SIZE, PATCH, WIDTH, DEPTH, FRAMES = 32, 8, 32, 3, 6
 STATISTICS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.25]}
 
 _BLOCKS = {"hidden_size": WIDTH, "num_hidden_layers": DEPTH, "num_attention_heads": 4}
 _MLP = {"intermediate_size": 48}
 _VISION = _BLOCKS | {"image_size": SIZE, "patch_size": PATCH}
+_CLIPS = _VISION | _MLP | {"num_frames": FRAMES}
 _TEXT = _BLOCKS | _MLP | {"max_position_embeddings": 64, "bos_token_id": None}
 
 
-def _clip():
+def _clip_text():
     letters = [*string.ascii_lowercase, *(f"{it}</w>" for it in string.ascii_lowercase)]
     tokens = [*letters, "<|startoftext|>", "<|endoftext|>"]
     tokenizer = hf.CLIPTokenizer({it: number for number, it in enumerate(tokens)}, [])
-    text = _TEXT | {"vocab_size": len(tokens), "eos_token_id": tokenizer.eos_token_id}
+    return _TEXT | {"vocab_size": len(tokens), "eos_token_id": tokenizer.eos_token_id}, tokenizer
+
+
+def _clip():
+    text, tokenizer = _clip_text()
     config = hf.CLIPConfig(text_config=text, vision_config=_VISION | _MLP, projection_dim=24)
     return hf.CLIPModel(config), hf.CLIPImageProcessor(**STATISTICS), tokenizer
 
@@ -58,6 +63,55 @@ def _vit():
     return hf.ViTForImageClassification(config), hf.ViTImageProcessor(do_normalize=False)
 
 
+def _xclip():
+    text, tokenizer = _clip_text()
+    mit = {"mit_hidden_size": 24, "mit_intermediate_size": 48, "mit_num_attention_heads": 4}
+    config = hf.XCLIPConfig(text_config=text, vision_config=_CLIPS | mit, projection_dim=24)
+    images = hf.VideoMAEImageProcessor(**STATISTICS)
+    return hf.XCLIPModel(config), hf.XCLIPProcessor(images, tokenizer)
+
+
+def _videomae(model, processor=hf.VideoMAEImageProcessor, **options):
+    decoder = {"decoder_hidden_size": 12, "decoder_intermediate_size": 8}
+    return model(hf.VideoMAEConfig(**_CLIPS, **decoder, **options)), processor(**STATISTICS)
+
+
+def _timesformer(model, processor, **options):
+    return model(hf.TimesformerConfig(**_CLIPS, **options)), processor(**STATISTICS)
+
+
+def _vivit(model, processor):
+    return model(hf.VivitConfig(**_CLIPS, tubelet_size=[2, PATCH, PATCH])), processor
+
+
+def _vjepa2(model):
+    shape = {"crop_size": SIZE, "patch_size": PATCH, "frames_per_clip": FRAMES}
+    predictor = {"pred_hidden_size": 24, "pred_num_attention_heads": 4, "pred_num_hidden_layers": 1}
+    config = hf.VJEPA2Config(**_BLOCKS, **shape, **predictor, num_pooler_layers=1)
+    return model(config), hf.VJEPA2VideoProcessor(**STATISTICS)
+
+
+VIDEO_MODELS = {
+    "xclip": _xclip,
+    "videomae": lambda: _videomae(hf.VideoMAEModel, hf.VideoMAEVideoProcessor),
+    "videomae-pretraining": lambda: _videomae(hf.VideoMAEForPreTraining, use_mean_pooling=False),
+    "videomae-classifier": lambda: _videomae(hf.VideoMAEForVideoClassification),
+    "videomae-first-token-classifier": lambda: _videomae(
+        hf.VideoMAEForVideoClassification, use_mean_pooling=False
+    ),
+    "timesformer": lambda: _timesformer(
+        hf.TimesformerModel, hf.TimesformerVideoProcessor, attention_type="joint_space_time"
+    ),
+    "timesformer-classifier": lambda: _timesformer(
+        hf.TimesformerForVideoClassification, hf.VideoMAEImageProcessor
+    ),
+    "vivit": lambda: _vivit(hf.VivitModel, hf.VivitVideoProcessor(do_normalize=False)),
+    "vivit-classifier": lambda: _vivit(
+        hf.VivitForVideoClassification, hf.VivitImageProcessor(**STATISTICS)
+    ),
+    "vjepa2": lambda: _vjepa2(hf.VJEPA2Model),
+    "vjepa2-classifier": lambda: _vjepa2(hf.VJEPA2ForVideoClassification),
+}
 TRANSFORMERS = {
     build.__name__[1:]: build
     for build in (_clip, _siglip, _siglip2, _dinov2, _dinov2_with_registers, _vit)
@@ -82,7 +136,7 @@ def save_small(family, folder, seed=0):
         model = timm.create_model(name, **arguments)
         save_for_hf(_perturbed(model), folder, model_args=arguments, safe_serialization=True)
     else:
-        model, *others = TRANSFORMERS[family]()
+        model, *others = (TRANSFORMERS | VIDEO_MODELS)[family]()
         for part in (_perturbed(model), *others):
             part.save_pretrained(folder)
     return folder

@@ -148,7 +148,7 @@ def with_config(**changes):
     [
         ("vit", without("config.json"), "sweep.yaml:1: .* has no config.json"),
         ("vit", without("model.safetensors"), "has no model.safetensors"),
-        ("vit", without("preprocessor_config.json"), "Save the image processor there"),
+        ("vit", without("preprocessor_config.json"), "Save the image or video processor there"),
         ("clip", without("tokenizer.json"), "Save the tokenizer there"),
         ("vit", lambda folder: (folder / "config.json").write_text("{"), "not a model's config"),
         ("vit", with_config(model_type="bert"), "model_type bert, but vcl loads clip, siglip"),

@@ -46,11 +46,37 @@ CLIP = """open_clip.CLIP(
     )"""
 # What the second release made of `code()`.
 TEXT_ID = "94d4f2946e28ee78d3e19cd4898ec7b70f29a16b7b0a915321e2ddc4a043fc72"
+# The brightness of each frame's channels, and a text's length.
+WITH_CLIPS = """import vcl
+
+def build(size, weights):
+    import torch
+
+    class Colours(torch.nn.Module):
+        def forward(self, clips):
+            frames = clips.mean(dim=(3, 4))
+            return {returned}
+
+    class Lengths(torch.nn.Module):
+        def forward(self, texts):
+            return torch.tensor([[len(text)] * {text_width} for text in texts])
+
+    return Colours(), Lengths()
+
+SPEC = vcl.BackboneSpec(
+    name="mine", model="build", size=32, mean=[0.5] * 3, std=[0.25] * 3, frames=4, text=True,
+    aligned={aligned},
+)
+"""
 CELL = {"backbone.name": "mine", "method.name": "prototype", "data.frames": 1, "eval.episodes": 2}
 
 
 def code(model=LINEAR, options=""):
     return CODE.format(model=model, options=options)
+
+
+def with_clips(returned="frames.amax(dim=1), frames", text_width=3, aligned=True):
+    return WITH_CLIPS.format(returned=returned, text_width=text_width, aligned=aligned)
 
 
 REFORMATTED = '"""My net."""\n' + code().replace("[0.5] * 3", "[0.50]*3").replace(
@@ -71,6 +97,42 @@ def test_its_function_gets_the_weights_and_its_module_the_normalised_pixels(tmp_
     expected = images.flatten(1) @ weight.T + bias
     torch.testing.assert_close(backbone.image(pixels), expected, atol=1e-4, rtol=1e-4)
     assert backbone.identity != load(code()).identity
+
+
+def test_its_module_may_take_clips_and_bring_a_text_encoder():
+    pixels = random_pixels(8, 32).unflatten(0, (2, 4))
+    colours = ((pixels / 255 - 0.5) / 0.25).mean(dim=(2, 3))
+    aligned = load(with_clips())
+    torch.testing.assert_close(tuple(aligned.encode(pixels)), (colours.amax(dim=1), colours))
+    assert aligned.aligned
+    assert aligned.text(["run", "clap"]).tolist() == [[3, 3, 3], [4, 4, 4]]
+    apart = load(with_clips("frames[:, 0]", text_width=5, aligned=False))
+    torch.testing.assert_close(tuple(apart.encode(pixels)), (colours[:, 0], colours[:, :1]))
+    assert (apart.aligned, apart.feature_width, apart.text.feature_width) == (False, 3, 5)
+
+
+@pytest.mark.parametrize(
+    ("source", "method"),
+    [
+        (with_clips(), {"method.name": "zero_shot"}),
+        (with_clips("frames[:, 0]", 5, False), P2A | {"method.adapted_fraction": 0}),
+    ],
+    ids=["aligned", "apart"],
+)
+def test_methods_read_its_text_and_take_its_frames(store, tmp_path, without_ray, source, method):
+    (file := tmp_path / "mine.py").write_text(source)
+    cell = CELL | method | {"data.frames": None}
+    results = vcl.run(write_sweep(tmp_path / "sweep.yaml", cell), code=file, store=store.url)
+    facts = yaml.safe_load(call_vcl("explain", results["eval_id"][0], "--store", store.url).stdout)
+    assert (facts["status"], facts["settings"]["data.frames"]) == ("done", 4)
+
+
+def test_a_spec_without_the_later_fields_keeps_its_id_and_each_of_them_changes_it():
+    spec = vcl.BackboneSpec(name="mine", model="a:b", size=32, mean=[0.5] * 3, std=[0.25] * 3)
+    specs = [spec, replace(spec, frames=4), replace(spec, text=True)]
+    ids = [OwnBackbone(each, {}).describe(None).weights_id for each in specs]
+    assert ids[0] == "code-7cb59baa36ed29bc0555b2af5b8696dc308fdeb2d9767fdd30f38a6ad9851242"
+    assert len(set(ids)) == 3
 
 
 def test_explain_records_it_and_only_an_edit_of_the_code_changes_the_ids(
@@ -153,6 +215,15 @@ def test_a_vit_of_ones_own_takes_adapters(store, tmp_path, without_ray, source, 
         (code().replace('"build"', '"biuld"'), "has no function biuld"),
         (code().replace("[0.5] * 3", "0.5"), "mean and std should be three numbers each"),
         (code(options="aligned=True"), "needs its patch"),
+        (code(options="frames=0"), "frames is 0, but should be a whole number"),
+        (code(options="frames=4, patch=8"), "patch is for an image ViT"),
+        (code(options="text='build'"), "text is 'build', but should be True or False"),
+        (code(options="text=True"), "returns no text encoder, but its spec has text=True"),
+        (with_clips(aligned=False).replace("text=True,", ""), "its spec lacks text=True"),
+        (with_clips(text_width=5), "width 3, and its text encoder of width 5"),
+        (with_clips().replace("[[len(text)] * 3", "[len(text)"), "for one text returns torch.Size"),
+        (with_clips("frames[0]"), "for 1 video returns torch.Size([4, 3])"),
+        (with_clips("frames[:, 0, :2], frames"), "Size([1, 2]) and torch.Size([1, 4, 3])"),
         (code("1 / 0"), "mine does not load: ZeroDivisionError"),
         (code("None"), "returns a NoneType, not a torch module"),
         (code("torch.nn.Identity()"), "should return features (N, width), but returns"),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes
+from vcl.backbones.clip_tower import ClipTower
 from vcl.backbones.image_tower import FeatureTower, ImageTower
 from vcl.backbones.sentence_tower import SentenceTower
 from vcl.backbones.text_tower import TextTower
@@ -13,6 +14,7 @@ __all__ = [
     "Adapters",
     "Backbone",
     "ClipFeatures",
+    "ClipTower",
     "FeatureTower",
     "ImageTower",
     "Prefixes",
@@ -26,7 +28,7 @@ class Towers(NamedTuple):
     """What a source builds. An image-only model has no text tower."""
 
     image: ImageTower | FeatureTower
-    text: TextTower | None = None
+    text: TextTower | SentenceTower | None = None
     # CLIP's own starting value, for towers that were never trained together.
     logit_scale: float = 1 / 0.07
 
@@ -37,7 +39,7 @@ class ClipFeatures(NamedTuple):
     clip: Tensor
     """(videos, width). For an image model, the mean of `frames`."""
     frames: Tensor
-    """(videos, frames, width)."""
+    """(videos, frames, width). A model that embeds tubelets has a row for each of those."""
 
 
 class Backbone(AlwaysEval):
@@ -57,7 +59,7 @@ class Backbone(AlwaysEval):
     @property
     def aligned(self) -> bool:
         """Whether image and text features share a space."""
-        return isinstance(self.text, TextTower)
+        return self.text.aligned
 
     @property
     def feature_width(self) -> int:
@@ -65,5 +67,7 @@ class Backbone(AlwaysEval):
 
     def encode(self, pixels: Tensor) -> ClipFeatures:
         """From clips (videos, frames, size, size, 3) of 0 to 255."""
+        if isinstance(self.image, ClipTower):
+            return ClipFeatures(*self.image.encode(pixels))
         frames = self.image(pixels.flatten(0, 1)).unflatten(0, pixels.shape[:2]).float()
         return ClipFeatures(frames.mean(dim=1), frames)

@@ -1,5 +1,6 @@
 """Which files of a folder make a model, and which of them hold its weights. Loads no torch."""
 
+import contextlib
 import fnmatch
 import json
 import os
@@ -9,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from vcl.backbones.transformers.spec import VIDEO_DEFAULTS
 from vcl.backbones.weight_files import MissingWeights, content_hash
 from vcl.errors import InputError
 from vcl.store.store import checksum_of
@@ -19,7 +21,8 @@ SAFE_WEIGHTS = ("model.safetensors", "model-*.safetensors", "model.safetensors.i
 TORCH_WEIGHTS = ("pytorch_model.bin", "pytorch_model-*.bin", "pytorch_model.bin.index.json")
 CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+_VIDEO_PROCESSOR = "video_preprocessor_config.json"
+PROCESSORS = ("preprocessor_config.json", "processor_config.json", _VIDEO_PROCESSOR)
 _VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "spiece.model", "tokenizer.model")
 SIDE_FILES = (
     *(CONFIG, *PROCESSORS, *_VOCABULARIES, "merges.txt"),
@@ -29,7 +32,12 @@ ADAPTER_FILES = (ADAPTER_CONFIG, *ADAPTER_WEIGHTS)
 
 
 def model_files(folder: Path) -> list[Path]:
-    return [folder / name for name in _model_names(os.listdir(folder))]
+    names = set(os.listdir(folder))
+    # An image model never reads it, so it is no part of that model's hash.
+    with contextlib.suppress(AttributeError, OSError, TypeError, ValueError):
+        if json.loads((folder / CONFIG).read_bytes()).get("model_type") not in VIDEO_DEFAULTS:
+            names.discard(_VIDEO_PROCESSOR)
+    return [folder / name for name in _model_names(names)]
 
 
 def folder_hash(folder: Path) -> str:
@@ -64,7 +72,8 @@ def check_weights(folder: Path) -> None:
 
 def check_preprocessing(folder: Path, *, with_tokenizer: bool) -> None:
     """transformers saves these apart from the model, so they are easily left out."""
-    _require(folder, PROCESSORS, "image processor")
+    if not any(file.name in PROCESSORS for file in model_files(folder)):
+        raise _lacking(folder, PROCESSORS[0], "image or video processor")
     if with_tokenizer:
         _require(folder, _VOCABULARIES, "tokenizer")
 

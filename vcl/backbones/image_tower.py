@@ -9,9 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from vcl.backbones.blocks import Adapters, AlwaysEval, Prefixes, Tower, parameter
+from vcl.backbones.memory_budget import MemoryBudget
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
+_OF_A_VIT = (
+    *("width", "depth", "heads", "blocks", "leading_tokens"),
+    *("embed", "lower", "upper", "features", "qkv_weight"),
+)
 _NOT_A_VIT = (
     "This backbone gives only features, so it has no {}. "
     'A method that needs a ViT says so with needs=["vit"] in its spec.'
@@ -149,21 +154,30 @@ def _insert(extra: Tensor, tokens: Tensor, at: int) -> Tensor:
 class FeatureTower(LowPrecision, AlwaysEval):
     """A model that runs its own forward pass, such as a ResNet."""
 
-    def __init__(self, model: nn.Module, normalise: PixelNorm) -> None:
+    # Both act on the blocks that vcl runs, and here there are none.
+    checkpointing: bool | MemoryBudget = False
+    compiled = False
+
+    def __init__(
+        self, model: nn.Module, normalise: PixelNorm, feature_width: int | None = None
+    ) -> None:
         super().__init__()
         self.size, self.normalise, self.model = normalise.size, normalise, model.eval()
-        features = self(torch.zeros(2, self.size, self.size, 3))
-        if not isinstance(features, Tensor) or features.ndim != 2:
-            found = getattr(features, "shape", type(features).__name__)
-            raise ValueError(f"the model should return features (N, width), but returns {found}")
-        self.feature_width = features.shape[1]
+        self.feature_width = feature_width or self._measure_width()
 
     def forward(self, pixels: Tensor, **options: Any) -> Tensor:
         if given := [name for name, value in options.items() if value is not None]:
             raise ValueError(_NOT_A_VIT.format(given[0]))
         return self._lowered(lambda: self.model(self.normalise(pixels)))
 
+    def _measure_width(self) -> int:
+        features = self(torch.zeros(2, self.size, self.size, 3))
+        if not isinstance(features, Tensor) or features.ndim != 2:
+            found = getattr(features, "shape", type(features).__name__)
+            raise ValueError(f"the model should return features (N, width), but returns {found}")
+        return features.shape[1]
+
     def __getattr__(self, name: str) -> Any:
-        if name in ("width", "depth", "heads", "embed", "lower", "features", "qkv_weight"):
+        if name in _OF_A_VIT:
             raise AttributeError(_NOT_A_VIT.format(f"`{name}`"))
         return super().__getattr__(name)

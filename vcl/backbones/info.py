@@ -21,6 +21,8 @@ class BackboneInfo:
     other_sizes: OtherSizes = "untested"
     patch: int | None
     """None unless it is a ViT whose blocks vcl can run."""
+    frames: int | None = None
+    """Those of a video model's clips, and so `data.frames`. None for an image model."""
     aligned: bool
     """Whether image and text features share a space."""
     tag: str | None = None
@@ -60,6 +62,14 @@ class BackboneInfo:
                 f"data.size is {size}, but {self.name} cuts frames into patches of {self.patch} "
                 f"pixels. Use a multiple of {self.patch}, such as {nearest}.",
                 key="data.size",
+            )
+
+    def check_frames(self, frames: int) -> None:
+        if self.frames not in (None, frames):
+            raise InputError(
+                f"data.frames is {frames}, but {self.name} takes clips of {self.frames} frames. "
+                "Leave data.frames out, and the backbone sets it.",
+                key="data.frames",
             )
 
     def size_warning(self, size: int) -> str | None:

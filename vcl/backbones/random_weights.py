@@ -28,6 +28,6 @@ def random_backbone(info: BackboneInfo, size: int, catalog: Catalog) -> Backbone
     else:
         source = importlib.import_module(f"vcl.backbones.{info.source}.model")
         backbone = Backbone(source.build_random(info, size), f"{info.weights_id} {size}")
-    if not backbone.aligned:
+    if type(backbone.text) is SentenceTower:
         backbone.text = _RandomSentences()
     return backbone

@@ -15,7 +15,7 @@ from vcl.errors import import_extra
 from vcl.store.store import Store
 
 _MAX_TOKENS = 256
-_NOT_ADAPTABLE = "The sentence encoder is frozen and takes no adapters. Check `text.adaptable`."
+_NOT_ADAPTABLE = "This text encoder is frozen and takes no adapters. Check `text.adaptable`."
 
 
 class SentenceTower(AlwaysEval):
@@ -25,7 +25,7 @@ class SentenceTower(AlwaysEval):
     once, so the model stays on the CPU, and it is no part of this module's state.
     """
 
-    adaptable = False
+    adaptable = aligned = False
     width = feature_width = 384
     depth = 6
     no_features: Tensor
@@ -43,8 +43,11 @@ class SentenceTower(AlwaysEval):
             raise ValueError(_NOT_ADAPTABLE)
         if not texts:
             return self.no_features
-        features = [_encode(text, torch.get_num_threads(), self._store_url) for text in texts]
+        features = [self._encode(text, torch.get_num_threads()) for text in texts]
         return torch.stack(features).to(self.no_features.device, non_blocking=True)
+
+    def _encode(self, text: str, threads: int) -> Tensor:
+        return _encode(text, threads, self._store_url)
 
 
 @lru_cache(maxsize=MEMO_SIZE)

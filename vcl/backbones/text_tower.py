@@ -25,7 +25,7 @@ def fp32_no_grad(device: torch.device) -> Iterator[None]:
 class TextTower(Tower):
     """It is read at the last token that `tokenize` gives."""
 
-    adaptable = True
+    adaptable = aligned = True
 
     def __init__(
         self,

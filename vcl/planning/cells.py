@@ -130,11 +130,15 @@ class Grid:
         if "backbone.name" in given.keys() - changes.keys():
             values["backbone.name"] = self._backbone_name(entries["backbone.name"])
         values |= {key: values[it] for key, it in schema.default_from.items() if key not in given}
+        backbone = BackboneSettings(name=str(values["backbone.name"]))
+        if isinstance(values["backbone.weights"], str):
+            backbone = BackboneSettings(name=backbone.name, weights=values["backbone.weights"])
         if "data.size" not in given and "data.size" not in spec.defaults:
-            backbone = BackboneSettings(name=str(values["backbone.name"]))
-            if isinstance(values["backbone.weights"], str):
-                backbone = BackboneSettings(name=backbone.name, weights=values["backbone.weights"])
             values["data.size"] = self.backbone(backbone).size
+        if "data.frames" not in given:
+            # A rule may yet complete the backbone. If none does, validation says what is wrong.
+            with contextlib.suppress(InputError):
+                values["data.frames"] = self.backbone(backbone).frames or values["data.frames"]
         return schema, values
 
     def _validate(

@@ -12,6 +12,7 @@ from vcl.methods.spec import MethodSpec
 def check_cell(settings: Settings[Any], spec: MethodSpec, backbone: BackboneInfo) -> None:
     backbone.check_size(settings.data.size)
     _check_needs(spec, settings.method._needs(spec.needs), backbone)
+    backbone.check_frames(settings.data.frames)
     if settings.data.resize == "squash" and settings.eval.view_counts[1] > 1:
         raise InputError(
             f"eval.views is {settings.eval.views}, but data.resize: squash leaves nothing to crop. "
@@ -45,15 +46,16 @@ def check_needs_no_names(
 
 def _check_needs(spec: MethodSpec, needs: Sequence[str], backbone: BackboneInfo) -> None:
     if "vit" in needs and not backbone.patch:
+        kind = "a video model" if backbone.frames else "not a ViT with plain attention"
         raise InputError(
             f"{spec.name} adapts the blocks of a ViT, but {backbone.name} gives only features, "
-            "since it is not a ViT with plain attention. Use such a ViT, or a method that needs "
-            "only features: prototype, nearest_mean or finetune.",
+            f"since it is {kind}. Use an image ViT, or a method that needs only features, such as "
+            "prototype, nearest_mean, ridge, or p2a with method.adapted_fraction: 0.",
             key="backbone.name",
         )
     if "aligned" in needs and not backbone.aligned:
         raise InputError(
             f"{spec.name} compares clips with text, but the towers of {backbone.name} do "
-            "not share a space. Use a CLIP or SigLIP backbone, or the method prototype.",
+            "not share a space. Use a CLIP, SigLIP or X-CLIP backbone, or the method prototype.",
             key="backbone.name",
         )

@@ -1,7 +1,7 @@
 """What planning knows of a user's backbone, without building it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from vcl.backbones.info import BackboneInfo
@@ -21,7 +21,8 @@ class BackboneSpec:
     """A function, as `package.module:function`, or `function` for one in the same `--code` file.
 
     It is called with `data.size` and the local path of `backbone.weights`, or None. It returns a
-    torch module from normalised images (N, 3, size, size) to features (N, width).
+    torch module from normalised images (N, 3, size, size) to features (N, width), unless
+    `frames` or `text` say otherwise.
     """
     size: int
     """The side of the images that it was trained on."""
@@ -32,7 +33,19 @@ class BackboneSpec:
     """Give it if the module is a timm `VisionTransformer` or an open_clip `CLIP`. It then takes
     prompts, prefixes and adapters."""
     aligned: bool = False
-    """Whether the module is an open_clip `CLIP`, whose text tower is then used."""
+    """Whether its text and its pixels share a space. Without `text`, it is an open_clip `CLIP`."""
+    frames: int | None = field(default=None, repr=False)
+    """Give it if the module takes clips (N, frames, 3, size, size). It returns features
+    (N, width), or a pair of those and (N, times, width)."""
+    text: bool = field(default=False, repr=False)
+    """Whether the function returns a pair: the module, and one from a list of N texts to
+    features (N, width). That one runs on the CPU."""
+
+    def __repr__(self) -> str:
+        """Ids hold it, so a field that earlier releases lacked shows only when it is set."""
+        shown = (each.name for each in fields(self) if each.repr or getattr(self, each.name))
+        values = ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
+        return f"{type(self).__qualname__}({values})"
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or "/" in self.name:
@@ -42,13 +55,23 @@ class BackboneSpec:
         for key, value in {
             "size": self.size,
             "patch": 1 if self.patch is None else self.patch,
+            "frames": 1 if self.frames is None else self.frames,
         }.items():
             if type(value) is not int or value < 1:
                 raise InputError(f"{key} is {value!r}, but should be a whole number from 1.")
         if not all(isinstance(it, Sequence) and len(it) == 3 for it in (self.mean, self.std)):
             raise InputError("mean and std should be three numbers each, for red, green and blue.")
-        if self.aligned and not self.patch:
-            raise InputError("An aligned backbone is an open_clip CLIP, so it needs its patch.")
+        if not isinstance(self.text, bool):
+            raise InputError(
+                f"text is {self.text!r}, but should be True or False. With True, the function "
+                "returns the text encoder beside the model."
+            )
+        if self.frames and self.patch:
+            raise InputError("patch is for an image ViT. Leave it out of a spec that has frames.")
+        if self.aligned and not (self.patch or self.text):
+            raise InputError(
+                "An aligned backbone needs text=True, or is an open_clip CLIP and needs its patch."
+            )
 
 
 @dataclass(frozen=True)
@@ -72,6 +95,7 @@ class OwnBackbone:
             size=spec.size,
             other_sizes="tolerated",  # Its function is given the size.
             patch=spec.patch,
+            frames=spec.frames,
             aligned=spec.aligned,
             file=file,
         )

@@ -35,9 +35,10 @@ def merge_adapter(
     adapted = peft.PeftModel(_nested(model, prefix), config)
     # Without this option, peft would ask the hub about the base model.
     needed = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
-    check_fit(_inside(needed, _ROOT + prefix), _inside(tensors, prefix), spare)
+    found = _inside(tensors, prefix)
+    check_fit(_inside(needed, _ROOT + prefix), found, spare)
     peft.set_peft_model_state_dict(
-        adapted, {name: tensors[name.removeprefix(_ROOT)] for name in needed}
+        adapted, {name: found[name.removeprefix(_ROOT + prefix)] for name in needed}
     )
     adapted.merge_and_unload()
 

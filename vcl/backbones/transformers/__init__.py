@@ -1,1 +1,1 @@
-"""CLIP, SigLIP, SigLIP 2, DINOv2 and ViT, as the transformers library saves them."""
+"""Image and video models, as the transformers library saves them."""

@@ -15,8 +15,9 @@ from vcl.backbones.hub import config_folder
 from vcl.backbones.image_tower import IMAGENET_MEAN, IMAGENET_STD, ImageTower, PixelNorm
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.text_tower import TextTower
-from vcl.backbones.transformers.pixels import load_processor, pixel_statistics
+from vcl.backbones.transformers.pixels import load_processor, pixel_statistics, video_statistics
 from vcl.backbones.transformers.spec import TWO_TOWERS
+from vcl.backbones.transformers.video import clip_tower
 from vcl.backbones.transformers.weights import (
     create_model,
     dinov2_small_config,
@@ -38,6 +39,9 @@ def build_random(info: BackboneInfo, size: int) -> Towers:
 
 
 def _towers(info: BackboneInfo, model: Any, path: str, size: int) -> Towers:
+    if info.frames:
+        normalise = PixelNorm(size, *video_statistics(Path(path)))
+        return _video_towers(info, model, normalise, path)
     if info.name == "dinov2-small":
         normalise = PixelNorm(size, IMAGENET_MEAN, IMAGENET_STD)
     else:
@@ -48,6 +52,14 @@ def _towers(info: BackboneInfo, model: Any, path: str, size: int) -> Towers:
         return Towers(_as_classifier_reads(info.architecture, model, normalise))
     towers = _clip if info.architecture == "clip" else _siglip
     return Towers(*towers(model, normalise, _load_tokenizer(path)), model.logit_scale.exp().item())
+
+
+def _video_towers(info: BackboneInfo, model: Any, normalise: PixelNorm, path: str) -> Towers:
+    assert info.frames
+    if not info.aligned:
+        return Towers(clip_tower(model, normalise, info.frames))
+    text = _text(model.text_model, model.text_projection, _load_tokenizer(path), causal=True)
+    return Towers(clip_tower(model, normalise, info.frames), text, model.logit_scale.exp().item())
 
 
 def _load_tokenizer(folder: str) -> Any:

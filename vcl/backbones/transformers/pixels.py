@@ -1,11 +1,14 @@
-"""What an image processor does to a pixel's values."""
+"""What an image or video processor does to a pixel's values."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from transformers.models.auto.image_processing_auto import get_image_processor_config
+from transformers.models.auto.video_processing_auto import get_video_processor_config
 
 from vcl.backbones.checkpoint import Misfit
 
@@ -14,6 +17,24 @@ _COLOUR = (200, 120, 30)
 
 def load_processor(folder: str) -> Any:
     return transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+
+
+def video_statistics(folder: Path) -> tuple[Sequence[float], Sequence[float]]:
+    """A video model is saved with a video processor, an image processor, or both."""
+    processors = []
+    if "video_processor_type" in get_video_processor_config(folder):
+        auto = transformers.AutoVideoProcessor
+        processors.append(auto.from_pretrained(folder, trust_remote_code=False))
+    as_images = get_image_processor_config(folder)
+    if not processors or (as_images and "video_processor_type" not in as_images):
+        processors.append(load_processor(str(folder)))
+    first, *others = map(pixel_statistics, processors)
+    if not all(np.allclose(first, other) for other in others):
+        raise Misfit(
+            "its video processor and its image processor normalise pixels differently, and vcl "
+            "cannot tell which is meant. Remove the one that is out of date"
+        )
+    return first
 
 
 def pixel_statistics(processor: Any) -> tuple[Sequence[float], Sequence[float]]:
@@ -45,14 +66,22 @@ def _brightest(processor: Any) -> float:
 
 def _stated(processor: Any) -> list[torch.Tensor]:
     statistics = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
-    return [torch.tensor(values).double().expand(3) for values in statistics]
+    mean, std = (torch.tensor(values).double().expand(3) for values in statistics)
+    return [mean + _offset(processor), std]
+
+
+def _offset(processor: Any) -> bool:
+    """ViViT's subtract 1 as they rescale."""
+    always = type(processor).__name__ == "VivitVideoProcessor"
+    return processor.do_rescale and (always or getattr(processor, "offset", False))
 
 
 def _processed_colour(processor: Any, brightest: float) -> torch.Tensor:
     """Resizing and cropping leave a plain image as it is."""
     image = np.full((64, 64, 3), _COLOUR, np.uint8)
     options = {"do_rescale": True, "rescale_factor": brightest / 255}
-    [pixels] = processor([image], return_tensors="pt", **options)["pixel_values"].double()
+    inputs = processor([image], return_tensors="pt", **options)
+    [pixels] = inputs.get("pixel_values_videos", inputs.get("pixel_values")).double()
     if pixels.ndim == 2:  # NaFlex gives flattened patches.
         return pixels[0, :3]
-    return pixels[:, pixels.shape[1] // 2, pixels.shape[2] // 2]
+    return pixels[..., pixels.shape[-2] // 2, pixels.shape[-1] // 2].reshape(3)

@@ -19,6 +19,14 @@ VISION_DEFAULTS = {
     "dinov2_with_registers": {"patch_size": 16},
     "vit": {"image_size": 224, "patch_size": 16},
 }
+VIDEO_DEFAULTS = {
+    "xclip": {"image_size": 224, "num_frames": 8},
+    "videomae": {"image_size": 224, "num_frames": 16},
+    "timesformer": {"image_size": 224, "num_frames": 8},
+    "vivit": {"image_size": 224, "num_frames": 32},
+    "vjepa2": {"crop_size": 256, "frames_per_clip": 64},
+}
+"""The size, and then the frames."""
 TWO_TOWERS = ("clip", "siglip", "siglip2")
 # It was trained on crops of several sizes. Its config gives the largest, which few use.
 DINOV2_PATCHES_ACROSS = 16
@@ -27,14 +35,17 @@ DINOV2_PATCHES_ACROSS = 16
 def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
     """`weights` are the fields that say which weights these are."""
     family = config.get("model_type")
-    if family not in VISION_DEFAULTS:
+    if family not in (families := [*VISION_DEFAULTS, *VIDEO_DEFAULTS]):
         raise InputError(
-            f"{name} has the model_type {family}, but vcl loads {', '.join(VISION_DEFAULTS)} "
+            f"{name} has the model_type {family}, but vcl loads {', '.join(families)} "
             "and timm's models. For another, write a vcl.BackboneSpec and pass it with --code.",
             key="backbone.name",
         )
     check_installed(name, ["transformers", *(["sentencepiece"] if family == "siglip" else [])])
-    vision = VISION_DEFAULTS[family] | (config.get("vision_config") or config)
+    vision = config.get("vision_config") or config
+    if family in VIDEO_DEFAULTS:
+        return _describe_video_model(name, family, vision, **weights)
+    vision = VISION_DEFAULTS[family] | vision
     patch, is_dinov2 = vision["patch_size"], family.startswith("dinov2")
     if is_dinov2:
         size = patch * DINOV2_PATCHES_ACROSS
@@ -62,6 +73,36 @@ def describe(name: str, config: dict[str, Any], **weights: Any) -> BackboneInfo:
     )
 
 
+def _describe_video_model(
+    name: str, family: str, vision: dict[str, Any], **weights: Any
+) -> BackboneInfo:
+    shape = {key: vision.get(key, default) for key, default in VIDEO_DEFAULTS[family].items()}
+    for key, value in shape.items():
+        if not isinstance(value, int) or value < 1:
+            raise InputError(
+                f"{name} has the {key} {value}, which must be one number from 1.",
+                key="backbone.name",
+            )
+    if vision.get("attention_type") == "space_only":
+        raise InputError(
+            f"{name} has the attention_type space_only, for which transformers gives no feature "
+            "of a clip. Wrap it in a vcl.BackboneSpec that pools its frames.",
+            key="backbone.name",
+        )
+    size, frames = shape.values()
+    return BackboneInfo(
+        name=name,
+        source="transformers",
+        architecture=family,
+        size=size,
+        other_sizes="impossible",
+        patch=None,
+        frames=frames,
+        aligned=family == "xclip",
+        **weights,
+    )
+
+
 def describe_dinov2_small(file: str | None) -> BackboneInfo:
     """Its ids are older than commits in ids, and planning it needs no hub."""
     weights_id = content_hash(file) if file else DINOV2_SMALL
@@ -70,7 +111,7 @@ def describe_dinov2_small(file: str | None) -> BackboneInfo:
 
 def is_classifier(model_class: str) -> bool:
     """CLIP's and SigLIP's have no text tower."""
-    return model_class.endswith("ForImageClassification")
+    return model_class.endswith(("ForImageClassification", "ForVideoClassification"))
 
 
 def check_installed(name: str, modules: list[str]) -> None:

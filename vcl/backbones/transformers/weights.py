@@ -1,6 +1,7 @@
 """Builds a transformers model from its config, and fills it by the rule of `checkpoint`."""
 
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,19 +13,25 @@ from transformers.core_model_loading import WeightRenaming, rename_source_key
 from transformers.initialization import no_init_weights
 
 from vcl.backbones.checkpoint import Misfit, Tensors, find_model, load_into, read_tensors
-from vcl.backbones.folders import has_adapter, model_weights
+from vcl.backbones.folders import ADAPTER_CONFIG, has_adapter, model_weights
 from vcl.backbones.info import BackboneInfo
 from vcl.backbones.peft.merge import merge_adapter
-from vcl.backbones.transformers.spec import TWO_TOWERS
+from vcl.backbones.peft.spec import PeftAdapter
+from vcl.backbones.transformers.spec import TWO_TOWERS, is_classifier
 
 _DINOV2_PATCH, _DINOV2_POSITIONS = 14, "embeddings.position_embeddings"
 # It stands for hidden patches in pretraining, and no patch is hidden here.
 _MASK_TOKEN = ("embeddings.mask_token",)
 # An adapter of a classifier may name a whole CLIP or SigLIP as its base.
 _TEXT_SIDE = ("text_model.", "text_projection.", "visual_projection.")
+# What only a video model's pretraining runs, besides a `decoder`.
+_PRETRAINING = ("mask_token", "predictor.")
+# These families' classifiers pool the tokens with a part that lies beside the model.
+_POOLING = {"videomae": "fc_norm", "vjepa2": "pooler"}
 
 
-def create_model(info: BackboneInfo, folder: Path) -> Any:
+def create_model(info: BackboneInfo, folder: Path, *, has_pooling: bool = False) -> Any:
+    """A classifier's `_POOLING` part becomes an attribute of the model."""
     # It warns of SigLIP's own defaults for token ids, which no tower reads.
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
@@ -35,18 +42,44 @@ def create_model(info: BackboneInfo, folder: Path) -> Any:
     if info.architecture in TWO_TOWERS and not info.aligned:
         config = config.vision_config
     # The pooler of a ViT is no part of its classifier, and most checkpoints lack it.
-    options = {"add_pooling_layer": False} if info.architecture == "vit" else {}
-    return transformers.AutoModel.from_config(config, dtype=torch.float32, **options)
+    options = {"add_pooling_layer": False} if info.architecture in ("vit", "vivit") else {}
+    pooling = _POOLING.get(info.architecture)
+    if pooling and (has_pooling or _is_classifier(config, folder)):
+        whole = transformers.AutoModelForVideoClassification.from_config(
+            config, dtype=torch.float32
+        )
+        model = whole.base_model
+        setattr(model, pooling, getattr(whole, pooling))
+    else:
+        model = transformers.AutoModel.from_config(config, dtype=torch.float32, **options)
+    if info.architecture == "vjepa2":
+        del model.predictor
+    return model
+
+
+def _is_classifier(config: Any, folder: Path) -> bool:
+    by_adapter = has_adapter(folder) and PeftAdapter.read(folder / ADAPTER_CONFIG).of_classifier
+    return by_adapter or any(map(is_classifier, config.architectures or ()))
 
 
 def load_model(info: BackboneInfo, folder: Path) -> Any:
+    saved = read_tensors(model_weights(folder))
+    tensors = _with_pooling_inside(saved, info.architecture)
     with no_init_weights():
-        model = create_model(info, folder)
-    weights = find_model(read_tensors(model_weights(folder)), model.state_dict(), _TEXT_SIDE)
-    _fill(model, weights)
+        model = create_model(info, folder, has_pooling=tensors.keys() != saved.keys())
+    spare = _PRETRAINING if info.frames else ()
+    _fill(model, find_model(tensors, model.state_dict(), spare or _TEXT_SIDE), spare)
     if has_adapter(folder):
-        merge_adapter(model, folder, rename=_renaming(model))
+        merge_adapter(model, folder, spare, rename=_renaming(model))
     return model
+
+
+def _with_pooling_inside(tensors: Tensors, family: str) -> Tensors:
+    """A classifier holds the model under its family's name."""
+    if family not in _POOLING:
+        return tensors
+    beside = re.compile(rf"\b(?={_POOLING[family]}\.)")
+    return {beside.sub(f"{family}.", name): tensor for name, tensor in tensors.items()}
 
 
 def dinov2_small_config(**options: Any) -> Any:
@@ -67,7 +100,7 @@ def load_dinov2_small(path: Path) -> Any:
     return model
 
 
-def _fill(model: Any, weights: Tensors) -> None:
+def _fill(model: Any, weights: Tensors, spare: tuple[str, ...] = ()) -> None:
     rename = _renaming(model)
     renamed = {rename(name): tensor for name, tensor in weights.items()}
     if len(renamed) < len(weights):
@@ -76,7 +109,7 @@ def _fill(model: Any, weights: Tensors) -> None:
     for name in [name for name in renamed if ".weights_in." in name]:
         halves = (name.replace("weights_in", half) for half in ("gate_proj", "up_proj"))
         renamed |= zip(halves, renamed.pop(name).chunk(2), strict=True)
-    load_into(model, renamed, _MASK_TOKEN)
+    load_into(model, renamed, (*_MASK_TOKEN, *spare))
 
 
 def _renaming(model: Any) -> Callable[[str], str]:

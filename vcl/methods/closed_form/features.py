@@ -19,10 +19,11 @@ def temporal_terms(frames: Tensor, count: int) -> Tensor:
     """(videos, count × width): Σ_t f_t cos(πk(t + ½)/T) for k = 1…count, each of unit length.
 
     f is the normalised `frames`, (videos, T, width). Odd terms change sign if a clip is reversed.
+    T times have only T − 1 terms. Any more are zero, as when a video model merges its frames.
     """
     length = frames.shape[1]
     k, t = torch.arange(1, count + 1)[:, None], torch.arange(length)
-    cosines = torch.cos(torch.pi * k * (t + 0.5) / length).to(frames)
+    cosines = (torch.cos(torch.pi * k * (t + 0.5) / length) * (k < length)).to(frames)
     return F.normalize(cosines @ F.normalize(frames, dim=-1), dim=-1, eps=_STILL).flatten(1)
 
 
@@ -35,7 +36,7 @@ def uses_text(backbone: Backbone, settings: ClosedFormSettings) -> bool:
     if settings.text_weight not in ("auto", 0) and not backbone.aligned:
         raise InputError(
             f"method.text_weight is {settings.text_weight}, but the backbone's text and images do "
-            "not share a space. Use a CLIP or SigLIP backbone, or set the weight to 0.",
+            "not share a space. Use a CLIP, SigLIP or X-CLIP backbone, or set the weight to 0.",
             key="method.text_weight",
         )
     return backbone.aligned and settings.text_weight != 0

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vcl.backbones.backbone import Adapters
-from vcl.methods.interface import Context, Episodes, FewShotMethod
+from vcl.backbones.backbone import Adapters, ClipTower
+from vcl.methods.interface import Clips, Context, Episodes, FewShotMethod
 from vcl.methods.matching.head import MatchingHead
 from vcl.methods.matching.options import MatchingSettings
 from vcl.methods.matching.otam import two_way_otam
@@ -41,6 +41,17 @@ class MatchingMethod(FewShotMethod[M]):
 
     def text_adapters(self) -> Adapters | None:
         return None
+
+    def frozen_frames(self, clips: Clips) -> Tensor:
+        """(videos, frames, width), whose mean is the clip's feature, as text scoring assumes.
+
+        A video model pools in its own way, and it was that feature which it learned to match to a
+        text or a class. So its frames are shifted there, which keeps their differences.
+        """
+        frames = clips.features("frames", self.view)
+        if not isinstance(self.backbone.image, ClipTower):
+            return frames
+        return frames + (clips.features("clip", self.view) - frames.mean(dim=1))[:, None]
 
     def encode_text(self, names: Sequence[str]) -> Tensor:
         """(names, width): actions, in the space of the frame features."""

@@ -42,7 +42,7 @@ class P2A(MatchingMethod[P2ASettings]):
     def encode(self, clips: Clips) -> Tensor:
         tower, adapters = self.backbone.image, _by_block(self.image_blocks)
         if not adapters:
-            return clips.features("frames", self.view)
+            return self.frozen_frames(clips)
         start = min(adapters)
         tokens = clips.tokens(start, self.view)
         features = tower.features(tokens.flatten(0, 1), start=start, adapters=adapters)
