@@ -68,6 +68,7 @@ SPEC = vcl.BackboneSpec(
     aligned={aligned},
 )
 """
+FOUR_SHAPES = {"data.name": "four-shapes", "tasks.count": 2}
 CELL = {"backbone.name": "mine", "method.name": "prototype", "data.frames": 1, "eval.episodes": 2}
 
 
@@ -114,14 +115,18 @@ def test_its_module_may_take_clips_and_bring_a_text_encoder():
 @pytest.mark.parametrize(
     ("source", "method"),
     [
-        (with_clips(), {"method.name": "zero_shot"}),
-        (with_clips("frames[:, 0]", 5, False), P2A | {"method.adapted_fraction": 0}),
+        (with_clips(), {"method.name": "ridge", "method.text_weight": 1, **FOUR_SHAPES}),
+        pytest.param(
+            with_clips("frames[:, 0]", 5, False),
+            P2A | {"method.adapted_fraction": 0},
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["aligned", "apart"],
 )
-def test_methods_read_its_text_and_take_its_frames(store, tmp_path, without_ray, source, method):
+def test_methods_read_its_text_and_frames(new_store, tmp_path, without_ray, source, method):
     (file := tmp_path / "mine.py").write_text(source)
-    cell = CELL | method | {"data.frames": None}
+    store, cell = new_store(), method | {"backbone.name": "mine", "data.frames": None}
     results = vcl.run(write_sweep(tmp_path / "sweep.yaml", cell), code=file, store=store.url)
     facts = yaml.safe_load(call_vcl("explain", results["eval_id"][0], "--store", store.url).stdout)
     assert (facts["status"], facts["settings"]["data.frames"]) == ("done", 4)

@@ -13,18 +13,21 @@ from tests.backbones.small_models import FRAMES, SIZE, random_pixels
 from tests.cells import INCREMENTAL, P2A, write_four_shapes
 from tests.command import write_sweep
 from tests.methods.harness import resolve, train_and_evaluate
+from vcl.data.shapes.actions import CLASS_SPLIT
+from vcl.data.shapes.generate import video_bytes
 from vcl.errors import InputError
 from vcl.methods.closed_form.features import temporal_terms
 from vcl.methods.registry import Registry
 
 OWN_FRAMES = {"data.frames": None}
+EPISODES = {"data.name": "few-shapes", "eval.ways": 2, "eval.episodes": 10}
 HEAD = P2A | {"method.adapted_fraction": 0, "train.epochs": 1, "train.episodes": 3}
 CELLS = {
-    **{name: {"eval.episodes": 2} for name in ("prototype", "zero_shot", "tip_adapter")},
-    "whitened_prototype": {"eval.episodes": 2},
+    **dict.fromkeys(("prototype", "zero_shot", "tip_adapter"), EPISODES),
+    "whitened_prototype": EPISODES | {"train.ways": 2},
     **{name: INCREMENTAL | {"train.epochs": None} for name in ("nearest_mean", "ridge")},
     "finetune": INCREMENTAL | {"train.epochs": 1},
-    "p2a": HEAD,
+    "p2a": HEAD | EPISODES,
 }
 
 
@@ -55,9 +58,15 @@ def test_planning_refuses_what_it_cannot_take(small, settings, message):
 
 
 @pytest.fixture(scope="module")
-def shared_store(new_store):
+def shared_store(new_store, tmp_path_factory):
     """A model then encodes each video once for all methods."""
-    return new_store()
+    store, folder = new_store(), tmp_path_factory.mktemp("few-shapes")
+    for action in CLASS_SPLIT["train"][:6]:
+        (folder / action).mkdir()
+        for name in ("00.avi", "01.avi", "02.avi"):
+            (folder / action / name).write_bytes(video_bytes("shapes", f"train/{action}/{name}"))
+    vcl.add_data("few-shapes", folder, class_split="4/0/2", store=store.url)
+    return store
 
 
 @pytest.mark.parametrize("method", CELLS)
@@ -80,11 +89,9 @@ def test_every_method_on_features_runs(small, shared_store, saved, method):
         assert 0 < train_and_evaluate(shared_store, cell).metrics["accuracy"] <= 100
 
 
-@torch.no_grad()
 def test_p2as_head_compares_xclips_video_embedding_with_the_text(small, shared_store):
-    with torch.enable_grad():
-        cell = HEAD | OWN_FRAMES | {"backbone.name": str(small("xclip"))}
-        method = train_and_evaluate(shared_store, cell).method
+    cell = CELLS["p2a"] | OWN_FRAMES | {"backbone.name": str(small("xclip"))}
+    method = train_and_evaluate(shared_store, cell).method
     own = method.backbone.encode(random_pixels(2 * FRAMES, SIZE).unflatten(0, (2, FRAMES)))
     frames = method.encode(SimpleNamespace(features=lambda kind, view: getattr(own, kind)))
     torch.testing.assert_close(method.queries(frames)[:, -1], F.normalize(own.clip))
