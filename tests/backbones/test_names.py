@@ -76,7 +76,7 @@ def test_a_folder_counts_by_its_content_and_may_move(small, store, tmp_path):
 
     assert vcl.results(sweep, store=store.url).equals(before)
     with pytest.raises(InputError, match="runs/best, but there is no such folder"):
-        vcl.run(sweep, "eval.episodes=3", store=store.url)
+        vcl.run(sweep, "data.frames=3", store=store.url)
     (moved / "optimizer.pt").write_bytes(b"no part of the model")
     assert step_on(moved, store).id == before["eval_id"][0]
     processor = moved / "preprocessor_config.json"
@@ -92,7 +92,7 @@ def test_a_table_is_read_after_its_weights_file_has_moved(store, tmp_path):
     file.unlink()
     assert vcl.table(sweep, store=store.url).equals(before)
     with pytest.raises(InputError, match=r"mine\.safetensors, which does not exist"):
-        vcl.run(sweep, "eval.episodes=3", store=store.url)
+        vcl.run(sweep, "data.frames=3", store=store.url)
 
 
 @pytest.mark.parametrize("on_hub", [True, False])
