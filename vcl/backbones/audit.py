@@ -17,6 +17,7 @@ from vcl.backbones.info import BackboneInfo
 from vcl.backbones.weight_files import content_hash
 from vcl.config.settings import BackboneSettings
 from vcl.errors import DamagedFile, InputError, StorageError, notify
+from vcl.store import paths
 from vcl.store.records import Step
 from vcl.store.store import checksum_of
 
@@ -37,7 +38,7 @@ def could_be_misread(name: str, weights: str | None) -> bool:
 
 
 def verdict_path(weights_id: str) -> str:
-    return f"backbones/audits/{checksum_of(weights_id.encode())[:16]}.json"
+    return paths.backbone_record("audits", checksum_of(weights_id.encode()))
 
 
 def audit_backbone(step: Step, catalog: Catalog) -> str | None:

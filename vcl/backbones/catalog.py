@@ -23,13 +23,14 @@ from vcl.backbones.transformers import spec as transformers
 from vcl.backbones.weight_files import MissingWeights
 from vcl.config.settings import BackboneSettings
 from vcl.errors import InputError, did_you_mean
+from vcl.store import paths
 from vcl.store.records import Step
 from vcl.store.store import Store, checksum_of
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?")
 _HUB_ALIASES = {f"dinov2-{it}": f"facebook/dinov2-{it}" for it in ("base", "large", "giant")}
 _SHORT_NAMES = [*open_clip.OPENAI_MODELS, "dinov2-small", *_HUB_ALIASES, "tiny"]
-RECORDS = "backbones/names"
+RECORDS = paths.BACKBONE_RECORDS
 RECORD = TypeAdapter(BackboneInfo)
 
 
@@ -103,7 +104,11 @@ class Catalog:
 
     def known_as(self, weights_id: str) -> list[BackboneInfo]:
         """All that the store records, or that has been described, with this id."""
-        names = self.store.files.names(RECORDS, pattern=r"\w+\.json") if self.store else []
+        names = (
+            self.store.files.names(RECORDS, pattern=paths.BACKBONE_RECORD_NAME)
+            if self.store
+            else []
+        )
         recorded = [self._read(f"{RECORDS}/{name}") for name in names]
         described = [replace(info, strict=True) for info in self._described.values()]
         return [info for info in (*recorded, *described) if info and info.weights_id == weights_id]
@@ -256,4 +261,4 @@ def _settings_path(settings: BackboneSettings) -> str:
 
 
 def _record_path(*key: str | None) -> str:
-    return f"{RECORDS}/{checksum_of(json.dumps(key).encode())[:16]}.json"
+    return paths.backbone_record("names", checksum_of(json.dumps(key).encode()))

@@ -14,6 +14,7 @@ from vcl.backbones.info import BackboneInfo
 from vcl.backbones.weight_files import MissingWeights, local_copy
 from vcl.data.cache import NodeCache
 from vcl.errors import AccessDenied, DamagedFile, DownloadError, InputError, StorageError
+from vcl.store.paths import backbone_record
 from vcl.store.store import Store, checksum_of
 from vcl.store.uploads import upload
 
@@ -124,4 +125,4 @@ def _fetch(store: Store | None, weights_id: str) -> Path | None:
 
 
 def listing_path(weights_id: str) -> str:
-    return f"backbones/copies/{checksum_of(weights_id.encode())[:16]}.json"
+    return backbone_record("copies", checksum_of(weights_id.encode()))

@@ -2,7 +2,6 @@
 
 import contextlib
 import tempfile
-import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from vcl.planning.selection import restrict
 from vcl.planning.stored import check_stored_name, store_plan
 from vcl.search.plan import plan_extremes, search_so_far
 from vcl.search.scheduler import SearchScheduler
+from vcl.store import paths
 from vcl.store.claims import ActiveRun
 from vcl.store.ledger import Ledger
 from vcl.store.records import Outset, Redo, Step, step_revision
@@ -313,7 +313,7 @@ def _results_store(store: Store, options: RunOptions) -> Iterator[Store]:
         with tempfile.TemporaryDirectory(prefix="vcl-scratch-") as folder:
             yield Store(folder)
     else:
-        scratch = Store(f"{store.url}/scratch/{uuid.uuid4().hex}")
+        scratch = Store(f"{store.url}/{paths.new_scratch_store()}")
         try:
             yield scratch
         finally:

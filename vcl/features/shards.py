@@ -12,6 +12,7 @@ import polars as pl
 
 from vcl.data.cache import NodeCache
 from vcl.features.kinds import Kind
+from vcl.store import paths
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import markers_starting_with
 from vcl.store.records import Marker
@@ -25,7 +26,7 @@ def write_shard(attempt: Attempt, videos: Sequence[str], rows: Mapping[Kind, np.
     attempt.write_table("videos", pl.DataFrame({"video": videos}))
     for kind, array in rows.items():
         np.save(buffer := io.BytesIO(), array)
-        attempt.write_output(f"{kind}.npy", buffer.getvalue())
+        attempt.write_output(paths.features_name(kind), buffer.getvalue())
 
 
 class _Fetched(NamedTuple):
@@ -76,7 +77,7 @@ class Shards:
 
     def _fetch(self, shard: int, kind: Kind) -> _Fetched:
         attempt = Attempt.of(self._store, self.markers[shard])
-        path = attempt.path(f"{kind}.npy")
+        path = attempt.path(paths.features_name(kind))
         checksum = attempt.checksums[path]
         if (array := self._cache.get(checksum) if self._cache else None) is None:
             array = self._store.read(path, lambda content: np.load(io.BytesIO(content)), checksum)

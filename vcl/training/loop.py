@@ -12,6 +12,7 @@ from vcl.errors import StepPaused
 from vcl.features.lookahead import read_ahead
 from vcl.methods.interface import Method, Stage, Task
 from vcl.seeds import derive_seed
+from vcl.store import paths
 from vcl.store.attempt import Attempt
 from vcl.training.checkpoints import Checkpoint, Checkpoints, Position, pack_tensors
 from vcl.training.curves import Curves
@@ -137,7 +138,7 @@ class Trainer:
                     place = f"task {task.index + 1}/{tasks}, " if tasks > 1 else ""
                     self._report(progress, f"{place}{stage.name}, loss {scalars['loss']:.3f}")
         call_hook(method, lambda: method.end_task(task), "end", task.index)
-        name = f"weights/task-{task.index:03}.safetensors"
+        name = paths.weights_name(task.index)
         self.weights.append(self._attempt.path(name))
         if self._workers.leads:
             self._attempt.write_output(name, pack_tensors(method.state()))

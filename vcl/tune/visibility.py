@@ -8,6 +8,7 @@ from vcl.backbones.copies import share, share_sentence_encoder
 from vcl.data.catalog import Dataset
 from vcl.data.moves import locate_dataset
 from vcl.errors import DownloadError, InputError, notify
+from vcl.store import paths
 from vcl.store.files import is_local
 from vcl.store.mounts import on_network_filesystem
 from vcl.store.records import Step
@@ -22,7 +23,7 @@ def check_visible(store: Store, capacity: Capacity) -> None:
     if not store.files.local:
         return
     # A folder of the same name on another machine would not hold this.
-    token = f"scratch/visible-{os.urandom(8).hex()}"
+    token = paths.new_visibility_token()
     store.files.write(token, b"")
     try:
         if who := _who_cannot_see(store.files.locate(token), capacity):

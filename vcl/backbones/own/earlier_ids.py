@@ -12,6 +12,7 @@ from vcl.backbones.own.spec import LOOSE_MODULE, OwnBackbone
 from vcl.backbones.weight_files import content_hash
 from vcl.config.code import code_digest
 from vcl.errors import DamagedFile
+from vcl.store import paths
 from vcl.store.store import Store, checksum_of
 
 _MAX_COMBINATIONS = 10_000
@@ -41,16 +42,16 @@ def planned_id(own: OwnBackbone, file: str | None, store: Store) -> str | None:
 
 def stored_sources(store: Store) -> Iterator[bytes]:
     """A step keeps a copy of the source that it ran."""
-    for folder in store.files.names("uploads"):
-        for name in store.files.names(f"uploads/{folder}", pattern=r".*\.py"):
-            yield store.files.read(f"uploads/{folder}/{name}")
+    for folder in store.files.names(paths.UPLOADS):
+        for path in store.files.paths(paths.upload_folder(folder), pattern=r".*\.py"):
+            yield store.files.read(path)
 
 
 def _planned_ids(name: str, store: Store) -> Iterator[str]:
-    for sweep in store.files.names("sweeps"):
-        for version in store.files.names(f"sweeps/{sweep}", pattern=r".*\.json\.gz"):
+    for sweep in store.files.names(paths.SWEEPS):
+        for path in store.files.paths(paths.sweep_folder(sweep), pattern=paths.PLAN_NAME):
             with contextlib.suppress(DamagedFile):
-                for step in store.read(f"sweeps/{sweep}/{version}", _steps):
+                for step in store.read(path, _steps):
                     is_earlier = re.fullmatch(r"[0-9a-f]{64}", step["weights"])
                     if is_earlier and step["settings"]["backbone.name"] == name:
                         yield step["weights"]

@@ -17,6 +17,7 @@ from vcl.protocols.predictions import Predictions
 from vcl.protocols.registry import protocol_named
 from vcl.protocols.spec import EvaluationTables
 from vcl.report.results.runs import RunResult, SweepResults
+from vcl.store import paths
 from vcl.store.records import Marker
 
 
@@ -48,7 +49,7 @@ class Evaluations:
         if isinstance(groups := self.groups(step_id), InputError):
             raise groups
         attempt = self.sweep.attempt(self.marker(step_id))
-        has_scores = attempt.path("scores.parquet") in attempt.checksums
+        has_scores = attempt.path(paths.table_name("scores")) in attempt.checksums
         step = self.sweep.plan.steps[step_id]
         return EvaluationTables(step, groups, attempt.read_table, has_scores)
 
@@ -89,7 +90,7 @@ class Evaluations:
         for name in measured.keys() & marker.metrics.keys():
             found, recorded = measured[name].value, marker.metrics[name]
             if not math.isclose(found, recorded, abs_tol=1e-3):
-                path = self.sweep.attempt(marker).path(f"{protocol.outcome_table}.parquet")
+                path = self.sweep.attempt(marker).path(paths.table_name(protocol.outcome_table))
                 problem = f"gives {name} {found:g}, but its marker has {recorded:g}"
                 raise self.sweep.store.damaged(path, problem)
             measured[name] = replace(measured[name], value=recorded)
