@@ -101,7 +101,8 @@ class StreamedClips:
         self._source, self._encoder, self._videos = source, source.encoder, videos
         self._augmentation, self._position = augmentation, position
         self._pixels: dict[View, Tensor] = {}
-        self._encoded: dict[View, Tensor] = {}
+        self._encoded: dict[View, dict[Kind, Tensor]] = {}
+        """The kinds that a pass gave, and that have not been asked for yet."""
         self._loading: dict[_Request, Future[_Loaded]] = {}
         self._prefetched: set[_Request] = set()
         self._upcoming = Upcoming()
@@ -130,18 +131,19 @@ class StreamedClips:
             features = encoder.encode(pixels)
             return torch.cat([features.clip[:, None], features.frames], dim=1)
 
-        if not self._can_be_kept(view):
-            if view not in self._encoded or self._source.cache is None:
-                self._encoded[view] = all_kinds(self.pixels(view))
-        elif encoder.stored and all(key in encoder.stored.of(view) for key in self.keys):
+        can_be_kept, stored = self._can_be_kept(view), encoder.stored
+        if can_be_kept and stored and all(key in stored.of(view) for key in self.keys):
             began = self._begin_read()
-            rows = torch.from_numpy(encoder.stored.of(view).read(kind, self.keys))
+            rows = torch.from_numpy(stored.of(view).read(kind, self.keys))
             self._source.speed.waited += time.monotonic() - began
             return self._on_device(rows)
-        elif view not in self._encoded:
-            self._encoded[view] = self._cached(encoder.small_features(view), view, all_kinds)
-        rows = self._encoded[view]
-        return (rows[:, 0] if kind == "clip" else rows[:, 1:]).clone()
+        if kind not in self._encoded.get(view, ()):
+            if can_be_kept:
+                rows = self._cached(encoder.small_features(view), view, all_kinds)
+            else:
+                rows = all_kinds(self.pixels(view))
+            self._encoded[view] = {"clip": rows[:, 0], "frames": rows[:, 1:]}
+        return self._encoded[view].pop(kind).contiguous()
 
     @torch.no_grad()
     def tokens(self, block: int, view: View) -> Tensor:

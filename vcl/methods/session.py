@@ -137,6 +137,8 @@ class _Writer:
         lines = [
             f"    {it.name}={self._expression(getattr(spec, it.name), f'its `{it.name}`')},\n"
             for it in dataclasses.fields(spec)
+            # A field that came later must not change the source of a spec that leaves it unset.
+            if it.repr or getattr(spec, it.name)
         ]
         return f"vcl.{type(spec).__name__}(\n{''.join(lines)})"
 

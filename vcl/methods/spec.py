@@ -24,7 +24,7 @@ class MethodSpec:
     """An untrained method has no train step."""
     needs: Sequence[Literal["vit", "aligned"]] = ()
     """What it asks of a backbone besides features: a ViT's blocks, or text in the images' space."""
-    features: Sequence[Kind] = ()
+    features: Sequence[Kind] = field(default=(), repr=False)
     """The kinds that it reads with `clips.features`. A run first encodes them into the store."""
     reads_class_names: bool = False
     """Planning then refuses classes whose names are only numbers."""

@@ -65,7 +65,7 @@ class P2ASettings(MatchingSettings):
         return [need for need in by_its_spec if self.adapted_fraction or need != "vit"]
 
     def _features(self, by_its_spec: Sequence[str]) -> Sequence[str]:
-        return by_its_spec if self.adapted_fraction else ["frames"]
+        return by_its_spec if self.adapted_fraction else ["clip", "frames"]
 
     def _unused(self, settings: Settings[Any], in_training: bool) -> set[str]:
         fields = set()
