@@ -114,7 +114,7 @@ def test_loading_leaves_the_generator_alone_and_happens_once(name, size):
     backbone = load(name, size)
     assert torch.equal(torch.get_rng_state(), generator)
     assert load(name, size) is backbone
-    assert load(name, 56).identity != backbone.identity
+    assert load(name, 56) is not backbone
 
 
 def test_a_training_checkpoint_loads_from_a_url(tmp_path, tiny_weights):
@@ -128,7 +128,7 @@ def test_a_training_checkpoint_loads_from_a_url(tmp_path, tiny_weights):
         finally:
             server.shutdown()
     shipped, pixels = load("tiny", 32), random_pixels(2, 32)
-    assert ours.identity != shipped.identity
+    assert ours is not shipped
     assert torch.equal(ours.image(pixels), shipped.image(pixels))
     assert torch.equal(ours.text(TEXTS), shipped.text(TEXTS))
 

@@ -97,7 +97,7 @@ def test_its_function_gets_the_weights_and_its_module_the_normalised_pixels(tmp_
     images = ((pixels / 255 - 0.5) / 0.25).permute(0, 3, 1, 2)
     expected = images.flatten(1) @ weight.T + bias
     torch.testing.assert_close(backbone.image(pixels), expected, atol=1e-4, rtol=1e-4)
-    assert backbone.identity != load(code()).identity
+    assert backbone is not load(code())
 
 
 def test_its_module_may_take_clips_and_bring_a_text_encoder():

@@ -33,7 +33,7 @@ def clip():
 
 @pytest.fixture
 def backbone(clip):
-    return Backbone(towers_of(clip, MEAN, STD), "test")
+    return Backbone(towers_of(clip, MEAN, STD))
 
 
 @pytest.fixture

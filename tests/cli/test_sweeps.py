@@ -20,7 +20,12 @@ heavy = lambda: sorted(sys.modules.keys() & {"torch", "ray", "deepspeed"})
 atexit.register(lambda: heavy() and print("imported", heavy(), file=sys.stderr))
 """
 COMMAND = WATCHED + "from vcl.cli.main import main; main()"
-COUNTS = {"cells": 18, "train": {"total": 6, "todo": 6}, "evaluate": {"total": 54, "todo": 54}}
+COUNTS = {
+    "cells": 18,
+    "encode": {"total": 0, "todo": 0},
+    "train": {"total": 6, "todo": 6},
+    "evaluate": {"total": 54, "todo": 54},
+}
 
 
 @pytest.fixture(autouse=True)
@@ -60,8 +65,9 @@ def test_plan_prints_each_cells_settings():
     arguments = ["sweep.yaml", "train.lr=1e-3", "--where", "variant=P2A", "--where", "eval.ways=7"]
     lines = invoke("plan", *arguments, "--cells").stdout.splitlines()
     assert {"Cell 1: variant=P2A, eval.ways=7", "  train.lr: 0.001"} < set(lines)
-    assert [" ".join(line.split()) for line in lines[-3:]] == [
+    assert [" ".join(line.split()) for line in lines[-4:]] == [
         "cells 1",
+        "encode 0 steps, 0 to do",
         "train 3 steps, 3 to do",
         "evaluate 3 steps, 3 to do",
     ]

@@ -77,7 +77,8 @@ def test_a_shared_stage_counts_once_for_each_seed(new_store, tmp_path, monkeypat
 def test_every_method_is_counted_and_more_frames_cost_more(spec, new_store):
     store, totals = new_store(), []
     for frames in (2, 4):
-        plan = plan_of(store, cell(spec) | {"data.frames": frames})
+        on_shapes = {"data.name": "shapes"} if spec.protocol == "few_shot" else {}
+        plan = plan_of(store, cell(spec) | on_shapes | {"data.frames": frames})
         totals.append(figures_of(store, [plan], Counter(CARDS["a10g"]))["tflop"])
     assert 1.1 < totals[1] / totals[0] < 2.2
 

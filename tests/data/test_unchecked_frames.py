@@ -28,7 +28,7 @@ from vcl.data.pools import incremental_pool
 from vcl.data.stream import ClipStream
 from vcl.data.video import Video
 from vcl.data.views import View
-from vcl.protocols import clips
+from vcl.features import kinds
 
 LENGTH = 700
 COUNTS = (8, 32, 175, 256)
@@ -122,7 +122,7 @@ def test_features_of_wrong_clips_are_not_used(new_store, tmp_path, monkeypatch):
     monkeypatch.setenv("VCL_CACHE", str(tmp_path / "cache"))
     sweep, read = write_sweep(tmp_path / "s.yaml", SWEEP | {"data.frames": 2}), ClipStream.read
     with monkeypatch.context() as earlier:
-        earlier.setattr(clips, "PIXELS_VERSION", 1, raising=False)
+        earlier.setattr(kinds, "PIXELS_VERSION", 1)
         earlier.setattr(ClipStream, "read", read_black)
         assert accuracy() == 25
     assert accuracy() > 70

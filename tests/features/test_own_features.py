@@ -64,6 +64,23 @@ def test_a_change_in_what_the_function_reads_changes_the_number(change, monkeypa
     assert at("1") == narrow
 
 
+@pytest.mark.parametrize(
+    "second",
+    [
+        "clips.frozen('own', self.view, lambda pixels: compute(pixels)[:, :1])",
+        "clips.frozen('own', self.view, partial(lambda n, pixels: compute(pixels)[:, :n], 1))",
+    ],
+)
+def test_two_functions_under_one_name_each_get_their_own(second):
+    assert accuracy(FEATURE, before=f"assert {second}.shape[1] == 1") == accuracy(FEATURE)
+
+
+def test_a_value_that_changes_from_batch_to_batch_is_followed():
+    count = "self.calls = getattr(self, 'calls', 0) + 1; width = 1 + self.calls % 2"
+    found = "clips.frozen('cut', self.view, lambda pixels: compute(pixels)[:, :width]).shape[1]"
+    assert accuracy(FEATURE, before=f"{count}; assert {found} == width") > 55
+
+
 def test_a_later_step_recomputes_one_video_at_any_thread_count(computed):
     first = accuracy(FEATURE)
     computed.clear()

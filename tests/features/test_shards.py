@@ -16,6 +16,7 @@ import vcl
 from tests.cells import write_four_shapes
 from tests.command import call_vcl, write_sweep
 from tests.plug_ins import write_plug_in
+from vcl.backbones import loading
 from vcl.backbones.backbone import Backbone
 from vcl.backbones.loading import load_backbone
 from vcl.config.settings import BackboneSettings
@@ -149,6 +150,40 @@ def test_features_has_a_row_for_every_video_with_the_backbones_own_numbers(store
     assert "by_frame" in inspect.signature(vcl.features).parameters
     with pytest.raises(vcl.InputError, match="has 2 sets of features"):
         vcl.features(sweep, "data.frames=2,4")
+
+
+OWN_BACKBONE = """
+import torch, vcl
+
+def build(size, weights):
+    layer = torch.nn.Linear(3 * size * size, 4)
+    layer.weight.data *= float(open("scale").read())
+    return torch.nn.Sequential(torch.nn.Flatten(), layer)
+
+BACKBONE = vcl.BackboneSpec(name="mine", model="build", size=32)
+"""
+
+
+def test_a_redo_encodes_again_with_ones_own_backbone_alone(encoded, monkeypatch):
+    monkeypatch.setattr(loading, "_KEPT", 1)
+    Path("own.py").write_text(OWN_BACKBONE)
+    sweep, found = MEANS | {"code": "own.py"}, []
+    for scale in "12":
+        Path("scale").write_text(scale)
+        vcl.run(sweep, "backbone.name=mine", redo="train")
+        found.append(vcl.features(sweep, "backbone.name=mine")["feature"].to_numpy())
+        vcl.run(MEANS, redo="train")
+        load_backbone(BackboneSettings(name="tiny"), 32)
+    assert np.abs(found[1]).mean() == pytest.approx(2 * np.abs(found[0]).mean(), rel=0.1)
+    assert sum(encoded) == 3 * 32
+
+
+def test_a_variant_finds_the_parameters_of_a_backbone_that_is_not_loaded_yet():
+    before = "assert len([*self.backbone.parameters()]) == len(self.backbone.state_dict()) > 9"
+    code = write_plug_in(Path("own.py"), before=before)
+    code.write_text(code.read_text().replace("trained=False", "trained=False, features=['clip']"))
+    ran = vcl.run({"base": MINE | EPISODES | {"method.name": "own"}}, code=code)
+    assert ran["status"][0] == "done"
 
 
 def queue_of(**waits):

@@ -10,8 +10,9 @@ import pytest
 import vcl
 from tests.cells import write_four_shapes
 from tests.command import call_vcl, write_sweep
-from tests.data.datasets import grid, stored
+from tests.data.datasets import add_list, grid, stored
 from tests.report.sweeps import finish_step
+from vcl.data.leaks import find_copies, find_leaks
 from vcl.driver.planner import Planner
 from vcl.methods.registry import Registry
 from vcl.planning.stored import store_plan
@@ -55,7 +56,10 @@ def test_a_search_is_refused_for_its_winners_test_before_any_trial(store):
 
 
 def test_a_benchmarks_own_split_is_accepted_and_stated(store):
-    stored(store, "ucf101-vclimb", [*CLEAN, SIBLING])
+    stored(store, "ucf101", [*CLEAN, SIBLING], format="folders")
+    with pytest.raises(vcl.InputError, match="share a source"):
+        vcl.plan({"base": MEANS | {"data.name": "ucf101"}})
+    stored(store, "ucf101-vclimb", [*CLEAN, SIBLING], format="vclimb")
     table = vcl.table({"base": MEANS | {"data.name": "ucf101-vclimb"}})
     assert "11.1% of the test videos (1) share a source" in table["leak"][0]
 
@@ -69,6 +73,16 @@ def test_few_shot_classes_may_share_people_but_no_file(store):
         vcl.plan({"base": EPISODES})
     untrained = MINE | {"method.name": "prototype", "eval.ways": 2}
     assert vcl.plan({"base": untrained})["cells"] == 1
+
+
+def test_segments_are_tied_to_their_file_and_to_others_of_the_same_frames(store, tmp_path):
+    videos = write_four_shapes(tmp_path / "videos") / "train"
+    rows = ["a,0.1,0.9,train", "a,0.101,0.901,test", "a,,,test"]
+    listed = "".join(f"bar_swinging/00.avi,{row}\n" for row in rows)
+    dataset = add_list(store, videos, f"path,label,start,end,subset\n{listed}")
+    leaks = [(leak.kind, leak.videos) for leak in find_leaks(dataset)]
+    assert leaks == [("identical files", 1), ("source groups", 1)]
+    assert len(find_copies(dataset)) == 1
 
 
 def test_copies_are_found_across_data_sets(store):

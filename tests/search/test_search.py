@@ -5,10 +5,10 @@ import vcl
 from tests.methods.harness import run_here
 from vcl.data.catalog import open_dataset
 from vcl.data.pools import few_shot_pool
-from vcl.data.stream import ClipStream
 from vcl.driver import dispatcher
 from vcl.driver.planner import Planner
 from vcl.driver.run import run_in_process
+from vcl.features.loader import ClipSource
 from vcl.methods.registry import Registry
 from vcl.planning.plan import Distribution, Search
 from vcl.search.samplers import is_rung, should_stop, suggest
@@ -53,19 +53,19 @@ def test_an_interrupted_search_ends_with_its_trials_and_reads_test_clips_last(
     store, sweep, monkeypatch
 ):
     test_clips = set(few_shot_pool(open_dataset(store, "shapes"), "test").videos)
-    first_test_read, read, ended = [], ClipStream.read, dispatcher.Dispatcher.ended
+    first_test_read, read, ended = [], ClipSource.clips, dispatcher.Dispatcher.ended
 
-    def watch(stream, videos, *rest, **options):
+    def watch(source, videos, *rest, **options):
         if not first_test_read and test_clips & set(videos):
             first_test_read.append(vcl.results(sweep, store=store.url))
-        return read(stream, videos, *rest, **options)
+        return read(source, videos, *rest, **options)
 
     def interrupt(self, job, result):
         if len(self.queue.results) == 3:
             raise KeyboardInterrupt
         ended(self, job, result)
 
-    monkeypatch.setattr(ClipStream, "read", watch)
+    monkeypatch.setattr(ClipSource, "clips", watch)
     assert vcl.plan(sweep, store=store.url)["train"] == {"total": 7, "todo": 7}
     with monkeypatch.context() as patch:
         patch.setattr(dispatcher.Dispatcher, "ended", interrupt)

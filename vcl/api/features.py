@@ -39,22 +39,24 @@ def features(
     planner, store_used = workspace.planner, workspace.store
     plan = plan_extremes(workspace.plan(arguments, where), planner.resolve)
     check_runnable([plan], store_used)
-    shards, choices = ShardPlanner(planner.schemas, store_used), {}
+    shards, readers = ShardPlanner(planner.schemas, store_used), {}
     for step in (step for step in plan.steps.values() if step.kind == "evaluate"):
         view = View.of(planner.schemas.settings_of(step).data)
-        choices[shards.key(step, view), step.dataset] = step, view
-    if len(choices) > 1:
+        readers[shards.key(step, view), step.dataset] = step, view
+    if len(keys := {key for key, _ in readers}) > 1:
         raise InputError(
-            f"{plan.name} has {len(choices)} sets of features, since its cells differ in data, "
+            f"{plan.name} has {len(keys)} sets of features, since its cells differ in view, "
             "backbone or eval.precision. Choose one with --where KEY=VALUE."
         )
-    [((key, reference), (step, view))] = choices.items()
-    run_shards(planner, plan.name, shards.missing(step, [view]), address)
+    missing = (shard for step, view in readers.values() for shard in shards.missing(step, [view]))
+    run_shards(planner, plan.name, list({shard.id: shard for shard in missing}.values()), address)
 
-    videos = as_known_now(store_used, open_dataset(store_used, reference)).videos
-    with contextlib.closing(Shards(store_used, key)) as stored:
+    datasets = [as_known_now(store_used, open_dataset(store_used, name)) for _, name in readers]
+    videos = pl.concat(each.videos.with_columns(dataset=pl.lit(each.name)) for each in datasets)
+    with contextlib.closing(Shards(store_used, keys.pop())) as stored:
         rows = stored.read("frames" if by_frame else "clip", videos["content_hash"].to_list())
-    times = ["start", "end"] if videos["start"].is_not_null().any() else []
-    frame = videos.select("path", *times, "class", "subset", "group", feature=pl.Series(rows))
+    names = ["dataset"] * (len(datasets) > 1) + ["path"]
+    names += ["start", "end"] * videos["start"].is_not_null().any()
+    frame = videos.select(*names, "class", "subset", "group", feature=pl.Series(rows))
     title = f"{plan.name}: {len(frame):,} videos, with features of shape {rows.shape[1:]}"
     return output.write(frame, lambda: frame_text(title, frame.head(_ROWS_SHOWN).drop("feature")))

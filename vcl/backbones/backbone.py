@@ -45,15 +45,13 @@ class ClipFeatures(NamedTuple):
 class Backbone(AlwaysEval):
     """Shared by all steps in a process, so never change it: train a deep copy of a tower."""
 
-    def __init__(self, towers: Towers, identity: str, store_url: str | None = None) -> None:
+    def __init__(self, towers: Towers, store_url: str | None = None) -> None:
         """The store may hold a copy of the sentence encoder."""
         super().__init__()
         self.image = towers.image
         self.text = towers.text or SentenceTower(store_url)
         self.logit_scale = towers.logit_scale
         """The factor from the cosine of an image and a text to a logit."""
-        self.identity = identity
-        """Name, weights and input size: all that frozen features depend on besides their input."""
         self.requires_grad_(False).eval()
 
     @property

@@ -26,9 +26,17 @@ class DeferredBackbone(Backbone):
         return self._feature_width
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("image", "text", "logit_scale", "identity"):
+        if name in ("image", "text", "logit_scale"):
             return getattr(self._load(), name)
         return super().__getattr__(name)
+
+    def named_parameters(self, *arguments: Any, **options: Any) -> Any:
+        """A module that owns it does not call this, and so does not load it."""
+        return self._load().named_parameters(*arguments, **options)
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        is_for_owner = options.get("destination") is not None
+        return {} if is_for_owner else self._load().state_dict(*arguments, **options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Backbone:
         return copy.deepcopy(self._load(), memo)

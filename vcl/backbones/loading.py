@@ -31,14 +31,14 @@ def load_backbone(
     info.check_size(size)
     identity = f"{info.architecture} {info.weights_id} {size}"
     if identity not in _loaded:
-        _loaded[identity] = _load(info, size, identity, catalog)
+        _loaded[identity] = _load(info, size, catalog)
         if len(_loaded) > _KEPT:
             _loaded.popitem(last=False)
     _loaded.move_to_end(identity)
     return _loaded[identity]
 
 
-def _load(info: BackboneInfo, size: int, identity: str, catalog: Catalog) -> Backbone:
+def _load(info: BackboneInfo, size: int, catalog: Catalog) -> Backbone:
     build = importlib.import_module(f"vcl.backbones.{info.source}.model").build
     described = catalog.own[info.name].spec if info.source == "own" else info
     with (
@@ -49,7 +49,7 @@ def _load(info: BackboneInfo, size: int, identity: str, catalog: Catalog) -> Bac
     ):
         try:
             towers = build(described, path, size)
-            backbone = Backbone(towers, identity, catalog.store.url if catalog.store else None)
+            backbone = Backbone(towers, catalog.store.url if catalog.store else None)
             finite = all(weight.isfinite().all() for weight in backbone.parameters())
             if not (finite and math.isfinite(backbone.logit_scale)):
                 raise ValueError("some of them are infinite or not a number")

@@ -27,7 +27,7 @@ def random_backbone(info: BackboneInfo, size: int, catalog: Catalog) -> Backbone
         backbone = copy.deepcopy(load_backbone(info, size, catalog))
     else:
         source = importlib.import_module(f"vcl.backbones.{info.source}.model")
-        backbone = Backbone(source.build_random(info, size), f"{info.weights_id} {size}")
+        backbone = Backbone(source.build_random(info, size))
     if type(backbone.text) is SentenceTower:
         backbone.text = _RandomSentences()
     return backbone

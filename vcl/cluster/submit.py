@@ -66,7 +66,7 @@ def submit(
     for note in planner.notes(plans):
         notify(note)
 
-    planner.backbones.check_present(steps)
+    planner.check_backbones(steps)
     archive = pack_code(planner.registry.code)
     options = replace(options, submitted=uuid.uuid4().hex[:16])
     request = Request(

@@ -9,15 +9,11 @@ import polars as pl
 from vcl.data.benchmarks import SPLITS
 from vcl.data.catalog import Dataset
 from vcl.data.class_names import spelling_key
+from vcl.data.pools import FOOTAGE, SOURCE
 
 Kind = Literal["identical files", "source groups"]
 Split = Literal["subsets", "class_split"]
 
-_TIES: dict[Split, dict[Kind, str]] = {
-    "subsets": {"identical files": "content_hash", "source groups": "group"},
-    # A person who appears in two classes tells nothing about either.
-    "class_split": {"identical files": "content_hash"},
-}
 _EXAMPLES = 5
 
 
@@ -71,9 +67,16 @@ def find_leaks(dataset: Dataset) -> list[Leak]:
 
 
 def leaks_between(seen: Side, tested: Side, split: Split) -> list[Leak]:
+    def tied(tie: pl.Expr) -> pl.Expr:
+        return tie.is_in(seen.videos.select(tie).to_series().implode())
+
+    ties: dict[Kind, pl.Expr] = {"identical files": tied(FOOTAGE)}
+    # A person who appears in two classes tells nothing about either.
+    if split == "subsets":
+        ties["source groups"] = tied(SOURCE) & ~ties["identical files"]
     leaks, names = [], (tested.name, seen.name, tested.dataset, seen.dataset)
-    for kind, column in _TIES[split].items():
-        if paths := tested.videos.join(seen.videos, column, "semi")["path"].sort().to_list():
+    for kind, is_tied in ties.items():
+        if paths := tested.videos.filter(is_tied)["path"].sort().to_list():
             percent = 100 * len(paths) / len(tested.videos)
             leaks.append(Leak(kind, split, *names, len(paths), percent, paths[:_EXAMPLES]))
     return leaks
@@ -82,7 +85,7 @@ def leaks_between(seen: Side, tested: Side, split: Split) -> list[Leak]:
 def find_copies(dataset: Dataset) -> list[str]:
     """The paths of the videos that repeat an earlier one."""
     videos = dataset.videos.sort("path")
-    return videos.filter(~pl.col("content_hash").is_first_distinct())["path"].to_list()
+    return videos.filter(~FOOTAGE.is_first_distinct())["path"].to_list()
 
 
 def shared_classes(trained: Dataset, tested: Dataset) -> list[str]:

@@ -16,6 +16,13 @@ from vcl.errors import InputError
 from vcl.seeds import derive_seed
 
 SOURCE = pl.coalesce("group", "content_hash")
+FOOTAGE = pl.format(
+    "{} {} {}",
+    pl.coalesce("source_hash", "content_hash"),
+    pl.col("first_frame").fill_null(0),
+    "frames",
+)
+"""Equal for copies of a file, and for segments whose times differ but select the same frames."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +40,7 @@ class Pool:
     @cached_property
     def without_copies(self) -> "Pool":
         """Of identical videos only the first. The digest stays, since it decides which that is."""
-        first = self.rows["content_hash"].is_first_distinct()
+        first = self.rows.select(FOOTAGE.is_first_distinct()).to_series()
         if first.all():
             return self
         labels = self.labels[first.to_numpy()]

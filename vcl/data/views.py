@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
-from vcl.config.settings import DataSettings, EvalSettings
+if TYPE_CHECKING:  # A decoder process would take longer to start.
+    from vcl.config.settings import DataSettings, EvalSettings
 
 _HALF = Fraction(1, 2)
 
@@ -30,14 +31,14 @@ class View:
     position: Position = CENTRE
 
     @classmethod
-    def of(cls, data: DataSettings) -> Self:
+    def of(cls, data: "DataSettings") -> Self:
         return cls(data.frames, data.size, data.resize, data.stride)
 
     def at(self, position: Position) -> Self:
         return self if position == CENTRE else replace(self, position=position)
 
 
-def scored_positions(settings: EvalSettings) -> list[Position]:
+def scored_positions(settings: "EvalSettings") -> list[Position]:
     """Of `eval.views`: times in the middle of equal shares, and crops from end to end."""
     temporal, spatial = settings.view_counts
     times = [(index + _HALF) / temporal for index in range(temporal)]

@@ -1,12 +1,13 @@
 """From what a user names to a plan: a grid, a search, or a sweep in the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from vcl.data.catalog import open_dataset
 from vcl.errors import InputError, did_you_mean
 from vcl.methods.registry import Registry
 from vcl.planning.confounds import find_confounds
+from vcl.planning.encoding import reads_only_features
 from vcl.planning.leaks import refuse_leaks
 from vcl.planning.overrides import apply_overrides, split_arguments
 from vcl.planning.plan import Plan
@@ -20,6 +21,7 @@ from vcl.planning.sweep_dict import read_dict
 from vcl.planning.sweep_file import find_sweep, read_sweep
 from vcl.search.plan import plan_search, search_so_far
 from vcl.search.space import read_search
+from vcl.store.records import Step
 from vcl.store.store import Store
 
 
@@ -68,6 +70,12 @@ class Planner(Resolver):
             return without_leaks(sweep, where)
         plan = plan_search(sweep, read_search(sweep, seeds_of(sweep)), without_leaks)
         return select(search_so_far(plan, self.resolve, self.store), where)
+
+    def check_backbones(self, steps: Iterable[Step]) -> None:
+        """A step on stored features may do without its backbone's weights."""
+        self.backbones.check_present(
+            step for step in steps if not reads_only_features(step, self.schemas)
+        )
 
     def notes(self, plans: Sequence[Plan]) -> list[str]:
         """What to tell the user about these plans, each thing once."""

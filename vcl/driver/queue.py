@@ -91,19 +91,29 @@ def missing_steps(
     return [queued(step) for step in steps if step.id in wanted or step.id in pruned]
 
 
-def after_shards(todo: Sequence[QueuedStep], planner: ShardPlanner) -> list[QueuedStep]:
-    """With the encode steps first that the others need."""
-    shards: dict[str, Step] = {}
+def after_shards(
+    todo: Sequence[QueuedStep], planner: ShardPlanner, redo_since: Outset | None = None
+) -> list[QueuedStep]:
+    """With the encode steps first that the others need.
+
+    A redo also encodes again with a user's own backbone, whose code may read what no id covers.
+    """
+    shards: dict[str, QueuedStep] = {}
     waiting = []
     for item in todo:
-        needed = {shard.id: shard for shard in planner.missing(item.step)}
-        waiting.append(replace(item, shards=tuple(needed)))
-        shards |= needed
-    return [*map(queued_shard, shards.values()), *waiting]
+        needed = [(shard, 0) for shard in planner.missing(item.step)]
+        for shard, marker in planner.of_own_backbone(item.step) if redo_since else ():
+            if redo_since and redo_since.had(marker):
+                needed.append((shard, marker.generation + 1))
+        waiting.append(replace(item, shards=[shard.id for shard, _ in needed]))
+        for shard, generation in needed:
+            if shard.id not in shards:
+                shards[shard.id] = queued_shard(shard, generation)
+    return [*shards.values(), *waiting]
 
 
-def queued_shard(shard: Step) -> QueuedStep:
-    return QueuedStep(shard, 0, 0, describe_shard(shard))
+def queued_shard(shard: Step, generation: int = 0) -> QueuedStep:
+    return QueuedStep(shard, generation, 0, describe_shard(shard))
 
 
 def count_steps(plans: Sequence[Plan], resolver: Resolver) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from vcl.driver.queue import QueuedStep, after_shards, missing_steps, queued_sha
 from vcl.driver.signals import StopSignals
 from vcl.errors import AccessDenied, InputError, RunError, StorageError, notify
 from vcl.methods.registry import Registry
-from vcl.planning.encoding import ShardPlanner, reads_only_features
+from vcl.planning.encoding import ShardPlanner
 from vcl.planning.leaks import refuse_leaks
 from vcl.planning.outdated import EDITED, step_states
 from vcl.planning.plan import Plan
@@ -88,13 +88,13 @@ def run_sweeps(
         shards = ShardPlanner(planner.schemas, store)
         todo = missing_steps(grids, Ledger(target), options.redo, outset)
         if options.leaves_results:
-            todo = after_shards(todo, shards)
+            todo = after_shards(todo, shards, outset if options.redo == "train" else None)
         trials = [plan_extremes(search.plan, planner.resolve) for search in searches]
         steps = [item.step for item in todo] + [
             step for plan in trials for step in plan.steps.values()
         ]
         _check_methods(steps, planner.registry)
-        planner.backbones.check_present(_using_towers([item.step for item in todo], planner))
+        planner.check_backbones(item.step for item in todo)
         if todo or searches:
             check_temp_folder()
             target.check_writable()
@@ -150,17 +150,6 @@ def run_shards(planner: Planner, sweep: str, shards: Sequence[Step], address: st
     with StopSignals() as signals:
         results = _run_on_ray(run, planner, todo, [], active, signals, len(todo), address)
     Outcome([], store, _failures(results, RunOptions())).raise_if_unfinished()
-
-
-def _using_towers(steps: Sequence[Step], planner: Planner) -> list[Step]:
-    def reads_text(step: Step) -> bool:
-        settings, spec = planner.schemas.settings_of(step), planner.registry.spec(step.method)
-        aligned = planner.backbones.describe(settings.backbone).aligned
-        return settings.method._reads_class_names(spec.reads_class_names, aligned)
-
-    return [
-        step for step in steps if not reads_only_features(step, planner.schemas) or reads_text(step)
-    ]
 
 
 def outset_of(store: Store, options: RunOptions) -> Outset:
@@ -248,9 +237,7 @@ def _run_on_ray(
     with contextlib.ExitStack() as after_workers, connect(address):
         backend = OnRay(run, planner.schemas, steps, width, remote=address is not None)
         if address is not None:
-            share_models(
-                _using_towers(steps, planner), planner.backbones, planner.store, from_hub=True
-            )
+            share_models(steps, planner.backbones, planner.store, from_hub=True)
         dispatcher = Dispatcher(run, backend, todo, searches, active, signals)
         after_workers.enter_context(dispatcher)
         with signals.deferred():

@@ -1,7 +1,7 @@
 """Computes a step's frozen features, and finds those that the store already has."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -47,8 +47,6 @@ class Encoder:
     method: str = ""
     """Its source and settings, within which its own features are shared."""
     stored: StoredFeatures | None = None
-    vouched: dict[Feature, Feature] = field(default_factory=dict)
-    """The method's own features that this step has checked, each with the name of its variant."""
 
     @torch.no_grad()
     def encode(self, pixels: Tensor) -> ClipFeatures:

@@ -5,8 +5,8 @@ Nothing is read until a method asks. What it asks of one batch is then begun for
 
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,13 +26,18 @@ from vcl.features.kinds import KINDS, Kind
 from vcl.features.lookahead import read_ahead
 from vcl.features.node_cache import Feature, FeatureCache
 from vcl.features.speed import Speedometer
-from vcl.features.variants import find_variant
+from vcl.features.variants import bound_values, find_variant
 
 Function = Callable[[Tensor], Tensor]
 
 
 class Upcoming(deque["StreamedClips"]):
     """Batches, in the order in which they will be used."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.variants: dict[Hashable, Feature] = {}
+        """What each use of `clips.frozen` was found to give, in this pass or stage."""
 
     def add(self, clips: "StreamedClips") -> "StreamedClips":
         clips._upcoming = self
@@ -106,6 +111,7 @@ class StreamedClips:
         self._loading: dict[_Request, Future[_Loaded]] = {}
         self._prefetched: set[_Request] = set()
         self._upcoming = Upcoming()
+        self._uses: Counter[Feature] = Counter()
         self._counted = False
 
     def __len__(self) -> int:
@@ -163,9 +169,13 @@ class StreamedClips:
         if not self._can_be_kept(view):
             return compute(self.pixels(view))
         feature = encoder.node_feature(f"{encoder.method}/{name}", view)
-        if feature not in encoder.vouched:
-            encoder.vouched[feature] = self._variant(name, feature, view, compute)
-        return self._cached(encoder.vouched[feature], view, compute)
+        # A name may be used twice in a batch, and a hook may change what it stands for.
+        self._uses[feature] += 1
+        values, checked = bound_values(compute), self._upcoming.variants
+        use = feature, self._uses[feature], values
+        if values is None or use not in checked:
+            checked[use] = self._variant(name, feature, view, compute)
+        return self._cached(checked[use], view, compute)
 
     def _can_be_kept(self, view: View) -> bool:
         is_augmented = self._augmentation and self._augmentation.changes(view)

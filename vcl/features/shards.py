@@ -66,6 +66,9 @@ class Shards:
         shards = {self._places[video][0] for video in videos if video in self}
         return [self.markers[shard] for shard in sorted(shards)]
 
+    def videos_in(self, shard: Marker) -> list[str]:
+        return Attempt.of(self._store, shard).read_table("videos")["video"].to_list()
+
     def read(self, kind: Kind, videos: Sequence[str]) -> np.ndarray:
         rows = []
         for shard, row in map(self._places.__getitem__, videos):

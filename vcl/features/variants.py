@@ -5,12 +5,13 @@ function's result for them. A function that now gives another result gets featur
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vcl.data.cache import NodeCache
 from vcl.errors import StepError
@@ -56,3 +57,25 @@ def find_variant(
 
 def _named_by(result: np.ndarray, feature: Feature) -> Feature:
     return replace(feature, key=f"{feature.key}/{hashlib.sha256(result.tobytes()).hexdigest()}")
+
+
+def bound_values(function: Callable[..., Tensor]) -> Hashable | None:
+    """Its code and the plain values that it carries. While they stay, one check serves a pass.
+
+    None if it carries a tensor, which may be another in every batch.
+    """
+    values: list[object] = []
+    if isinstance(function, partial):
+        values += [*function.args, *function.keywords.values()]
+        function = function.func
+    values += [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    values += [
+        *(getattr(function, "__defaults__", None) or ()),
+        getattr(function, "__self__", None),
+    ]
+    if any(isinstance(value, Tensor) for value in values):
+        return None
+    owners = [value for value in values if isinstance(value, nn.Module)]
+    values += [value for owner in owners for value in vars(owner).values()]
+    plain = tuple(value for value in values if isinstance(value, int | float | str))
+    return getattr(function, "__code__", id(function)), plain

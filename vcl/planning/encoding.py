@@ -5,7 +5,7 @@ They are in no plan, since they depend on what the store holds and not on the sw
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -20,7 +20,7 @@ from vcl.methods.spec import MethodSpec
 from vcl.planning.identity import digest
 from vcl.planning.schema import Schemas
 from vcl.protocols.registry import protocol_named
-from vcl.store.records import Step
+from vcl.store.records import Marker, Step
 from vcl.store.store import Store
 
 # A lost shard should cost minutes on a CPU, and a large data set should take few requests.
@@ -102,6 +102,15 @@ class ShardPlanner:
                 own = {"id": marker.step_id, "kind": "encode", "seed": 0, "parent": None}
                 shards[marker.step_id] = step.model_copy(update=own)
         return list(shards.values())
+
+    def of_own_backbone(self, step: Step) -> Iterator[tuple[Step, Marker]]:
+        """The finished shards that it reads, as steps to run again. None for other backbones."""
+        is_own = step.settings["backbone.name"] in self._schemas.registry.backbones
+        for view in self.views(step) if is_own else ():
+            stored = self._stored(key := self.key(step, view))
+            for marker in stored.holding(self._videos(step.dataset)):
+                shard = _shard(step, view, key, stored.videos_in(marker))
+                yield shard.model_copy(update={"id": marker.step_id}), marker
 
     def _plan(self, step: Step, view: View, key: str) -> list[Step]:
         """A run that starts later cuts what is left at the same places, so the two share it."""

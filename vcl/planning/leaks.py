@@ -7,7 +7,7 @@ import polars as pl
 
 from vcl.data.benchmarks import BENCHMARKS
 from vcl.data.catalog import Dataset, open_dataset
-from vcl.data.leaks import Leak, Side, leaks_between
+from vcl.data.leaks import Leak, Side, Split, leaks_between
 from vcl.data.moves import as_known_now
 from vcl.data.pools import Pool
 from vcl.errors import InputError
@@ -20,11 +20,12 @@ from vcl.store.store import Store
 def refuse_leaks(plan: Plan, store: Store) -> None:
     """A published benchmark's split stands, since its results are compared with the papers'."""
     for cell, leak, datasets in _LeakFinder(plan, store).leaks():
-        if not (plan.cells[cell].settings.get("data.accept_leaks") or datasets <= {*BENCHMARKS}):
+        is_published = all(_has_published_split(dataset, leak.split) for dataset in datasets)
+        if not (plan.cells[cell].settings.get("data.accept_leaks") or is_published):
             raise InputError(
                 f"{plan.name}: {leak}. Scores would be too high. Split them by source, without "
-                "copies, and use `vcl data add --replace`. Or set data.accept_leaks=true, and "
-                "tables will state the leak."
+                "copies, and use `vcl data add --replace`. Or run the sweep's file with "
+                "data.accept_leaks=true, and tables will state the leak."
             )
 
 
@@ -36,6 +37,14 @@ def describe_leaks(plan: Plan, store: Store) -> dict[int, list[str]]:
     return sentences
 
 
+def _has_published_split(dataset: Dataset, split: Split) -> bool:
+    """An import checks a benchmark's classes and lists. Short folders may hold any split."""
+    benchmark = BENCHMARKS.get(dataset.name)
+    if benchmark and split == "subsets" and dataset.manifest.format in ("folders", "csv"):
+        return dict(dataset.videos["subset"].value_counts().rows()) == benchmark.subset_videos
+    return benchmark is not None
+
+
 class _LeakFinder:
     """A large plan has few distinct pairs of pools, and each is compared once."""
 
@@ -44,17 +53,17 @@ class _LeakFinder:
         self._dataset, self._videos = cache(self._open), cache(self._present_videos)
         self._between: dict[tuple[Pool, Pool], list[Leak]] = {}
 
-    def leaks(self) -> Iterator[tuple[int, Leak, set[str]]]:
-        """Each with its cell, and the names of the data sets on its two sides."""
+    def leaks(self) -> Iterator[tuple[int, Leak, list[Dataset]]]:
+        """Each with its cell, and the data sets on its two sides."""
         # No seed changes which videos are on which side.
         for cell, run in {run.cell: run for run in self._plan.runs}.items():
-            found: dict[str, tuple[Leak, set[str]]] = {}
+            found: dict[str, tuple[Leak, list[Dataset]]] = {}
             for evaluation in run.evaluations:
                 scorer = self._plan.steps[evaluation.id]
                 for learner in self._with_ancestors(scorer):
-                    names = {step.dataset.partition("@")[0] for step in (learner, scorer)}
-                    found |= {str(leak): (leak, names) for leak in self._compare(learner, scorer)}
-            yield from ((cell, leak, names) for leak, names in found.values())
+                    sides = [*filter(None, map(self._dataset, (learner.dataset, scorer.dataset)))]
+                    found |= {str(leak): (leak, sides) for leak in self._compare(learner, scorer)}
+            yield from ((cell, leak, sides) for leak, sides in found.values())
 
     def _with_ancestors(self, step: Step) -> Iterator[Step]:
         yield step

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from vcl.data.video import Video
+from vcl.data.views import scored_positions
 from vcl.methods.interface import Method
 from vcl.protocols.context import StepContext
 from vcl.protocols.metric import INFERENCE_TIME, TRAINING_TIME
@@ -27,8 +28,11 @@ def measure(context: StepContext, workers: Workers) -> dict[str, float]:
     uncached = replace(context, source=replace(context.source, cache=None))
     seconds = {INFERENCE_TIME.name: _inference(uncached)}
     if context.parent:
+        encoder = uncached.source.encoder
+        encoding = replace(encoder.encoding, precision=context.settings.train.precision)
+        source = replace(uncached.source, encoder=replace(encoder, encoding=encoding))
         with context.backbone.image.at_precision(None):
-            seconds[TRAINING_TIME.name] = _training(uncached, workers)
+            seconds[TRAINING_TIME.name] = _training(replace(context, source=source), workers)
     return seconds
 
 
@@ -36,9 +40,15 @@ def _inference(context: StepContext) -> float:
     method = context.runner.restore(context)
     pool = itertools.cycle(context.runner.scored_pool(context).videos)
     videos: list[Video] = list(itertools.islice(pool, context.settings.eval.batch_size))
-    clips = _loaded(method, context.source.clips(videos))
-    with torch.no_grad():
-        return _seconds(context, lambda: context.runner.infer(method, clips))
+    positions = scored_positions(context.settings.eval)
+    views = [_loaded(method, context.source.clips(videos, None, place)) for place in positions]
+
+    @torch.no_grad()
+    def infer() -> None:
+        for clips in views:
+            context.runner.infer(method, clips)
+
+    return _seconds(context, infer)
 
 
 def _training(context: StepContext, workers: Workers) -> float:

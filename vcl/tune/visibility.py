@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from vcl.backbones.catalog import Catalog
 from vcl.backbones.copies import share, share_sentence_encoder
+from vcl.backbones.weight_files import MissingWeights
 from vcl.data.catalog import Dataset
 from vcl.data.moves import locate_dataset
 from vcl.errors import DownloadError, InputError, notify
@@ -67,6 +68,8 @@ def share_models(
                 share(info, store)
             if from_hub and not info.aligned:
                 share_sentence_encoder(store)
+        except MissingWeights:
+            continue  # Only steps on stored features get this far without them.
         except DownloadError as error:
             if required:
                 raise

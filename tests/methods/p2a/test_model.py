@@ -154,7 +154,7 @@ def test_a_subspace_as_wide_as_the_tower_is_refused():
 def test_parameter_counts_at_the_shape_of_vit_b16():
     with torch.device("meta"):
         clip = open_clip.CLIP(**open_clip.get_model_config("ViT-B-16-quickgelu"))
-    backbone = Backbone(Towers(image_tower(clip, [0] * 3, [1] * 3), text_tower(clip)), "shape")
+    backbone = Backbone(Towers(image_tower(clip, [0] * 3, [1] * 3), text_tower(clip)))
     # Weights without values have no SVD. Its bases are buffers, so the counts are the same.
     method = P2A(Context(resolve({"method.name": "p2a", "method.subspace": "none"}), backbone))
     counts = {name: value.numel() for name, value in method.state().items()}

@@ -183,7 +183,8 @@ def evaluate(context: IncrementalStep) -> EvaluationOutput:
                 context.report(progress, f"after task {task.index + 1}/{tasks}")
             by_view.append(predictions)
         # Features and picked tasks are those of the middle view.
-        predictions = by_view[len(by_view) // 2]
+        times, crops = context.settings.eval.view_counts
+        predictions = by_view[times // 2 * crops + crops // 2]
         scores = torch.stack([torch.cat([it.scores for it in view]) for view in by_view]).mean(0)
         predicted = highest(scores)
         labels = sequence.labels[members]
