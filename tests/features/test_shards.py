@@ -160,7 +160,7 @@ def build(size, weights):
     layer.weight.data *= float(open("scale").read())
     return torch.nn.Sequential(torch.nn.Flatten(), layer)
 
-BACKBONE = vcl.BackboneSpec(name="mine", model="build", size=32)
+BACKBONE = vcl.BackboneSpec(name="mine", model="build", size=32, mean=[0] * 3, std=[1] * 3)
 """
 
 

@@ -81,11 +81,11 @@ class Shards:
     def _fetch(self, shard: int, kind: Kind) -> _Fetched:
         attempt = Attempt.of(self._store, self.markers[shard])
         path = attempt.path(paths.features_name(kind))
-        checksum = attempt.checksums[path]
-        if (array := self._cache.get(checksum) if self._cache else None) is None:
+        checksum, key = attempt.checksums.get(path), f"{self._store.url}/{path}"
+        if (array := self._cache.get(key) if self._cache else None) is None:
             array = self._store.read(path, lambda content: np.load(io.BytesIO(content)), checksum)
             if self._cache:
-                self._cache.put(checksum, array)
+                self._cache.put(key, array)
         self._fetched[shard, kind] = _Fetched(self._file.seek(0, io.SEEK_END), array.shape[1:])
         self._file.write(array.tobytes())
         return self._fetched[shard, kind]
