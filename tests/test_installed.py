@@ -93,7 +93,7 @@ def test_a_git_url_installs_the_package_with_its_commit(tmp_path):
     installation = Installation(tmp_path, f"git+{ROOT.as_uri()}")
     cell = ("--where=method.name=prototype", "seeds=0")
     installation.run("vcl", "run", "quickstart", *cell)
-    [step_id] = os.listdir(tmp_path / "vcl-store/steps")
+    step_id = min(os.listdir(tmp_path / "vcl-store/steps"))
     commit = subprocess.check_output(["git", "-C", ROOT, "rev-parse", "HEAD"], text=True)
     assert commit[:12] in installation.run("vcl", "explain", step_id).stdout
 

@@ -109,7 +109,7 @@ def test_damage_is_named_and_after_a_repair_encoded_again(
         assert ran.returncode != 0
         assert f"{file} {problem}" in ran.stdout + ran.stderr, ran
     succeed("store", "check", "--repair", store=store)
-    assert "To run: 1 encode, 0 train and 1 evaluate" in succeed("run", sweep, store=store)
+    assert "To encode: 1 shards" in succeed("run", sweep, store=store)
     assert store.files.read(Attempt.of(store, stored_shards(store)[-1].marker).path(name)) == whole
     succeed("store", "check", store=store)
 

@@ -43,6 +43,7 @@ class Videos:
             }
         )
         listed = self.rows.select("class", "group", path="video", content_hash="video")
+        listed = listed.with_columns(frames=pl.lit(8, pl.Int64))
         listed = pl.concat([COLUMNS.to_frame(), listed], how="diagonal")
         texts, split = dict(zip(classes, classes, strict=True)), {"test": classes}
         manifest = Manifest(root="", format="csv", texts=texts, class_split=split)

@@ -144,7 +144,7 @@ def run_shards(planner: Planner, sweep: str, shards: Sequence[Step], address: st
     check_temp_folder()
     store.check_writable()
     planner.backbones.record()
-    notify(f"To run: {len(todo)} encode steps.")
+    notify(f"To encode: {len(todo)} shards of features.")
     run = RunContext(store.url, store.url, planner.registry.code, current_commit())
     active = ActiveRun(sweeps=[sweep], outset=present_outset(store, False))
     with StopSignals() as signals:
@@ -160,8 +160,9 @@ def outset_of(store: Store, options: RunOptions) -> Outset:
 
 def _announce(todo: Sequence[QueuedStep]) -> None:
     kinds = Counter(item.step.kind for item in todo)
-    encode = f"{kinds['encode']} encode, " if kinds["encode"] else ""
-    notify(f"To run: {encode}{kinds['train']} train and {kinds['evaluate']} evaluate steps.")
+    if kinds["encode"]:
+        notify(f"To encode: {kinds['encode']} shards of features.")
+    notify(f"To run: {kinds['train']} train and {kinds['evaluate']} evaluate steps.")
     for reason, count in Counter(item.outdated for item in todo if item.outdated).items():
         advice = " If the edit changes no result, stop and use `vcl keep`." * (reason == EDITED)
         notify(f"{count} of them replace an outdated result: {reason}.{advice}")
@@ -216,7 +217,8 @@ def run_in_process(
     active: ActiveRun | None = None,
 ) -> Results:
     backend = InProcess(planner.schemas)
-    with Dispatcher(run, backend, todo, searches, active or ActiveRun(), StopSignals()) as it:
+    active = active or ActiveRun(outset=present_outset(planner.store, False))
+    with Dispatcher(run, backend, todo, searches, active, StopSignals()) as it:
         backend.run(it)
     return it.queue.results
 

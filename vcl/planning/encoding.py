@@ -146,4 +146,6 @@ def _shard(step: Step, view: View, key: str, videos: list[str]) -> Step:
 
 def _shard_size(view: View, videos: int) -> int:
     by_work = min(_USUAL_VIDEOS, math.ceil(_PIXELS_IN_SHARD / (view.frames * view.size**2)))
-    return min(_MOST_VIDEOS, max(by_work, math.ceil(videos / _SHARDS_IN_DATASET)))
+    largest = min(_MOST_VIDEOS, max(by_work, math.ceil(videos / _SHARDS_IN_DATASET)))
+    # Equal shards keep all workers busy to the end.
+    return math.ceil(videos / math.ceil(videos / largest)) if videos else largest
