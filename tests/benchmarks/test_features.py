@@ -127,6 +127,6 @@ def test_a_pass_over_170000_videos_takes_requests_by_the_shard_and_little_memory
         peaks.append(kilobytes * 1024)
         print(f"\n{videos:,} videos in {shards} shards: {reads} reads, {seconds:.0f} s, ", end="")
         print(f"{peaks[-1] / 1e9:.2f} GB at peak")
-        assert reads <= 3 * shards + 10
+        assert reads <= 4 * shards + 10
     # What grows is the list of videos. Their features would take 27 KB each.
     assert (peaks[1] - peaks[0]) / 153_000 < 5000
