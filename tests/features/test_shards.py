@@ -164,8 +164,7 @@ BACKBONE = vcl.BackboneSpec(name="mine", model="build", size=32, mean=[0] * 3, s
 """
 
 
-def test_a_redo_encodes_again_with_ones_own_backbone_alone(encoded, monkeypatch):
-    monkeypatch.setattr(loading, "_KEPT", 1)
+def test_a_redo_encodes_again_with_ones_own_backbone_alone(encoded):
     Path("own.py").write_text(OWN_BACKBONE)
     sweep, found = MEANS | {"code": "own.py"}, []
     for scale in "12":
@@ -173,7 +172,7 @@ def test_a_redo_encodes_again_with_ones_own_backbone_alone(encoded, monkeypatch)
         vcl.run(sweep, "backbone.name=mine", redo="train")
         found.append(vcl.features(sweep, "backbone.name=mine")["feature"].to_numpy())
         vcl.run(MEANS, redo="train")
-        load_backbone(BackboneSettings(name="tiny"), 32)
+        loading._loaded.clear()  # A real run has new workers.
     assert np.abs(found[1]).mean() == pytest.approx(2 * np.abs(found[0]).mean(), rel=0.1)
     assert sum(encoded) == 3 * 32
 

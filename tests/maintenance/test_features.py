@@ -167,7 +167,7 @@ def test_they_go_only_when_asked_for_and_the_results_stay(store, shards, sweep):
     with pytest.raises(vcl.InputError, match="has been pruned"):
         vcl.logs(shards["two"].step.id, store=store.url)
     succeed("store", "check", store=store)
-    assert "To run: 1 encode" in succeed("run", sweep, store=store)
+    assert "To encode: 1 shards" in succeed("run", sweep, store=store)
 
 
 def test_a_removed_data_sets_features_go_unless_another_has_its_videos(store, shards, encoded):
