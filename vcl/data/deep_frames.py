@@ -1,13 +1,13 @@
 """Whether a stored data set has frames that earlier releases decoded to blank."""
 
 import contextlib
-from dataclasses import fields
 
 import polars as pl
 
 from vcl.data.catalog import Dataset
 from vcl.data.clips import Clip
 from vcl.data.decoder_pool import DecoderLost
+from vcl.data.pools import videos_of
 from vcl.data.readers import open_reader
 from vcl.data.shapes.actions import is_shapes
 from vcl.data.video import BadVideo, DeepFrames, Video
@@ -29,9 +29,8 @@ def has_deep_frames(dataset: Dataset) -> bool:
     name = pl.coalesce("frame_pattern", "path")
     suspects = dataset.videos.filter(name.str.contains(_OF_SENSORS)).sort("content_hash")
     sample = suspects.filter(pl.int_range(pl.len()).over(name.str.extract(r"\.(\w+)$")) < _TRIED)
-    rows = sample.select(column.name for column in fields(Video)).iter_rows()
     with contextlib.suppress(OSError, InputError):
-        return any(_is_deep(Files(dataset.root), Video(*row)) for row in rows)
+        return any(_is_deep(Files(dataset.root), video) for video in videos_of(sample))
     return False
 
 

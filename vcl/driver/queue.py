@@ -102,9 +102,10 @@ def after_shards(
     waiting = []
     for item in todo:
         needed = [(shard, 0) for shard in planner.missing(item.step)]
-        for shard, marker in planner.of_own_backbone(item.step) if redo_since else ():
-            if redo_since and redo_since.had(marker):
-                needed.append((shard, marker.generation + 1))
+        if redo_since:
+            for shard, marker in planner.of_own_backbone(item.step):
+                if redo_since.had(marker):
+                    needed.append((shard, marker.generation + 1))
         waiting.append(replace(item, shards=[shard.id for shard, _ in needed]))
         for shard, generation in needed:
             if shard.id not in shards:
@@ -123,10 +124,10 @@ def count_steps(plans: Sequence[Plan], resolver: Resolver) -> dict[str, Any]:
     total, todo = (Counter(step.kind for step in some) for some in (steps.values(), missing))
     # A search's trials are yet to be drawn, but their features are known.
     ends = [plan_extremes(plan, resolver.resolve) for plan in plans if yet_to_be_planned(plan)[0]]
-    missing += [step for plan in ends for step in plan.steps.values()]
+    trials = [step for plan in ends for step in plan.steps.values()]
     shards = ShardPlanner(resolver.schemas, resolver.store)
-    todo["encode"] = len({shard.id for step in missing for shard in shards.missing(step)})
-    total["encode"] = todo["encode"] + len(shards.finished([*steps.values(), *missing]))
+    todo["encode"] = len({shard.id for step in missing + trials for shard in shards.missing(step)})
+    total["encode"] = todo["encode"] + len(shards.finished([*steps.values(), *trials]))
     cells = sum(len(plan.cells) for plan in plans)
     for more_cells, train, evaluate in map(yet_to_be_planned, plans):
         cells += more_cells

@@ -48,10 +48,14 @@ class Shards:
         attempts = [Attempt.of(store, marker) for marker in self.markers]
         with ThreadPoolExecutor(16) as pool:
             tables = list(pool.map(lambda attempt: attempt.read_table("videos"), attempts))
+        self._videos = {
+            marker.step_id: table["video"]
+            for marker, table in zip(self.markers, tables, strict=True)
+        }
         self._places: dict[str, tuple[int, int]] = {}
         """Each video's shard and row. If two runs both encoded it, the first counts."""
-        for shard, table in enumerate(tables):
-            for row, video in enumerate(table["video"]):
+        for shard, videos in enumerate(self._videos.values()):
+            for row, video in enumerate(videos):
                 self._places.setdefault(video, (shard, row))
         self._fetched: dict[tuple[int, Kind], _Fetched] = {}
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
@@ -67,7 +71,7 @@ class Shards:
         return [self.markers[shard] for shard in sorted(shards)]
 
     def videos_in(self, shard: Marker) -> list[str]:
-        return Attempt.of(self._store, shard).read_table("videos")["video"].to_list()
+        return self._videos[shard.step_id].to_list()
 
     def read(self, kind: Kind, videos: Sequence[str]) -> np.ndarray:
         rows = []

@@ -91,7 +91,7 @@ def _place(step: Step) -> dict[str, Any]:
 
 
 def _settings(step: Step) -> dict[str, Any]:
-    """A shard has those of the first step that asked for it, and few of them matter."""
+    """A shard's method and protocol only stand in, so they are left out."""
     shown = ("backbone.", "data.", "eval.precision") if step.kind == "encode" else ""
     return {key: value for key, value in sorted(step.settings.items()) if key.startswith(shown)}
 

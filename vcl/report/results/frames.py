@@ -32,7 +32,7 @@ def store_frame(resolver: Resolver) -> pl.DataFrame:
 
     newest = [max(group, key=lambda copy: _revision(copy[1])) for group in copies.values()]
     settings = [sweep.plan.cells[result.run.cell].settings for sweep, result in newest]
-    leaks = [" ".join(sweep.leaks.get(result.run.cell, ())) or None for sweep, result in newest]
+    leaks = [sweep.leak_of(result.run.cell) for sweep, result in newest]
     names = [sorted({sweep.plan.name for sweep, _ in group}) for group in copies.values()]
     metrics = in_order(["accuracy", *(name for sweep in sweeps for name in sweep.metric_names())])
     return pl.DataFrame(

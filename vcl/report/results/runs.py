@@ -63,8 +63,10 @@ class SweepResults:
         """Where the sweep has any, each row's are in a last column."""
         if not self.leaks:
             return frame
-        leaks = [" ".join(self.leaks.get(cell, ())) or None for cell in cells]
-        return frame.with_columns(pl.Series("leak", leaks, pl.String))
+        return frame.with_columns(pl.Series("leak", map(self.leak_of, cells), pl.String))
+
+    def leak_of(self, cell: int) -> str | None:
+        return " ".join(self.leaks.get(cell, ())) or None
 
     def counted(self, cell: int) -> list[RunResult]:
         """The runs behind a cell's figures. Outdated ones stand in only while none is done."""
