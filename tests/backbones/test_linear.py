@@ -1,8 +1,11 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from open_clip.layers import QuickGELU
+from torch import nn
+from transformers.activations import QuickGELUActivation
 
-from vcl.backbones.linear import linear, widen
+from vcl.backbones.linear import linear, through, widen
 
 
 @pytest.mark.parametrize("trained", [True, False])
@@ -25,3 +28,17 @@ def test_widening_is_a_linear_layer(outputs):
     torch.manual_seed(0)
     inputs, weight = torch.randn(3, 5, 6), torch.randn(outputs, 6)
     torch.testing.assert_close(widen(inputs, weight), F.linear(inputs, weight))
+
+
+@pytest.mark.parametrize("activation", [QuickGELU, QuickGELUActivation])
+def test_a_quick_gelu_mlp_gives_its_own_values_and_gradients_from_one_wide_pass(activation):
+    torch.manual_seed(0)
+    mlp = nn.Sequential(nn.Linear(8, 32), activation(), nn.Linear(32, 8)).double()
+    inputs = torch.randn(3, 5, 8, dtype=torch.float64, requires_grad=True)
+
+    def outcome(outputs):
+        return outputs, *torch.autograd.grad(outputs.square().sum(), [inputs, *mlp.parameters()])
+
+    expected = outcome(mlp(inputs))
+    mlp[1].register_forward_hook(lambda *_: pytest.fail("The activation ran by itself."))
+    torch.testing.assert_close(outcome(through(mlp, inputs)), expected)

@@ -11,6 +11,9 @@ _AVAILABLE = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_line
 # Below this many weights, the call costs more than it saves.
 _WORTHWHILE = 2**15
 _WIDE = 1024
+_QUICK_GELU_SLOPE = 1.702
+# By name, since open_clip and transformers take seconds to import.
+_QUICK_GELU_MLPS = ("Linear", "QuickGELU", "Linear"), ("Linear", "QuickGELUActivation", "Linear")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -31,11 +34,20 @@ def through(layer: nn.Module, inputs: Tensor) -> Tensor:
     """`layer(inputs)`, by way of `linear` for a linear layer or those in a sequence."""
     if isinstance(layer, nn.Linear):
         return linear(inputs, layer.weight, layer.bias)
-    if isinstance(layer, nn.Sequential):
-        for part in layer:
-            inputs = through(part, inputs)
-        return inputs
-    return layer(inputs)
+    if not isinstance(layer, nn.Sequential):
+        return layer(inputs)
+    if tuple(type(part).__name__ for part in layer) in _QUICK_GELU_MLPS:
+        return _quick_gelu_mlp(layer[0], layer[2], inputs)
+    for part in layer:
+        inputs = through(part, inputs)
+    return inputs
+
+
+def _quick_gelu_mlp(up: Any, down: Any, inputs: Tensor) -> Tensor:
+    """x·σ(ax) is silu(ax) / a: one pass over the wide layer, with the factors outside it."""
+    a = _QUICK_GELU_SLOPE
+    hidden = F.silu(linear(a * inputs, up.weight, a * up.bias))
+    return linear(hidden, down.weight, a * down.bias) / a
 
 
 class _Linear(torch.autograd.Function):

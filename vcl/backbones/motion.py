@@ -26,14 +26,16 @@ def patch_flow(grid: Tensor) -> Tensor:
     moves = moves - moves.median(dim=2, keepdim=True).values  # The camera's.
     directions = torch.cat([moves, -moves], dim=-1).relu().unflatten(2, (rows, columns))
     lengths = times - 1, rows, columns
-    bases = (cosine_basis(*sizes).to(grid) for sizes in zip(COEFFICIENTS, lengths, strict=True))
+    bases = (
+        _beside(grid, cosine_basis(*sizes)) for sizes in zip(COEFFICIENTS, lengths, strict=True)
+    )
     lowest = torch.einsum("vtrcd,it,jr,kc->vijkd", directions, *bases)
     return F.normalize(lowest.flatten(1), dim=-1, eps=STILL)
 
 
 def displacements(grid: Tensor) -> Tensor:
     """(videos, times − 1, patches, 2): the rows and columns to each patch's match a frame later."""
-    places = torch.cartesian_prod(*map(torch.arange, grid.shape[2:4])).to(grid)
+    places = _beside(grid, torch.cartesian_prod(*map(torch.arange, grid.shape[2:4])))
     is_far = torch.cdist(places, places, p=math.inf) > REACH
     tokens = F.normalize(grid.flatten(2, 3), dim=-1)
     similarity = tokens[:, :-1] @ tokens[:, 1:].mT / TEMPERATURE
@@ -51,3 +53,8 @@ def cosine_basis(count: int, length: int) -> Tensor:
     """(count, length): cos(πk(t + ½) / length). Only `length` rows exist, and any more are zero."""
     k, t = torch.arange(count)[:, None], torch.arange(length)
     return torch.cos(torch.pi * k * (t + 0.5) / length) * (k < length)
+
+
+def _beside(grid: Tensor, constant: Tensor) -> Tensor:
+    """A blocking copy would wait for the whole backbone, and leave the GPU idle after it."""
+    return constant.to(grid, non_blocking=True)

@@ -75,7 +75,7 @@ def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
             return interruption
         raise
     finally:
-        free_memory()
+        free_memory(had_method=job.step.kind != "encode")
 
 
 def _is_finished(job: Job, store: Store) -> bool:

@@ -22,11 +22,13 @@ def memory_budget(share: float) -> MemoryBudget:
     return MemoryBudget(capacity, torch.cuda.memory_allocated)
 
 
-def free_memory() -> None:
+def free_memory(*, had_method: bool = True) -> None:
     """Give a finished step's memory back, for the next step and for others on the GPU."""
     if torch.cuda.is_initialized():
         # A method and its stages refer to each other, so only the collector frees them.
-        gc.collect()
+        # It takes longer than a GPU takes to encode a shard in bf16.
+        if had_method:
+            gc.collect()
         torch.cuda.empty_cache()
 
 

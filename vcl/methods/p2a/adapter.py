@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from vcl.backbones.linear import widen
 from vcl.data.cache import NodeCache
@@ -49,18 +50,22 @@ class SubspaceAdapter(nn.Module):
     `bases` holds a U_k for each of the three, one for all three stacked, or none for plain LoRA.
     """
 
+    scales: Tensor
+    directions: Tensor | None
+
     def __init__(
         self, width: int, bases: Sequence[Tensor], *, rank: int, scale: float, dropout: float
     ) -> None:
         super().__init__()
-        self.scale = scale
         self.dropout = nn.Dropout(dropout)
         self.down = nn.Parameter(torch.empty(3 * rank, width))
         self.up = nn.Parameter(torch.zeros(3, width, rank))
         nn.init.kaiming_uniform_(self.down, a=math.sqrt(5))
-        for index, basis in enumerate(bases):
-            # They follow from the frozen weights, so checkpoints leave them out.
-            self.register_buffer(f"basis{index}", basis, persistent=False)
+        # Rows of zeros make the three U_kᵀ one batch, whatever their k, and project nothing out.
+        directions = pad_sequence([basis.T for basis in bases], batch_first=True) if bases else None
+        # These follow from the settings and the frozen weights, so checkpoints leave them out.
+        self.register_buffer("directions", directions, persistent=False)
+        self.register_buffer("scales", scale * torch.eye(3).view(3, 1, 3, 1), persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(…, 3 · width) to add to q, k and v, from the block's normalised input (…, width)."""
@@ -71,11 +76,11 @@ class SubspaceAdapter(nn.Module):
         return self._projected_up() @ self.down
 
     def _projected_up(self) -> Tensor:
-        up = self.scale * torch.block_diag(*self.up)
-        bases = list(self.buffers())
-        if not bases:
-            return up
+        """(3 · width, 3 · rank), in few operations, since a GPU waits for their launches."""
+        block_diagonal = (self.scales * self.up[:, :, None]).flatten(2).flatten(0, 1)
+        if self.directions is None:
+            return block_diagonal
+        up = block_diagonal.unflatten(0, (len(self.directions), -1))
         # Projecting B, rather than each token, costs next to nothing, so it can stay in fp32.
         with torch.autocast(up.device.type, enabled=False):
-            parts = zip(up.chunk(len(bases)), bases, strict=True)
-            return torch.cat([part - basis @ (basis.T @ part) for part, basis in parts])
+            return up.baddbmm(self.directions.mT, self.directions @ up, alpha=-1).flatten(0, 1)
