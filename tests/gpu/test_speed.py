@@ -1,20 +1,24 @@
 """How busy the card is, and what `vcl estimate` says of it, at P2A's shapes. They take timings."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from statistics import fmean
 
+import av
+import numpy as np
 import pytest
 import torch
 
 import vcl
-from tests.methods.harness import plan_of, run_here
+from tests.methods.harness import plan_of, run_here, train_only
 from vcl.store.ledger import read_marker
 
 pytestmark = [pytest.mark.gpu, pytest.mark.benchmark]
 
-P2A = {"method.name": "p2a", "data.name": "shapes", "data.frames": 8, "eval.episodes": 2}
-P2A |= {"train.epochs": 3, "train.episodes": 96}
+# A GPU's step gets 8 CPUs where the node has them.
+CLIPS = {"data.frames": 8, "resources.cpus": 8}
+P2A = CLIPS | {"method.name": "p2a", "train.epochs": 3, "train.episodes": 96, "eval.episodes": 2}
 UTILISATION = "nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits -lms 100 -i"
 
 
@@ -33,21 +37,45 @@ def busy_share(what):
     print(f"\n{what} keeps the card {busy:.0f}% busy. The aim is 90%.")
 
 
-def test_encoding_uses_the_card(store, vit_b16):
-    plan = plan_of(store, vit_b16 | {"method.name": "prototype", "eval.episodes": 2})
+def write_panning_videos(folder, count):
+    """In UCF101's size and codec, two seconds each."""
+
+    def write(number):
+        path = folder / ("train", "test")[number % 2] / "abc"[number % 3] / f"{number}.avi"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        blocks = np.random.default_rng(number).integers(256, size=(45, 60), dtype=np.uint8)
+        scene = blocks.repeat(8, axis=0).repeat(8, axis=1)
+        with av.open(str(path), "w") as container:
+            stream = container.add_stream("mpeg4", rate=25, width=320, height=240)
+            for left in range(50):
+                planes = scene[:, left : left + 320].copy()
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
+            container.mux(stream.encode())
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(count)))
+    return folder
+
+
+def test_encoding_uses_the_card(store, vit_b16, tmp_path):
+    vcl.add_data("pans", write_panning_videos(tmp_path / "videos", 1536), store=store.url)
+    cell = CLIPS | vit_b16 | {"method.name": "nearest_mean", "data.name": "pans", "tasks.count": 1}
     with busy_share("Encoding"):
-        run_here(store, plan, encode=True)
+        run_here(store, plan_of(store, cell), encode=True)
 
 
 def test_p2a_takes_the_time_and_the_memory_that_were_estimated(store, vit_b16):
     cell = P2A | vit_b16
     seconds = 3600 * vcl.estimate({"base": cell}, store=store.url)["hours"]
     gibibytes = vcl.estimate({"base": cell}, store=store.url, gpu="h100")["peak_memory_gb"]
+    # An estimate leaves out decoding and start-up.
+    train_only(store, cell | {"train.epochs": 1, "train.episodes": 32})
     plan = plan_of(store, cell)
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     with busy_share("P2A"):
-        run_here(store, plan)
+        train_only(store, cell)
+    run_here(store, plan)
     taken = sum(read_marker(store, step_id).seconds for step_id in plan.steps)
     reserved = torch.cuda.max_memory_reserved() / 2**30
     print(f"It took {taken:.0f} s, for {seconds:.0f}, and {reserved:.1f} GiB, for {gibibytes:.1f}.")
