@@ -1,6 +1,10 @@
 """`make test-gpu`. Nothing here needs the network: weights are `tiny`'s, or random."""
 
+from contextlib import contextmanager
+from unittest.mock import patch
+
 import pytest
+import torch
 
 from tests.methods.test_contract import new_store  # noqa: F401
 
@@ -14,3 +18,14 @@ def vit_b16(tmp_path_factory):
     weights = tmp_path_factory.mktemp("clip") / "random.safetensors"
     safetensors.torch.save_file(open_clip.create_model("ViT-B-16-quickgelu").state_dict(), weights)
     return {"backbone.name": "clip-vit-b16", "backbone.weights": str(weights)}
+
+
+@contextmanager
+def waits_forbidden():
+    """Raises if the host waits for the card, which then has nothing queued."""
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with patch("torch.cuda.synchronize", side_effect=AssertionError("The host waited.")):
+            yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 import vcl
 from tests.backbones.small_models import FRAMES, SIZE, random_pixels, save_small
 from tests.cells import FROZEN
+from tests.gpu.conftest import waits_forbidden
 from tests.methods.few_shot import build, noise_episodes
 from tests.methods.harness import plan_of, run_here
 from vcl.backbones.loading import load_backbone
@@ -38,6 +39,14 @@ def test_an_encode_step_stores_the_features_that_a_cpu_computes(new_store):
     expected = copy.deepcopy(load_backbone(BackboneSettings(name="tiny"), 32)).cpu().encode(pixels)
     for kind in ("clip", "flow", "changes"):
         assert_near(torch.tensor(stored[kind].to_numpy()), getattr(expected, kind), 0.02)
+
+
+def test_the_host_never_waits_for_the_card_as_it_encodes():
+    backbone = copy.deepcopy(load_backbone(BackboneSettings(name="tiny"), 32)).cuda()
+    clips = random_pixels(8, 32).unflatten(0, (2, 4)).cuda()
+    with waits_forbidden():
+        features = backbone.encode(clips)
+    assert features.flow.any()
 
 
 @pytest.mark.parametrize("family", ["xclip", "videomae", "timesformer", "vivit", "vjepa2"])

@@ -58,7 +58,7 @@ def write_panning_videos(folder, count):
 
 
 def test_encoding_uses_the_card(store, vit_b16, tmp_path):
-    vcl.add_data("pans", write_panning_videos(tmp_path / "videos", 1536), store=store.url)
+    vcl.add_data("pans", write_panning_videos(tmp_path / "videos", 1024), store=store.url)
     cell = CLIPS | vit_b16 | {"method.name": "nearest_mean", "data.name": "pans", "tasks.count": 1}
     with busy_share("Encoding"):
         run_here(store, plan_of(store, cell), encode=True)

@@ -5,8 +5,11 @@ import torch
 
 import vcl
 from tests.cells import P2A, PAPERS, weights_of
-from tests.methods.harness import plan_of, run_here, train_and_evaluate
+from tests.gpu.conftest import waits_forbidden
+from tests.methods.harness import plan_of, run_here, train_and_evaluate, train_only
 from tests.methods.test_contract import SPECS, cell, each
+from vcl.training.engine import Engine
+from vcl.worker.gpu import memory_budget
 
 pytestmark = pytest.mark.gpu
 
@@ -47,6 +50,31 @@ def test_five_way_five_shot_at_sixteen_frames_fits_24_gb(method, store, vit_b16)
     torch.cuda.reset_peak_memory_stats()
     run_here(store, plan_of(store, settings))
     assert torch.cuda.max_memory_reserved() < 22 * 2**30
+
+
+def test_a_step_recomputes_only_the_blocks_that_do_not_fit(store, vit_b16, monkeypatch):
+    """With all of its activations, this episode takes 18 GiB."""
+    settings = vit_b16 | {"method.name": "clip_fsar", "data.frames": 8, "eval.episodes": 2}
+    settings |= {"train.epochs": 1, "train.episodes": 4, "train.batch_size": 2}
+    room, (_, total) = 14 * 2**30, torch.cuda.mem_get_info()
+    monkeypatch.setattr("vcl.worker.opening.memory_budget", lambda _: memory_budget(room / total))
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    run_here(store, plan_of(store, settings))
+    assert 0.7 * room < torch.cuda.max_memory_reserved() < room
+
+
+def test_the_host_never_waits_for_the_card_within_a_micro_batch(new_store, monkeypatch):
+    store, settings, accumulate = new_store(), P2A | {"train.epochs": 3}, Engine._accumulate
+
+    def without_waiting(engine, micro_batch):
+        # The first pass fills the caches of texts and tokens.
+        accumulate(engine, micro_batch)
+        with waits_forbidden():
+            return accumulate(engine, micro_batch)
+
+    monkeypatch.setattr(Engine, "_accumulate", without_waiting)
+    train_only(store, settings)
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])

@@ -134,5 +134,7 @@ class Engine:
                 "reduce_bucket_size": min(2 * size, 50_000_000),
             },
             "zero_allow_untested_optimizer": True,
+            # Its timer waits for the GPU before each micro-batch, so the host cannot run ahead.
+            "timers": {"throughput": {"enabled": False}},
             "torch_autocast": {"enabled": True, "dtype": dtype} if dtype else {"enabled": False},
         }
