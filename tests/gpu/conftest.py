@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tests.methods.test_contract import new_store  # noqa: F401
+from vcl.store.ledger import read_marker
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +30,9 @@ def waits_forbidden():
             yield
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+def peak_gibibytes(store, plan):
+    """Each step starts torch's count afresh, so only their markers know it."""
+    markers = (read_marker(store, step_id) for step_id in plan.steps)
+    return max(marker.usage.peak_memory_gb for marker in markers if marker)

@@ -1,9 +1,10 @@
 """How busy the card is, and what `vcl estimate` says of it, at P2A's shapes. They take timings."""
 
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from statistics import fmean
+from statistics import fmean, median
 
 import av
 import numpy as np
@@ -11,8 +12,10 @@ import pytest
 import torch
 
 import vcl
+from tests.gpu.conftest import peak_gibibytes
 from tests.methods.harness import plan_of, run_here, train_only
 from vcl.store.ledger import read_marker
+from vcl.training.engine import Engine
 
 pytestmark = [pytest.mark.gpu, pytest.mark.benchmark]
 
@@ -61,7 +64,10 @@ def test_encoding_uses_the_card(store, vit_b16, tmp_path):
     vcl.add_data("pans", write_panning_videos(tmp_path / "videos", 1024), store=store.url)
     cell = CLIPS | vit_b16 | {"method.name": "nearest_mean", "data.name": "pans", "tasks.count": 1}
     with busy_share("Encoding"):
-        run_here(store, plan_of(store, cell), encode=True)
+        steps = run_here(store, plan_of(store, cell), encode=True)
+    markers = (read_marker(store, step_id) for step_id in steps)
+    rate = median(marker.usage.clips_per_second for marker in markers if marker.kind == "encode")
+    print(f"It takes {rate:.0f} clips a second.")
 
 
 def test_p2a_takes_the_time_and_the_memory_that_were_estimated(store, vit_b16):
@@ -71,13 +77,32 @@ def test_p2a_takes_the_time_and_the_memory_that_were_estimated(store, vit_b16):
     # An estimate leaves out decoding and start-up.
     train_only(store, cell | {"train.epochs": 1, "train.episodes": 32})
     plan = plan_of(store, cell)
-    torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
     with busy_share("P2A"):
         train_only(store, cell)
     run_here(store, plan)
     taken = sum(read_marker(store, step_id).seconds for step_id in plan.steps)
-    reserved = torch.cuda.max_memory_reserved() / 2**30
+    reserved = peak_gibibytes(store, plan)
     print(f"It took {taken:.0f} s, for {seconds:.0f}, and {reserved:.1f} GiB, for {gibibytes:.1f}.")
     assert seconds == pytest.approx(taken, rel=0.5)
     assert gibibytes == pytest.approx(reserved, rel=0.25)
+
+
+def test_an_episode_is_quicker_with_adapters_and_again_compiled(store, vit_b16, monkeypatch):
+    update, seconds, typical = Engine.update, [], []
+
+    def timed(*arguments):
+        began = time.perf_counter()
+        scalars = update(*arguments)
+        seconds.append(time.perf_counter() - began)
+        return scalars
+
+    monkeypatch.setattr(Engine, "update", timed)
+    compiled = {"resources.compile": True, "train.micro_batch": 2}
+    for variant in ({"method.name": "clip_fsar"}, {}, compiled):
+        cell = P2A | vit_b16 | {"train.epochs": 1, "train.batch_size": 16} | variant
+        seconds.clear()
+        train_only(store, cell)
+        typical.append(median(seconds[1:]) / 16)
+        peak = peak_gibibytes(store, plan_of(store, cell))
+        print(f"\n{variant or 'p2a'}: {1000 * typical[-1]:.0f} ms an episode, and {peak:.1f} GiB.")
+    assert typical == sorted(typical, reverse=True)

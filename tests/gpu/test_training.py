@@ -5,7 +5,7 @@ import torch
 
 import vcl
 from tests.cells import P2A, PAPERS, weights_of
-from tests.gpu.conftest import waits_forbidden
+from tests.gpu.conftest import peak_gibibytes, waits_forbidden
 from tests.methods.harness import plan_of, run_here, train_and_evaluate, train_only
 from tests.methods.test_contract import SPECS, cell, each
 from vcl.training.engine import Engine
@@ -46,22 +46,18 @@ def test_five_way_five_shot_at_sixteen_frames_fits_24_gb(method, store, vit_b16)
         **{"data.frames": 16, "train.shots": 5, "train.epochs": 1, "train.episodes": 4},
         **{"eval.episodes": 2, "resources.activation_checkpointing": True},
     }
-    torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
-    run_here(store, plan_of(store, settings))
-    assert torch.cuda.max_memory_reserved() < 22 * 2**30
+    run_here(store, plan := plan_of(store, settings))
+    assert peak_gibibytes(store, plan) < 22
 
 
 def test_a_step_recomputes_only_the_blocks_that_do_not_fit(store, vit_b16, monkeypatch):
-    """With all of its activations, this episode takes 18 GiB."""
+    """With all of its activations kept, this episode would not fit."""
     settings = vit_b16 | {"method.name": "clip_fsar", "data.frames": 8, "eval.episodes": 2}
     settings |= {"train.epochs": 1, "train.episodes": 4, "train.batch_size": 2}
-    room, (_, total) = 14 * 2**30, torch.cuda.mem_get_info()
-    monkeypatch.setattr("vcl.worker.opening.memory_budget", lambda _: memory_budget(room / total))
-    torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
-    run_here(store, plan_of(store, settings))
-    assert 0.7 * room < torch.cuda.max_memory_reserved() < room
+    share = 14 * 2**30 / torch.cuda.mem_get_info()[1]
+    monkeypatch.setattr("vcl.worker.opening.memory_budget", lambda _: memory_budget(share))
+    run_here(store, plan := plan_of(store, settings))
+    assert 9 < peak_gibibytes(store, plan) < 14
 
 
 def test_the_host_never_waits_for_the_card_within_a_micro_batch(new_store, monkeypatch):

@@ -230,10 +230,10 @@ class StreamedClips:
 
     def _take(self, request: _Request) -> _Loaded:
         began = self._begin_read()
+        # Its own clips too, or the first batch would find the decoders busy with later ones.
+        for batch in self._upcoming if self in self._upcoming else ():
+            batch._prefetch(request)
         loading = self._loading.pop(request, None) or self._start(request)
-        for later in self._upcoming if self in self._upcoming else ():
-            if later is not self:
-                later._prefetch(request)
         loaded = loading.result()
         self._source.speed.waited += time.monotonic() - began
         return loaded
