@@ -49,8 +49,14 @@ def image_format(out: str) -> str:
 
 @matplotlib.rc_context(SETTINGS)
 def to_image(figure: Figure, format: str) -> bytes:
-    buffer = io.BytesIO()
+    buffer, layout, dpi = io.BytesIO(), figure.get_layout_engine(), figure.dpi
+    # Left to itself, matplotlib goes through every label once more just to lay the figure out.
+    if layout and format == "png":
+        figure.set_dpi(SETTINGS["savefig.dpi"])
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(buffer, format=format, metadata=_METADATA[format])
+    figure.set(layout_engine=layout, dpi=dpi)
     return buffer.getvalue()
 
 

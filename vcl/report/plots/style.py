@@ -44,6 +44,7 @@ SETTINGS: dict[Any, Any] = {
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.hashsalt": "vcl",
     "savefig.dpi": 150,
+    "figure.autolayout": False,
 }
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which fades on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
