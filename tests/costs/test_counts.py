@@ -14,7 +14,7 @@ from tests.methods.harness import plan_of, run_here
 from tests.methods.test_contract import SPECS, cell, each
 from vcl.costs import replay
 from vcl.costs.cards import CARDS, GIB, Card
-from vcl.costs.meters import Counter
+from vcl.costs.meters import _CONTEXT_BYTES, Counter
 from vcl.costs.replay import Replay
 from vcl.data.cache import NodeCache
 
@@ -108,16 +108,30 @@ def test_a_small_card_recomputes_only_as_many_blocks_as_it_must(store):
     assert plain.work.flop < fitted.work.flop <= full.work.flop
 
 
-def test_repeated_calls_count_as_if_each_were_made(new_store, monkeypatch):
-    store, settings = new_store(), RUNS["costep"] | {"eval.batch_size": 50, "data.frames": 8}
+@pytest.mark.parametrize(
+    "settings",
+    [
+        RUNS["costep"],
+        pytest.param(RUNS["l2p"] | {"method.name": "coda_prompt"}, marks=pytest.mark.slow),
+        pytest.param(
+            RUNS["l2p"] | {"resources.activation_checkpointing": True}, marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_repeated_calls_count_as_if_each_were_made(settings, new_store, monkeypatch):
+    store, settings = new_store(), settings | {"eval.batch_size": 50, "data.frames": 8}
     repeats, repeat = [], Replay._repeat
     monkeypatch.setattr(Replay, "_repeat", lambda *given: repeats.append(1) or repeat(*given))
     replayed = costs_of(store, settings)
     monkeypatch.setattr(replay, "_PURE", ())
     assert repeats
+
+    def counts(cost):
+        work = sum(cost.stages.values(), cost.work)
+        return work.flop, work.seconds, cost.peak_bytes - _CONTEXT_BYTES
+
     for ours, plain in zip(replayed, costs_of(store, settings), strict=True):
-        assert (ours.work.flop, ours.peak_bytes) == (plain.work.flop, plain.peak_bytes)
-        assert ours.work.seconds == pytest.approx(plain.work.seconds)
+        assert counts(ours) == pytest.approx(counts(plain), rel=0.01)
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The process that measures steps: a `Request` on its input, and replies on its output."""
 
+import gc
 import os
 import pickle
 import sys
@@ -45,6 +46,8 @@ def replies(request: Request) -> Iterator[str | StepCost]:
 
 
 def main() -> None:
+    # A full collection frees next to nothing of what imports and data sets leave, and is slow.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     # Libraries and methods print, so the replies get a descriptor of their own.
     with os.fdopen(os.dup(1), "wb", buffering=0) as output:
         os.dup2(2, 1)

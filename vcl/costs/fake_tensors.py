@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 from torch.utils.flop_counter import FlopCounterMode
@@ -71,13 +72,17 @@ class FakeTensors(TorchDispatchMode):
 
     def fake(self, like: Tensor) -> Tensor:
         """With the layout of a tensor on the meta device."""
-        size = max(like.untyped_storage().nbytes(), 1)
+        storage = self.fake_bytes(like.untyped_storage().nbytes()).untyped_storage()
+        with no_dispatch():
+            return torch.empty(0, dtype=like.dtype).set_(storage, 0, like.shape, like.stride())
+
+    def fake_bytes(self, size: int) -> Tensor:
         if size > len(self._zeros):
             # Pages that are only read take no memory.
             self._zeros = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-        storage = torch.frombuffer(self._zeros, dtype=torch.uint8, count=size).untyped_storage()
-        storage.is_fake = True  # type: ignore[attr-defined]
-        return torch.empty(0, dtype=like.dtype).set_(storage, 0, like.shape, like.stride())
+        tensor = torch.frombuffer(self._zeros, dtype=torch.uint8, count=max(size, 1))
+        tensor.untyped_storage().is_fake = True  # type: ignore[attr-defined]
+        return tensor
 
     def count_memory_from(self, resident: Iterable[Tensor]) -> None:
         """Forget all tensors but these, and the peak."""

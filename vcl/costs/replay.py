@@ -2,13 +2,15 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from unittest import mock
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from vcl.backbones import blocks
 from vcl.costs.fake_tensors import FakeTensors, describe, is_fake, on_meta, tensors_in
@@ -17,16 +19,18 @@ from vcl.methods.costep.generator import PromptGenerator
 from vcl.methods.costep.unet import UNet
 
 _PURE = (blocks, "run_block"), (UNet, "forward"), (PromptGenerator, "sample")
-"""Each takes a module first and changes nothing. Its work follows from its arguments' shapes."""
+"""Each takes a module first and changes nothing. Its work follows from the shapes alone."""
 
 
 @dataclass(frozen=True)
-class _Call:
+class _Pass:
     work: Work
     extra_bytes: int
     """At its peak."""
-    result: Tensor
+    outputs: list[Tensor]
     """On the meta device."""
+    saved_bytes: int
+    """For the backward pass."""
 
 
 class Replay:
@@ -34,7 +38,9 @@ class Replay:
         self, tensors: FakeTensors, done: Callable[[], Work], add: Callable[[Work], None]
     ) -> None:
         self._tensors, self._done, self._add = tensors, done, add
-        self._calls = weakref.WeakKeyDictionary[nn.Module, dict[Any, _Call]]()
+        self._layouts = weakref.WeakKeyDictionary[nn.Module, str]()
+        self._calls: dict[Any, list[_Pass]] = {}
+        """The forward pass, and the backward one if there is one."""
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -48,36 +54,89 @@ class Replay:
     def _wrap(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         def replayed(module: nn.Module, *arguments: Any, **options: Any) -> Tensor:
             values = [*arguments, *options.values()]
-            # An adapter is a method's own code, and a backward pass needs each operation.
-            if torch.is_grad_enabled() or any(map(callable, values)):
+            if not _can_be_replayed(module, values):
                 return function(module, *arguments, **options)
+            if module not in self._layouts:
+                self._layouts[module] = _layout(module)
             precision = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu")
-            fakes = map(is_fake, tensors_in(values))
-            key = describe(values), *options, *fakes, precision, module.training
-            calls = self._calls.setdefault(module, {})
-            if key in calls:
-                return self._repeat(calls[key])
-            result, call = self._record(lambda: function(module, *arguments, **options))
-            if call:
-                calls[key] = call
-            return result
+            wanted = tuple(map(_needs_gradient, tensors_in(values)))
+            key = self._layouts[module], module.training, describe(values), *options
+            key += precision, wanted
+            if key not in self._calls:
+                self._calls[key] = self._record(partial(function, module), arguments, options)
+            inputs = filter(_needs_gradient, tensors_in(values))
+            return _Replayed.apply(self._repeat, self._calls[key], *inputs)
 
         return replayed
 
-    def _record(self, compute: Callable[[], Tensor]) -> tuple[Tensor, _Call | None]:
-        """A call stands for no other if its result has values, or if it kept anything else."""
+    def _record(self, compute: Callable[..., Tensor], *given: Any) -> list[_Pass]:
+        # Cut off from what came before, which the backward pass must leave alone.
+        arguments, options = tree_map_only(
+            Tensor, lambda tensor: tensor.detach().requires_grad_(_needs_gradient(tensor)), given
+        )
+        inputs = list(filter(_needs_gradient, tensors_in([*arguments, *options.values()])))
+        results, forward = self._off_meter(lambda: [compute(*arguments, **options)])
+        if not inputs:
+            return [forward]
+        gradient = self._tensors.fake(forward.outputs[0])
+        with torch.autocast("cpu", enabled=False):
+            _, backward = self._off_meter(lambda: torch.autograd.grad(results, inputs, gradient))
+        return [forward, backward]
+
+    def _off_meter(self, compute: Callable[[], Sequence[Tensor]]) -> tuple[Sequence[Tensor], _Pass]:
         tensors, start = self._tensors, self._done()
         live, peak, tensors.peak_bytes = tensors.live_bytes, tensors.peak_bytes, 0
-        result = compute()
-        extra, tensors.peak_bytes = tensors.peak_bytes - live, max(peak, tensors.peak_bytes)
-        size = result.untyped_storage().nbytes()
-        if not is_fake(result) or tensors.live_bytes != live + size or size != result.nbytes:
-            return result, None
-        return result, _Call(self._done() - start, extra, on_meta(result))
+        outputs = compute()
+        work, extra, tensors.peak_bytes = self._done() - start, tensors.peak_bytes - live, peak
+        self._add(work * -1)
+        saved = tensors.live_bytes - live - sum(output.nbytes for output in outputs)
+        return outputs, _Pass(work, extra, list(map(on_meta, outputs)), max(saved, 0))
 
-    def _repeat(self, call: _Call) -> Tensor:
+    def _repeat(self, recorded: _Pass) -> tuple[Tensor, ...]:
+        """What it saves, and then its outputs."""
         tensors = self._tensors
-        self._add(call.work)
-        tensors.peak_bytes = max(tensors.peak_bytes, tensors.live_bytes + call.extra_bytes)
-        tensors.track(result := tensors.fake(call.result))
+        self._add(recorded.work)
+        tensors.peak_bytes = max(tensors.peak_bytes, tensors.live_bytes + recorded.extra_bytes)
+        made = tensors.fake_bytes(recorded.saved_bytes), *map(tensors.fake, recorded.outputs)
+        for tensor in made:
+            tensors.track(tensor)
+        return made
+
+
+class _Replayed(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, repeat: Any, passes: list[_Pass], *inputs: Tensor) -> Tensor:
+        saved, result = repeat(passes[0])
+        context.save_for_backward(saved, *inputs)
+        context.repeat, context.passes = repeat, passes
         return result
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *context.repeat(context.passes[1])[1:]
+
+
+def _can_be_replayed(module: nn.Module, values: Sequence[Any]) -> bool:
+    """An adapter is a method's own code, and real inputs give a result that has values."""
+    if any(map(callable, values)) or not any(map(is_fake, tensors_in(values))):
+        return False
+    if not torch.is_grad_enabled():
+        return True
+    # Autocast converts trained weights once for all calls, and a checkpoint repeats part of one.
+    is_checkpointed = torch._C._autograd._top_saved_tensors_default_hooks(False)
+    return not (is_checkpointed or any(weight.requires_grad for weight in module.parameters()))
+
+
+def _needs_gradient(tensor: Tensor) -> bool:
+    return tensor.requires_grad and torch.is_grad_enabled()
+
+
+def _layout(module: nn.Module) -> str:
+    """Equal for the blocks of a tower, and for the same network in two cells."""
+    options = [
+        (type(part), name, value)
+        for part in module.modules()
+        for name, value in vars(part).items()
+        if isinstance(value, int | float | str | tuple)
+    ]
+    return repr([module, options, describe([*module.parameters(), *module.buffers()])])

@@ -1,9 +1,10 @@
 """What takes the place of videos in an estimate."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -68,13 +69,13 @@ class WarmSource(ClipSource):
 
         A pass that reads only labels goes on to the end, since it may choose what to replay.
         """
-        meter, seen = self.meter, Counter[str]()
-        first, rest = list[int](), list[int]()
+        meter, by_class = self.meter, defaultdict(list)
         for index, video in enumerate(videos):
-            seen[name := self.class_of[video.content_hash]] += 1
-            (first if seen[name] <= _PASS_VIDEOS_PER_CLASS else rest).append(index)
+            by_class[self.class_of[video.content_hash]].append(index)
+        first = sorted(chain(*(each[:_PASS_VIDEOS_PER_CLASS] for each in by_class.values())))
+        rest = sorted(chain(*(each[_PASS_VIDEOS_PER_CLASS:] for each in by_class.values())))
         start, read_before, done = meter.reading(), self.read_count, 0
-        for part in [*_batches(first, size), *_batches(rest, size)]:
+        for part in chain(_batches(first, size), _batches(rest, size)):
             if self.read_count > read_before and done >= len(first):
                 break
             yield np.array(part), self.clips([videos[index] for index in part], None, position)
@@ -142,5 +143,5 @@ class SampledContext(StepContext[Any]):
         return entries
 
 
-def _batches(indices: list[int], size: int) -> list[list[int]]:
-    return [indices[start : start + size] for start in range(0, len(indices), size)]
+def _batches(indices: list[int], size: int) -> Iterator[list[int]]:
+    return (indices[start : start + size] for start in range(0, len(indices), size))

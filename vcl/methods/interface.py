@@ -98,8 +98,11 @@ class Task:
     classes: range
     """Indices into `Context.classes`. Classes below `classes.stop` have been seen."""
     videos: int
-    batches: Callable[[], Iterator[Batch]]
-    """One pass over the task's training videos, in a fixed order and without augmentation."""
+    batches: Callable[..., Iterator[Batch]]
+    """One pass over the task's training videos, in a fixed order and without augmentation.
+
+    It may be given the size of a batch.
+    """
 
 
 @dataclass(frozen=True)

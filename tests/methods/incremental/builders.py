@@ -74,9 +74,11 @@ def task_of(method, index):
     sizes = method.context.task_sizes
     classes = range(sum(sizes[:index]), sum(sizes[: index + 1]))
     own = torch.isin(videos(method).labels, torch.tensor(classes)).nonzero()[:, 0]
-    return Task(
-        index, classes, len(own), lambda: (videos(method, "train", part) for part in own.split(10))
-    )
+
+    def batches(size=10):
+        return (videos(method, "train", part) for part in own.split(size))
+
+    return Task(index, classes, len(own), batches)
 
 
 @torch.no_grad()

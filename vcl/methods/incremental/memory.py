@@ -51,8 +51,9 @@ class VideoMemory(Memory):
         self.per_class = per_class
 
     def remember(self, task: Task) -> None:
-        indices, labels = zip(*((b.indices, b.labels) for b in task.batches()), strict=True)
-        self.add(torch.cat(indices), torch.cat(labels))
+        # No clip is read, so a batch can be of any size.
+        for batch in task.batches(task.videos):
+            self.add(batch.indices, batch.labels)
         self.keep(self.per_class)
 
     def classes_in_training(self, task: Task) -> range:

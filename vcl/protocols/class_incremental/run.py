@@ -72,9 +72,9 @@ class TaskVideos:
     task: int
     members: np.ndarray
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, size: int = _PASS_BATCH) -> Iterator[Batch]:
         videos = [self.sequence.pool.videos[index] for index in self.members]
-        for part, clips in self.context.source.in_batches(videos, _PASS_BATCH):
+        for part, clips in self.context.source.in_batches(videos, size):
             yield self.labelled(clips, self.members[part])
 
     def sampler(self, stage: Stage) -> "VideoSampler":

@@ -43,10 +43,10 @@ def prepare_training(context: FewShotStep) -> tuple[FewShotMethod[Any], list[Tas
         by_class = (np.flatnonzero(pool.labels == it) for it in range(len(pool.classes)))
         members = np.concatenate([it[: train.shots + train.queries] for it in by_class])
 
-    def batches() -> Iterator[Batch]:
+    def batches(size: int = 16) -> Iterator[Batch]:
         on_device = partial(indices_on, context.source.device)
         videos = [pool.videos[it] for it in members.tolist()]
-        for part, clips in context.source.in_batches(videos, 16):
+        for part, clips in context.source.in_batches(videos, size):
             yield Batch(clips, on_device(pool.labels[members[part]]), on_device(members[part]))
 
     task = Task(0, range(len(pool.classes)), len(members), batches)
