@@ -72,7 +72,23 @@ def test_before_the_slow_method_has_begun_the_forecast_is_only_a_lower_bound(sto
     run = simulate(todo_of(store, plan_sweep(store, grid)))
     early = [(left, true) for _, left, true in run[:40]]
     assert all(not left.is_whole and left.seconds < true for left, true in early)
-    assert str(early[19][0]) == "at least 60 s left"
+    assert str(early[39][0]) == "at least 64 s left"
+
+
+def test_a_slow_method_is_timed_early_though_its_cells_come_last(store):
+    grid = {"method.name": ["finetune", "costep"], "train.lr": [0.1, 0.2, 0.3, 0.4]}
+    assert_within(simulate(todo_of(store, plan_sweep(store, grid, [0]))), 0.3, after=0.1)
+
+
+def test_evaluations_count_before_any_has_begun(store):
+    plan = plan_sweep(store, {}, range(2), {"method.name": "finetune", "train.epochs": 1})
+    run = simulate(todo_of(store, plan), lambda step: 30 if step.kind == "train" else 10)
+    assert_within(run, 0.3, after=0.1)
+
+
+def test_a_last_training_and_its_evaluation_cannot_run_side_by_side(store):
+    plan = plan_sweep(store, {}, range(3), {"method.name": "finetune", "train.epochs": 1})
+    assert_within(simulate(todo_of(store, plan), lambda step: 30, slots=2), 0.3, after=0.5)
 
 
 def test_epochs_are_counted_before_the_longer_training_begins(store):
@@ -138,16 +154,37 @@ def test_a_resumed_training_counts_as_a_whole_one(store):
 
 def test_other_seeds_are_spared_the_filling_of_the_cache_and_a_failure_times_nothing(store):
     failing, first, last = trainings(store)
-    forecast = Forecast(iter([0, 1]).__next__)
+    forecast = Forecast(iter([0, 1, 1]).__next__)
     forecast.started(failing)
     forecast.advanced(failing, 0.5)
     forecast.ended(failing, done=False)
     assert forecast.time_left([first, last]) == (0, False)
-    forecast = Forecast(iter([0, 0, 100]).__next__)
+    forecast = Forecast(iter([0, 0, 100, 100]).__next__)
     forecast.started(first)
     forecast.advanced(first, 0.0)
     forecast.ended(first, done=True, caching_seconds=70)
     assert forecast.time_left([last]) == (pytest.approx(30), True)
+
+
+def test_a_running_step_needs_its_time_for_the_cache_and_the_others_do_not(store):
+    first, *others = trainings(store)
+    forecast = Forecast(iter([0, 0, 25, 25]).__next__)
+    forecast.started(first)
+    forecast.advanced(first, 0.0)
+    forecast.advanced(first, 0.25, caching_seconds=15)
+    assert forecast.time_left([first, *others]) == (pytest.approx(75 + 2 * 40), True)
+
+
+def test_a_second_workers_start_is_no_part_of_a_steps_time(store):
+    first, second, third = trainings(store)
+    forecast = Forecast(iter([0, 20, 20, 20, 30, 35, 35]).__next__)
+    forecast.started(first)
+    forecast.ended(first, done=True)
+    forecast.started(second)
+    forecast.started(third)
+    forecast.advanced(third, 0.0)
+    forecast.advanced(third, 0.5)
+    assert forecast.time_left([first]) == (pytest.approx(10), True)
 
 
 def test_a_worker_says_how_long_it_filled_the_cache(new_store, tmp_path, monkeypatch):

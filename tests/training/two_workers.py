@@ -32,5 +32,5 @@ if __name__ == "__main__":
         name = f"20000101T{number:012}-000000"
         job = Job(RunContext(url, url), Step(**step), name, allocation=Allocation(2))
         with cut_after(updates), contextlib.suppress(KeyboardInterrupt):
-            execute(job, lambda progress, detail: None, debug=True)
+            execute(job, lambda *progress: None, debug=True)
         dist.barrier()

@@ -119,9 +119,9 @@ class Dispatcher:
                 return self._start(item, allocation)
         return None
 
-    def advanced(self, job: Job, progress: float, detail: str) -> None:
+    def advanced(self, job: Job, progress: float, detail: str, caching_seconds: float) -> None:
         self._progress[job.step.id] = progress
-        self.display.advanced(self.queue.todo[job.step.id], progress, detail)
+        self.display.advanced(self.queue.todo[job.step.id], progress, detail, caching_seconds)
 
     def ended(self, job: Job, result: StepResult) -> None:
         """Only the first word on an attempt counts: a worker may report, and then die."""

@@ -11,6 +11,8 @@ from vcl.durations import describe_time_left
 
 _TELLING_PROGRESS = 0.02
 """Less than this share of a step says little about the rest."""
+_EVALUATION_EPOCHS = 0.5
+"""What one is taken to last until it is timed: a pass over the videos, with no backward half."""
 
 
 class TimeLeft(NamedTuple):
@@ -31,10 +33,18 @@ class _Running:
     first: tuple[float, float] | None = None
     """The time and progress of its first report. It may have been resumed."""
     last: tuple[float, float] = (0.0, 0.0)
+    caching: tuple[float, float] = (0.0, 0.0)
+    """The seconds that it had spent filling the cache, by those two reports."""
 
     @property
     def gained(self) -> float:
         return self.last[1] - self.first[1] if self.first else 0.0
+
+    @property
+    def caching_in_all(self) -> float:
+        """Its seconds of filling the cache, if that goes on as so far."""
+        before, so_far = self.caching
+        return before * (not self.is_cold) + (so_far - before) / max(self.gained, _TELLING_PROGRESS)
 
     @property
     def began_midway(self) -> bool:
@@ -59,21 +69,32 @@ class _Running:
         preparing = 0.0 if self.is_cold else max(0.0, start - self.began - before * whole)
         return preparing + whole, now + (1 - progress) * whole
 
+    def rest(self, now: float, if_cached: float) -> float:
+        """Progress is seldom even, so its own pace counts for more the further it has come."""
+        by_others, pace = self.ends_if(if_cached + self.caching_in_all) - now, self.at_own_pace()
+        if not pace or self.gained < _TELLING_PROGRESS:
+            return max(by_others, 0.0)
+        own, progress = max(pace[1] - now, 0.0), self.last[1]
+        return own if by_others <= 0 else progress * own + (1 - progress) * by_others
+
 
 class Forecast:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._ended = clock, Paces()
         self._workloads: dict[str, Workload] = {}
         self._running: dict[str, _Running] = {}
-        self._is_warm, self._at_once = False, 1
+        self._warm_workers, self._at_once = 0, 1
         self._seconds_now = self._seconds_then = 0.0
         """Of steps that the store had a time for, which may be from other hardware."""
 
     def started(self, item: QueuedStep) -> None:
-        self._running[item.step.id] = _Running(item, self._clock(), not self._is_warm)
+        busy = sum(not running.is_cold for running in self._running.values())
+        self._running[item.step.id] = _Running(item, self._clock(), busy >= self._warm_workers)
 
-    def advanced(self, item: QueuedStep, progress: float) -> None:
+    def advanced(self, item: QueuedStep, progress: float, caching_seconds: float = 0.0) -> None:
         if running := self._running.get(item.step.id):
+            before = running.caching[0] if running.first else caching_seconds
+            running.caching = before, caching_seconds
             running.last = self._clock(), progress
             running.first = running.first or running.last
 
@@ -81,7 +102,8 @@ class Forecast:
         running = self._running.pop(item.step.id, None)
         if not (running and done):
             return
-        self._is_warm, now = True, self._clock()
+        self._warm_workers += running.is_cold
+        now = self._clock()
         seconds = now - running.began
         if running.first and running.first[1] < 1:
             running.last = now, 1.0
@@ -89,63 +111,62 @@ class Forecast:
                 seconds, _ = running.at_own_pace() or (seconds, now)
         elif running.is_cold:
             return
-        # Other seeds find frozen features in the cache, but not those of another training.
-        is_trained = item.step.kind == "evaluate" and item.step.parent
-        only_once = 0.0 if is_trained else min(caching_seconds, seconds)
-        self._ended.add(self._workload(item), seconds, only_once)
+        # Later steps find in the cache what this one put there.
+        self._ended.add(self._workload(item), max(0.0, seconds - caching_seconds))
         if item.earlier_seconds:
             self._seconds_now += seconds
             self._seconds_then += item.earlier_seconds
 
     def time_left(self, unfinished: Iterable[QueuedStep], elsewhere: int = 0) -> TimeLeft:
         """`unfinished` includes those that are running, here and `elsewhere`."""
-        under_way = Paces()
-        for running in self._running.values():
-            if running.gained >= _TELLING_PROGRESS and (pace := running.at_own_pace()):
-                under_way.add(self._workload(running.item), pace[0])
-        known = guessed = longest = 0.0
-        steps = untimed = 0
+        under_way = self._paces_under_way(now := self._clock())
+        total = longest = 0.0
+        steps = 0
+        chains: dict[str | None, float] = {}
+        """By timed step: its seconds, and those of the trainings that it waits for."""
         for item in unfinished:
-            seconds, is_known = self._expect(item, under_way)
-            if item.step.id in self._running:
-                seconds, is_known = self._rest_of(self._running[item.step.id], seconds, is_known)
             steps += 1
-            if seconds is None:
-                untimed += 1
-            elif is_known:
-                known, longest = known + seconds, max(longest, seconds)
-            else:
-                guessed += seconds
+            if (seconds := self._expect(item, under_way)) is None:
+                continue
+            if running := self._running.get(item.step.id):
+                seconds = running.rest(now, seconds)
+            total, longest = total + seconds, max(longest, seconds)
+            chains[item.step.id] = chains.get(item.step.parent, 0.0) + seconds
         # Between two steps, a worker has none for a moment.
         self._at_once = max(1, min(max(self._at_once, len(self._running) + elsewhere), steps))
-        is_whole = not untimed and guessed <= known
-        return TimeLeft(max(longest, (known + guessed * is_whole) / self._at_once), is_whole)
+        spread = total / self._at_once
+        # The last chain leaves slots idle, but speeds up if they shared its cores or its GPU.
+        with_tail = (spread + max([spread, *chains.values()])) / 2
+        return TimeLeft(max(longest, with_tail), is_whole=len(chains) == steps)
 
-    def _expect(self, item: QueuedStep, under_way: Paces) -> tuple[float | None, bool]:
-        """The whole step's seconds, and whether they rest on the same method, data and backbone."""
-        equal, family, kind = self._ended.expect(workload := self._workload(item))
+    def _paces_under_way(self, now: float) -> Paces:
+        paces = Paces()
+        for running in self._running.values():
+            if running.gained >= _TELLING_PROGRESS and (pace := running.at_own_pace()):
+                (whole, end), workload = pace, self._workload(running.item)
+                if guess := self._by_training(workload, paces):
+                    whole += running.rest(now, guess) - max(end - now, 0.0)
+                paces.add(workload, max(0.0, whole - running.caching_in_all))
+        return paces
+
+    def _expect(self, item: QueuedStep, under_way: Paces) -> float | None:
+        """The whole step's seconds. Steps of another method, data set or backbone tell nothing."""
+        equal, family = self._ended.expect(workload := self._workload(item))
         if equal is not None:
-            return equal, True
+            return equal
         if item.earlier_seconds:
             ratio = self._seconds_now / self._seconds_then if self._seconds_then else 1.0
-            return item.earlier_seconds * ratio, True
-        running_equal, running_family, running_kind = under_way.expect(workload)
-        if alike := family or running_equal or running_family:
-            return alike, True
-        return kind or running_kind, False
+            return item.earlier_seconds * ratio
+        for alike in family, *under_way.expect(workload):
+            if alike is not None:
+                return alike
+        return self._by_training(workload, under_way)
 
-    def _rest_of(
-        self, running: _Running, expected: float | None, is_known: bool
-    ) -> tuple[float | None, bool]:
-        """Progress is seldom even, so its own pace counts for more the further it has come."""
-        now, pace = self._clock(), running.at_own_pace()
-        by_others = None if expected is None else running.ends_if(expected) - now
-        if not pace or running.gained < _TELLING_PROGRESS:
-            return by_others and max(by_others, 0.0), is_known
-        own, progress = max(pace[1] - now, 0.0), running.last[1]
-        if by_others is None or by_others <= 0:
-            return own, True
-        return progress * own + (1 - progress) * by_others, True
+    def _by_training(self, workload: Workload, under_way: Paces) -> float | None:
+        if workload.kind != "evaluate":
+            return None
+        epoch = Workload("train", workload.family, "", _EVALUATION_EPOCHS)
+        return self._ended.expect(epoch)[1] or under_way.expect(epoch)[1]
 
     def _workload(self, item: QueuedStep) -> Workload:
         if item.step.id not in self._workloads:

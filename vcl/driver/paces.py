@@ -8,6 +8,10 @@ from typing import Self
 from vcl.store.records import Step
 
 
+def family_of(step: Step) -> Hashable:
+    return step.method, step.dataset, step.weights
+
+
 @dataclass(frozen=True)
 class Workload:
     """All that a forecast knows of a step. Its seed and its fold make no difference."""
@@ -28,12 +32,12 @@ class Workload:
         ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
         own = sorted(item for item in settings.items() if not item[0].startswith(ignored))
         units = settings.get("train.epochs", 1) if step.kind == "train" else 1
-        return cls(step.kind, (step.method, step.dataset, step.weights), repr(own), units or 1)
+        return cls(step.kind, family_of(step), repr(own), units or 1)
 
     @cached_property
-    def groups(self) -> tuple[Hashable, Hashable, Hashable]:
-        """Its equals, its family and its kind."""
-        return (self.kind, self.family, self.settings), (self.kind, self.family), self.kind
+    def groups(self) -> tuple[Hashable, Hashable]:
+        """Its equals, and its family."""
+        return (self.kind, self.family, self.settings), (self.kind, self.family)
 
 
 class Paces:
@@ -43,13 +47,12 @@ class Paces:
         self._means: dict[Hashable, tuple[int, float]] = {}
         """By group: its steps, and their seconds for a unit."""
 
-    def add(self, workload: Workload, seconds: float, only_once: float = 0.0) -> None:
-        """`only_once` is the part that its equals are spared."""
-        spent = seconds - only_once, seconds, seconds
-        for group, taken in zip(workload.groups, spent, strict=True):
+    def add(self, workload: Workload, seconds: float) -> None:
+        pace = seconds / workload.units
+        for group in workload.groups:
             count, mean = self._means.get(group, (0, 0.0))
             # The nth has the weight n.
-            self._means[group] = count + 1, mean + (taken / workload.units - mean) * 2 / (count + 2)
+            self._means[group] = count + 1, mean + (pace - mean) * 2 / (count + 2)
 
     def expect(self, workload: Workload) -> list[float | None]:
         """Its seconds by each of its `groups`."""

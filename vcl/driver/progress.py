@@ -55,12 +55,14 @@ class Display:
     def started(self, item: QueuedStep) -> None:
         self._forecast.started(item)
 
-    def advanced(self, item: QueuedStep, progress: float, detail: str) -> None:
+    def advanced(
+        self, item: QueuedStep, progress: float, detail: str, caching_seconds: float
+    ) -> None:
         title = f"{item.step.kind} {item.label}"
         if item.step.id not in self._running:
             self._running[item.step.id] = self._bars.add_task(title, total=1, detail=detail)
         self._bars.update(self._running[item.step.id], completed=progress, detail=detail)
-        self._forecast.advanced(item, progress)
+        self._forecast.advanced(item, progress, caching_seconds)
         times = self._update_overall()
         if not self._console.is_terminal and time.monotonic() - self._printed_at > _LINE_SECONDS:
             self.print(f"{title}: {progress:.0%}, {detail} ({times})")

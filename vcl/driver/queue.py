@@ -3,11 +3,11 @@
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from vcl.driver.paces import Paces, Workload
+from vcl.driver.paces import Paces, Workload, family_of
 from vcl.planning.encoding import ShardPlanner, describe_shard
 from vcl.planning.outdated import common_precisions, done_markers, step_states
 from vcl.planning.plan import Plan, Run
@@ -95,7 +95,7 @@ def missing_steps(
         if step.precision == "auto":
             step = step.model_copy(update={"auto_precision": precisions[id(plan)].get(step.kind)})
         stands_in_for, reason = pruned.get(step.id, ()), states[step.id].reason
-        equal, family, _ = earlier.expect(Workload.of(step))
+        equal, family = earlier.expect(Workload.of(step))
         return QueuedStep(step, latest + 1, rank, label, stands_in_for, reason, equal or family)
 
     return [queued(step) for step in steps if step.id in wanted or step.id in pruned]
@@ -156,6 +156,7 @@ class StepQueue:
         self._waiting: dict[str, list[QueuedStep]] = defaultdict(list)
         self._ready: list[tuple[int, int, int, str]] = []
         self._arrivals = itertools.count()
+        self._first_trainings: dict[Hashable, str] = {}
 
     @property
     def finished(self) -> bool:
@@ -227,7 +228,19 @@ class StepQueue:
             self._release(item)
 
     def _release(self, item: QueuedStep) -> None:
-        # Evaluations go first, as they are short and fill the table. Timed ones go last and
-        # together, since they need a whole device, and so an actor of another size.
-        turn = 2 if item.step.timed else 0 if item.step.kind == "evaluate" else 1
-        heapq.heappush(self._ready, (item.rank, turn, next(self._arrivals), item.step.id))
+        heapq.heappush(
+            self._ready, (item.rank, self._turn(item.step), next(self._arrivals), item.step.id)
+        )
+
+    def _turn(self, step: Step) -> int:
+        # Timed steps go last and together: they need a whole device, and so another size of actor.
+        if step.timed:
+            return 3
+        # Evaluations are short, and fill the table.
+        if step.kind == "evaluate":
+            return 0
+        if step.kind == "encode":
+            return 1
+        # Until each family has begun a training, the time left is only a lower bound.
+        first = self._first_trainings.setdefault(family_of(step), step.id)
+        return 1 if step.id == first else 2

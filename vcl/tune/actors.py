@@ -1,15 +1,14 @@
 """A step in a Ray actor, whether Tune or Train started it. Torch loads only when one runs."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import ray
 
 from vcl.environment import collector_paused
-from vcl.worker.job import Allocation, Job, StepResult
+from vcl.worker.job import Allocation, Job, Report, StepResult
 
 
-def execute_here(job: Job, report: Callable[[float, str], None]) -> StepResult:
+def execute_here(job: Job, report: Report) -> StepResult:
     with collector_paused():
         from vcl.worker.execute import execute
 

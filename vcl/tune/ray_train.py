@@ -3,7 +3,6 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
@@ -18,16 +17,14 @@ from vcl.store.store import Store
 from vcl.tune.actors import execute_here, node_selector, on_this_node
 from vcl.tune.ray_internals import join_process_group
 from vcl.worker.inheritance import Inheritance
-from vcl.worker.job import WORKER_LOST, Job, StepResult
+from vcl.worker.job import WORKER_LOST, Job, Report, StepResult
 
 
 class _Unfinished(Exception):
     """Raised in a worker so that Train stops the others, which may be waiting for it."""
 
 
-def train_in_parallel(
-    job: Job, inheritance: Inheritance, report: Callable[[float, str], None]
-) -> StepResult:
+def train_in_parallel(job: Job, inheritance: Inheritance, report: Report) -> StepResult:
     allocation = job.allocation
     attempt = Attempt(Store(job.run.results_store), job.step.id, job.attempt)
     with (
@@ -59,7 +56,7 @@ def train_in_parallel(
 
 def _work(job: Job, inheritance: Inheritance) -> None:
     inheritance.adopt(job)
-    result = execute_here(job, lambda progress, detail: None)
+    result = execute_here(job, lambda *progress: None)
     if result.status != "done":
         raise _Unfinished(result)
 
@@ -75,10 +72,10 @@ def _result_of(error: Exception) -> StepResult:
     return results[0] if results else WORKER_LOST
 
 
-def _relay_progress(attempt: Attempt, report: Callable[[float, str], None]) -> None:
+def _relay_progress(attempt: Attempt, report: Report) -> None:
     with contextlib.suppress(OSError, ValueError):
         beat = attempt.read_heartbeat()
-        report(beat.progress, beat.detail)
+        report(beat.progress, beat.detail, 0.0)
 
 
 class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]

@@ -12,7 +12,7 @@ from vcl.worker.job import Job, throttled
 def run_trial(config: dict[str, Any], inheritance: Inheritance) -> None:
     job: Job = config["job"]
     inheritance.adopt(job)
-    report = throttled(lambda done, detail: tune.report({"progress": done, "detail": detail}))
+    report = throttled(lambda *progress: tune.report({"progress": progress}))
     if job.allocation.workers > 1:
         from vcl.tune.ray_train import train_in_parallel
 

@@ -35,7 +35,7 @@ class JobSource(Protocol):
 
     def next_job(self) -> Job | None: ...
 
-    def advanced(self, job: Job, progress: float, detail: str) -> None: ...
+    def advanced(self, job: Job, progress: float, detail: str, caching_seconds: float) -> None: ...
 
     def ended(self, job: Job, result: StepResult) -> None: ...
 
@@ -84,7 +84,7 @@ class Listener(_NotRestored, tune.Callback):
         if "step_result" in result:
             self._jobs.ended(job, result["step_result"])
         elif "progress" in result:
-            self._jobs.advanced(job, result["progress"], result["detail"])
+            self._jobs.advanced(job, *result["progress"])
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._jobs.ended(

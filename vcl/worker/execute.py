@@ -115,8 +115,11 @@ class Execution:
             if debug:
                 raise
             return result
-        speed = self._heartbeat.speed
-        return StepResult("done", caching_seconds=speed.caching if speed else 0.0)
+        return StepResult("done", caching_seconds=self._caching_seconds)
+
+    @property
+    def _caching_seconds(self) -> float:
+        return self._heartbeat.speed.caching if self._heartbeat.speed else 0.0
 
     def _attempt_step(self) -> None:
         step, began, registry = self.step, time.monotonic(), Registry(self.job.run.code)
@@ -231,7 +234,7 @@ class Execution:
 
     def _progress(self, progress: float, detail: str) -> None:
         self._heartbeat.advance(progress, detail)
-        self._report(progress, detail)
+        self._report(progress, detail, self._caching_seconds)
         # A training stops itself, where it can write a checkpoint.
         if self.step.kind != "train" and self._heartbeat.should_stop():
             raise StepPaused

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from vcl.protocols.context import StepContext
     from vcl.training.workers import Workers
 
-Report = Callable[[float, str], None]
+Report = Callable[[float, str, float], None]
+"""The share that is done, a description, and the seconds so far of filling the cache."""
 """Takes the share of a step that is done, and what it is doing."""
 REPORT_SECONDS = 1.0
 
@@ -22,10 +23,10 @@ REPORT_SECONDS = 1.0
 def throttled(report: Report) -> Report:
     reported = -math.inf
 
-    def now_and_then(progress: float, detail: str) -> None:
+    def now_and_then(progress: float, detail: str, caching_seconds: float) -> None:
         nonlocal reported
         if time.monotonic() - reported > REPORT_SECONDS:
-            report(progress, detail)
+            report(progress, detail, caching_seconds)
             reported = time.monotonic()
 
     return now_and_then

@@ -104,7 +104,7 @@ class LocalWorker:
     def begin(self, job: Job, folder: str) -> None:
         self._waiting = job, Inheritance.of_driver(), folder
 
-    def next_word(self, seconds: float) -> tuple[float, str] | StepResult | None:
+    def next_word(self, seconds: float) -> tuple[float, str, float] | StepResult | None:
         """The job's progress or its result, if either comes in time."""
         try:
             # Only once it reads, or a large job would hold the driver up through the imports.
