@@ -1,15 +1,17 @@
 """Keeps every test on loopback and off the user's caches, and provides the real parts."""
 
-import atexit
 import gc
 import os
 import shutil
 import tempfile
 import uuid
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import typer.main
+import typer.testing
 from hypothesis import settings
 
 from tests.command import in_this_process
@@ -55,15 +57,24 @@ def pytest_configure(config):
         # NumPy's threads spin whatever OpenMP's policy, which makes small solves ten times slower.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if "VCL_CACHE" not in os.environ:
-        os.environ["VCL_CACHE"] = cache = tempfile.mkdtemp(prefix="vcl-test-cache-")
-        config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+        os.environ["VCL_CACHE"] = folder = tempfile.mkdtemp(prefix="vcl-test-cache-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    atexit.register(gc.freeze)
     with collector_paused():
         return (yield)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "driver", "tune"))
+
+
+def pytest_sessionfinish():
+    """pytest and Python would each end with collections, which take seconds with torch loaded."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -79,6 +90,16 @@ def pytest_runtest_makereport(item):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("needs a GPU, and `make test-gpu`")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _made_once(pytestconfig):
+    """Making the command line's parser, or a video of `shapes`, takes longer than using it."""
+    if pytestconfig.getoption("markexpr") not in ("gpu", "benchmark"):
+        from vcl.data.shapes import generate
+
+        generate.video_bytes = cache(generate.video_bytes)
+        typer.main.get_command = typer.testing._get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture
