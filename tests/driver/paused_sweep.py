@@ -42,6 +42,13 @@ class PausingSweep:
         driver.wait_until(self.is_paused)
         return psutil.Process(int((self.folder / "paused").read_text()))
 
+    def kill_and_await_another(self, worker, driver, place):
+        """The next worker starts the training afresh, and stops at `place`."""
+        (self.folder / "place").write_text(place)
+        (self.folder / "calls").unlink()
+        worker.kill()
+        driver.wait_until(lambda: not (self.folder / "place").exists())
+
     def go_on_once_asked_to_stop(self):
         wait_until(lambda: self.store.files.names("cancellations", self.train_id), 30)
         time.sleep(POLL_SECONDS + 1)

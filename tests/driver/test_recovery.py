@@ -21,14 +21,7 @@ PLACES = {
 }
 
 
-def places(quick):
-    return pytest.mark.parametrize(
-        ("method", "place"),
-        [
-            pytest.param(*place, id=name, marks=() if name == quick else pytest.mark.slow)
-            for name, place in PLACES.items()
-        ],
-    )
+each_place = pytest.mark.parametrize(("method", "place"), PLACES.values(), ids=PLACES)
 
 
 def alive(processes):
@@ -41,20 +34,25 @@ def alive(processes):
     return list(filter(lives, processes))
 
 
-@places(quick="costep-joint")
+def assert_private(family):
+    sockets = [socket for process in alive(family) for socket in process.net_connections()]
+    assert [socket for socket in sockets if socket.status == psutil.CONN_LISTEN]
+    addresses = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    programs = [word for process in alive(family) for word in process.cmdline()[:3]]
+    # A raylet does not start without its own agent, which serves no dashboard.
+    assert {it for it in programs if "dashboard" in it.lower()} == {"ray::DashboardAgent"}
+
+
+@pytest.mark.slow
+@each_place
 def test_a_killed_worker_is_replaced_and_the_embedded_ray_stays_private(pausing, method, place):
     sweep = pausing(method, place)
     with sweep.start() as driver:
         worker = sweep.paused_worker(driver)
         family = [driver.process, *driver.process.children(recursive=True)]
         assert worker in family
-        sockets = [socket for process in alive(family) for socket in process.net_connections()]
-        assert [socket for socket in sockets if socket.status == psutil.CONN_LISTEN]
-        addresses = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
-        assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-        programs = [word for process in alive(family) for word in process.cmdline()[:3]]
-        # A raylet does not start without its own agent, which serves no dashboard.
-        assert {it for it in programs if "dashboard" in it.lower()} == {"ray::DashboardAgent"}
+        assert_private(family)
         worker.kill()
         driver.wait_until(lambda: read_marker(sweep.store, sweep.train_id))
         family += driver.process.children(recursive=True)
@@ -78,7 +76,8 @@ def test_a_killed_driver_takes_its_worker_along_and_the_next_run_resumes(pausing
     assert sweep.assert_as_if_undisturbed() > 0
 
 
-@places(quick=None)
+@pytest.mark.slow
+@each_place
 def test_repeating_the_command_resumes_after_the_driver_is_killed(pausing, method, place):
     sweep = pausing(method, place)
     family = kill_the_driver(sweep)
@@ -96,7 +95,8 @@ def kill_the_driver(sweep):
     return family
 
 
-@places(quick=None)
+@pytest.mark.slow
+@each_place
 def test_a_training_moves_to_another_node_when_its_own_is_lost(pausing, method, place):
     sweep = pausing(method, place)
     with RayCluster() as cluster:
@@ -111,23 +111,29 @@ def test_a_training_moves_to_another_node_when_its_own_is_lost(pausing, method, 
     assert sweep.assert_as_if_undisturbed() > 0
 
 
-def test_after_sigterm_to_every_process_a_run_resumes_with_no_update_repeated(
+def test_a_training_outlives_its_worker_and_is_saved_on_sigterm_to_every_process(
     pausing, tmp_path_factory, monkeypatch
 ):
-    sweep = pausing(*PLACES["costep-prompt"], checkpoint_seconds=3600)
+    sweep = pausing("costep", "0 begin 1", checkpoint_seconds=3600)
     monkeypatch.setenv("TMPDIR", str(temp := tmp_path_factory.mktemp("t")))
     with sweep.start() as driver:
-        sweep.paused_worker(driver)
+        worker = sweep.paused_worker(driver)
         family = driver.process.children(recursive=True)
+        assert worker in family
+        assert_private([driver.process, *family])
+        sweep.kill_and_await_another(worker, driver, "1 prompt 8")
+        family += driver.process.children(recursive=True)
         assert list(temp.glob("vcl-*"))
-        for process in alive([driver.process, *family]):
+        for process in alive(dict.fromkeys([driver.process, *family])):
             process.terminate()
         sweep.go_on_once_asked_to_stop()
         assert driver.exit_code() == 143, driver.output
+    assert "interrupted, trying again: a worker died" in driver.output
     assert ": checkpointed" in driver.output
     assert_nothing_is_left(sweep, driver, family)
     assert not list(temp.glob("vcl-*"))
     sweep.finish_here()
+    assert read_marker(sweep.store, sweep.train_id).restarts == 2
     assert sweep.assert_as_if_undisturbed() == 0
 
 

@@ -220,11 +220,7 @@ def test_a_killed_driver_takes_its_worker_along(mine, tmp_path):
 def test_a_training_outlives_its_worker_and_is_saved_on_sigterm_to_every_process(pausing):
     sweep = pausing("p2a", "0 train 2", checkpoint_seconds=3600)
     with sweep.start(on_ray=False) as driver:
-        worker = sweep.paused_worker(driver)
-        (sweep.folder / "place").write_text("0 train 8")
-        (sweep.folder / "calls").unlink()
-        worker.kill()
-        driver.wait_until(lambda: not (sweep.folder / "place").exists())
+        sweep.kill_and_await_another(sweep.paused_worker(driver), driver, "0 train 8")
         family = alive(driver.process.children(recursive=True))
         for process in [driver.process, *family]:
             with contextlib.suppress(psutil.NoSuchProcess):
