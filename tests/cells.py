@@ -44,6 +44,8 @@ FROZEN = {
     "tasks.count": 2,
 }
 """One shard and one evaluation. On `shapes`, a frozen method would first encode for seconds."""
+TWO_WAYS = {"data.name": "four-shapes", "train.ways": 2}
+"""Spares a frozen few-shot method those seconds."""
 PAPERS = {"p2a": P2A, "costep": COSTEP}
 AUGMENTED = CLASSIFICATION | {
     "method.name": "full_finetune",
@@ -65,7 +67,8 @@ def write_four_shapes(folder):
 
 
 def add_four_shapes(store_url, folder):
-    added = call_vcl("data", "add", "four-shapes", write_four_shapes(folder), "--store", store_url)
+    options = ("--class-split=2/0/2", "--store", store_url)
+    added = call_vcl("data", "add", "four-shapes", write_four_shapes(folder), *options)
     assert added.returncode == 0, added.stderr
 
 

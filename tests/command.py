@@ -1,6 +1,8 @@
 """The `vcl` command in a process of its own."""
 
 import contextlib
+import gc
+import importlib
 import io
 import json
 import subprocess
@@ -13,10 +15,12 @@ import pytest
 
 from vcl.cli.main import main
 from vcl.driver import run
+from vcl.environment import collector_paused
 
 VCL = (sys.executable, "-m", "vcl")
 ALWAYS_ON_RAY = "import vcl.driver.short_runs; vcl.driver.short_runs.MOST_STEPS = 0"
 VCL_ON_RAY = (sys.executable, "-c", f"{ALWAYS_ON_RAY}; from vcl.cli.main import main; main()")
+LIBRARIES = ("vcl.worker.execute", "vcl.backbones.tiny.model", "deepspeed", "vcl.api.sweeps")
 
 
 def vcl_command(*arguments, **options):
@@ -66,6 +70,14 @@ def write_sweep(path, base, **blocks):
     defaults = {"data.name": "shapes", "backbone.name": "tiny", "resources.cpus": 1}
     path.write_text(json.dumps({"base": defaults | base, **blocks}))
     return path
+
+
+def import_libraries():
+    """For a script that forks, so that they are imported once, and never searched for garbage."""
+    with collector_paused():
+        for module in LIBRARIES:
+            importlib.import_module(module)
+    gc.freeze()
 
 
 def in_this_process(*arguments):

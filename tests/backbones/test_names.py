@@ -10,18 +10,24 @@ from timm.models import save_for_hf
 
 import vcl
 from tests.backbones.small_models import SIGLIP, SIZE, random_pixels, save_small
+from tests.cells import TWO_WAYS
 from tests.command import call_vcl, write_sweep
 from tests.methods.harness import plan_of, resolve
 from vcl.backbones import copies, hub, loading
 from vcl.backbones.catalog import Catalog
 from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.errors import DamagedFile, InputError
-from vcl.store.store import Store
 from vcl.tune.visibility import share_models
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 CELL = {"method.name": "prototype", "data.frames": 1, "data.size": SIZE, "eval.episodes": 2}
+CELL |= TWO_WAYS
 FIRST, SECOND = "1" * 40, "2" * 40
+
+
+@pytest.fixture
+def store(new_store):
+    return new_store()
 
 
 def publish(cache, folder, commit, repository="lab/model"):
@@ -48,7 +54,7 @@ def on_a_new_node(step, store):
 
 
 def test_a_store_holds_a_hub_model_at_the_commit_of_its_first_run(
-    small, hub_cache, store, tmp_path
+    small, hub_cache, store, new_store, tmp_path
 ):
     publish(hub_cache, small("vit"), FIRST)
     sweep = sweep_on("lab/model", tmp_path)
@@ -62,7 +68,7 @@ def test_a_store_holds_a_hub_model_at_the_commit_of_its_first_run(
 
     updated = step_on(f"lab/model@{SECOND}", store)
     assert updated.id != before["eval_id"][0] == step_on(f"lab/model@{FIRST}", store).id
-    assert updated.id == step_on("lab/model", Store(tmp_path / "another")).id
+    assert updated.id == step_on("lab/model", new_store()).id
     shutil.rmtree(hub_cache)
     assert vcl.results(sweep, store=store.url).equals(before)
 

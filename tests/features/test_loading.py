@@ -168,7 +168,7 @@ def test_training_goes_on_while_a_checkpoint_is_uploaded(store, monkeypatch):
 
 @pytest.mark.parametrize("method", ["prototype", "p2a"])
 def test_eval_precision_shares_the_training_and_changes_features_by_rounding(store, method):
-    cell = {"method.name": method, "eval.episodes": 20} | (P2A if method == "p2a" else {})
+    cell = (P2A if method == "p2a" else {}) | {"method.name": method, "eval.episodes": 2}
     features, trainings = [], set()
     for precision in ("fp32", "bf16"):
         plan = plan_of(store, cell | {"eval.precision": precision, "eval.save_features": True})

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 import vcl
-from tests.cells import CLASSIFICATION, FEW_SHOT, table_of, write_four_shapes
+from tests.cells import CLASSIFICATION, FEW_SHOT, TWO_WAYS, table_of, write_four_shapes
 from tests.inference.conftest import MEANS
 from tests.methods.harness import plan_of, run_here
 from vcl.inference.calibration import fit_temperature
@@ -103,7 +103,7 @@ def test_videos_that_are_tied_to_training_ones_are_left_out(run, tmp_path):
 
 
 def test_a_few_shot_training_is_calibrated_for_its_evaluations_shots(run, tmp_path, capsys):
-    cell = FEW_SHOT | {"method.name": "whitened_prototype", "data.frames": 1}
+    cell = FEW_SHOT | TWO_WAYS | {"method.name": "whitened_prototype", "data.frames": 1}
     train_id, eval_id = run(cell)
     run(cell | {"eval.shots": 2})
     calibration = run.calibration(train_id)

@@ -17,6 +17,7 @@ from PIL import Image
 import vcl
 from tests.backbones.small_models import save_small
 from tests.backbones.test_names import FIRST, SECOND, publish
+from tests.cells import TWO_WAYS
 from tests.command import call_vcl
 from tests.data.numbered_videos import decode_all
 from tests.methods.harness import DEFAULTS
@@ -27,7 +28,7 @@ from vcl.data.shapes.generate import video_bytes
 pytestmark = pytest.mark.usefixtures("without_ray")
 
 KEPT = Path(__file__).parents[1] / "store" / "format-1" / "store"
-CELL = DEFAULTS | {"method.name": "prototype", "data.frames": 2, "eval.episodes": 1, "eval.ways": 2}
+CELL = DEFAULTS | TWO_WAYS | {"method.name": "prototype", "data.frames": 2, "eval.episodes": 1}
 VIDEOS = {
     "examples/balls/a.avi": "ball_bouncing/00",
     "examples/balls/b.avi": "ball_bouncing/01",
@@ -59,11 +60,25 @@ def model():
     return Path("model")
 
 
-def run_and_export(cell, **options):
-    [eval_id] = vcl.run({"base": CELL | cell}, **options)["eval_id"]
-    folder = vcl.export(eval_id, "model", **options)
-    shutil.rmtree("vcl-store")
-    return {it.relative_to(folder).as_posix() for it in folder.rglob("*") if it.is_file()}
+@pytest.fixture
+def run(new_store):
+    """Runs a cell in a new ./vcl-store, and gives its evaluation's id."""
+
+    def run(cell, **options):
+        shutil.move(new_store().url, "vcl-store")
+        return vcl.run({"base": CELL | cell}, **options)["eval_id"].item()
+
+    return run
+
+
+@pytest.fixture
+def run_and_export(run):
+    def run_and_export(cell, **options):
+        folder = vcl.export(run(cell, **options), "model", **options)
+        shutil.rmtree("vcl-store")
+        return {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
+
+    return run_and_export
 
 
 def test_the_commands_classify_a_folder_with_uneven_examples(model):
@@ -173,7 +188,7 @@ def test_an_evaluation_whose_training_was_redone_is_refused():
         vcl.export(eval_id, "model", store=store)
 
 
-def test_a_folders_code_runs_only_when_it_is_named():
+def test_a_folders_code_runs_only_when_it_is_named(run_and_export):
     top = 'open("ran", "w").close()'
     code = write_plug_in(Path("own.py"), top=top)
     assert "code/own.py" in run_and_export({"method.name": "own"}, code=code)
@@ -189,7 +204,7 @@ def test_a_folders_code_runs_only_when_it_is_named():
         vcl.predict("model", "new", examples="examples", code=edited)
 
 
-def test_code_with_a_password_is_neither_run_nor_stored():
+def test_code_with_a_password_is_neither_run_nor_stored(run_and_export):
     code = write_plug_in(Path("own.py"), top='SOURCE = "https://me:PASSWORD@127.0.0.1/notes"')
     with pytest.raises(vcl.InputError, match=r"own.py:8: this URL has a password") as refusal:
         run_and_export({"method.name": "own"}, code=code)
@@ -197,14 +212,14 @@ def test_code_with_a_password_is_neither_run_nor_stored():
     assert not Path("vcl-store/uploads").exists()
 
 
-def test_scores_that_are_not_numbers_are_refused():
+def test_scores_that_are_not_numbers_are_refused(run_and_export):
     code = write_plug_in(Path("own.py"), score="scores / (scores.shape[-2] - 1)")
     run_and_export({"method.name": "own"}, code=code)
     with pytest.raises(vcl.InputError, match=r"scores for new/.* are not all numbers"):
         vcl.predict("model", "new", examples="examples", code=code)
 
 
-def test_a_model_predicts_in_the_precision_of_its_evaluation():
+def test_a_model_predicts_in_the_precision_of_its_evaluation(run_and_export):
     scores = []
     for precision in ("fp32", "bf16"):
         run_and_export({"eval.precision": precision})
@@ -213,7 +228,7 @@ def test_a_model_predicts_in_the_precision_of_its_evaluation():
     assert scores[0] != scores[1] == pytest.approx(scores[0], abs=0.01)
 
 
-def test_a_method_that_reads_names_refuses_examples_in_numbered_folders():
+def test_a_method_that_reads_names_refuses_examples_in_numbered_folders(run_and_export):
     run_and_export({"method.name": "zero_shot"})
     for number, folder in enumerate(sorted(Path("examples").iterdir())):
         shutil.copytree(folder, f"numbered/{number}")
@@ -221,9 +236,9 @@ def test_a_method_that_reads_names_refuses_examples_in_numbered_folders():
         vcl.predict("model", "new", examples="numbered")
 
 
-def test_a_plug_in_whose_source_was_not_kept_is_exported_from_the_same_file_alone():
+def test_a_plug_in_whose_source_was_not_kept_is_exported_from_the_same_file_alone(run):
     code = write_plug_in(Path("own.py"))
-    [eval_id] = vcl.run({"base": CELL | {"method.name": "own"}}, code=code)["eval_id"]
+    eval_id = run({"method.name": "own"}, code=code)
     [provenance] = Path("vcl-store/steps").rglob("provenance.json")
     provenance.write_text(json.dumps(json.loads(provenance.read_text()) | {"sources": []}))
     assert (vcl.export(eval_id, "model", code=code) / "code/own.py").read_text() == code.read_text()
@@ -232,7 +247,7 @@ def test_a_plug_in_whose_source_was_not_kept_is_exported_from_the_same_file_alon
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".pt"])
-def test_a_backbones_file_is_copied_as_safetensors(suffix):
+def test_a_backbones_file_is_copied_as_safetensors(suffix, run_and_export):
     run_and_export({})
     expected = vcl.predict(Path("model").rename("shipped"), "new", examples="examples")
     save = torch.save if suffix == ".pt" else safetensors.torch.save_file
@@ -245,7 +260,7 @@ def test_a_backbones_file_is_copied_as_safetensors(suffix):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("pickled", [False, True])
-def test_a_backbones_folder_is_copied_without_pickles(pickled, tmp_path):
+def test_a_backbones_folder_is_copied_without_pickles(pickled, tmp_path, run_and_export):
     folder = Path(save_small("vit", tmp_path / "vit"))
     weights = safetensors.torch.load((folder / "model.safetensors").read_bytes())
     if pickled:
@@ -261,7 +276,7 @@ def test_a_backbones_folder_is_copied_without_pickles(pickled, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_hub_backbone_is_held_at_its_commit(tmp_path, monkeypatch):
+def test_a_hub_backbone_is_held_at_its_commit(tmp_path, monkeypatch, run_and_export):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     publish(tmp_path / "hub", save_small("vit", tmp_path / "first"), FIRST)
@@ -272,7 +287,7 @@ def test_a_hub_backbone_is_held_at_its_commit(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_an_own_backbone_goes_with_its_code():
+def test_an_own_backbone_goes_with_its_code(run_and_export):
     Path("mine.py").write_text(f"import torch, vcl\n{BACKBONE}")
     assert "code/mine.py" in run_and_export({"backbone.name": "mine"}, code="mine.py")
     with pytest.raises(vcl.InputError, match="needs the code of mine"):

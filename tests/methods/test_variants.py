@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import vcl
-from tests.cells import CELLS, COSTEP
+from tests.cells import CELLS, COSTEP, TWO_WAYS
 from tests.methods.harness import DEFAULTS, statuses
 from vcl.methods.registry import shipped_specs
 
@@ -45,6 +45,7 @@ def store(new_store, tmp_path, monkeypatch):
 def sweep_of(base, members, settings=None):
     Path("variant.py").write_text(VARIANT.format(base=base, members=members))
     cell = COSTEP if base == "costep" else CELLS[vcl.method_spec(base).protocol]
+    cell = cell | TWO_WAYS if base.endswith("prototype") else cell
     own = {"method.name": "variant", "train.epochs": 1} | (settings or {})
     return {"base": DEFAULTS | cell | own, "code": "variant.py"}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import vcl
-from tests.cells import INCREMENTAL
+from tests.cells import INCREMENTAL, TWO_WAYS
 from tests.command import call_vcl, write_sweep
 from tests.methods.harness import DEFAULTS, statuses
 from tests.plug_ins import write_plug_in
@@ -158,7 +158,7 @@ def test_a_shipped_method_edited_in_a_clone_is_outdated_there_alone():
         path.write_text(path.read_text().replace(old, new))
 
     grid = {"method.name": ["prototype", "zero_shot", "tip_adapter"]}
-    sweep = write_sweep(Path("s.yaml"), FEW_SHOT, grid=grid)
+    sweep = write_sweep(Path("s.yaml"), FEW_SHOT | TWO_WAYS, grid=grid)
     vcl.run(sweep)
     shutil.copytree(released.PACKAGE, "clone/vcl")
     edit("prototype/model.py", "return queries", "return -queries")

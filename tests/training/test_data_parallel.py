@@ -1,10 +1,10 @@
 """Two worker processes against one, with dropout on, and micro-batches that do not share evenly."""
 
 import json
-import subprocess
 import sys
 from itertools import product
 
+import psutil
 import pytest
 import torch
 
@@ -12,6 +12,7 @@ from tests.cells import AUGMENTED, PAPERS, table_of, weights_of
 from tests.methods.harness import plan_of, run_here
 from vcl.store.attempt import attempts_at
 from vcl.store.ledger import read_marker
+from vcl.worker.family import end_family, with_descendants
 
 CELLS = PAPERS | {"augmented": AUGMENTED}
 ALL = 10**6
@@ -47,15 +48,12 @@ def trained(request, new_store, tmp_path_factory):
         jobs += [(store.url, step, updates) for updates in HISTORIES[history]]
     folder = tmp_path_factory.mktemp("workers")
     (folder / "jobs").write_text(json.dumps(jobs))
-    command = [sys.executable, "-m", "tests.training.two_workers"]
-    workers = [
-        subprocess.Popen([*command, rank, folder / "meet", folder / "jobs"]) for rank in "01"
-    ]
+    command = [sys.executable, "-m", "tests.training.two_workers", folder / "meet", folder / "jobs"]
+    workers = psutil.Popen(command)
     try:
-        assert [worker.wait(500) for worker in workers] == [0, 0]
+        assert workers.wait(500) == 0
     finally:
-        for worker in workers:
-            worker.kill()
+        end_family(with_descendants([workers]))
     for method in dict.fromkeys(method for method, *_ in needed):
         stores[method] = new_store()
         run_here(stores[method], plan_of(stores[method], CELLS[method]))

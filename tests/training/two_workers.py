@@ -1,4 +1,4 @@
-"""One of two workers: python -m tests.training.two_workers RANK MEETING_FILE JOBS_FILE"""
+"""Two workers: python -m tests.training.two_workers MEETING_FILE JOBS_FILE"""
 
 import contextlib
 import json
@@ -7,7 +7,9 @@ from pathlib import Path
 from unittest import mock
 
 import torch.distributed as dist
+import torch.multiprocessing
 
+from tests.command import import_libraries
 from vcl.store.records import Step
 from vcl.training.engine import Engine
 from vcl.worker.execute import execute
@@ -25,12 +27,16 @@ def cut_after(updates):
     return mock.patch.object(Engine, "update", limited)
 
 
-if __name__ == "__main__":
-    rank, meeting, jobs = sys.argv[1:]
-    dist.init_process_group("gloo", f"file://{meeting}", rank=int(rank), world_size=2)
+def work(rank, meeting, jobs):
+    dist.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=2)
     for number, (url, step, updates) in enumerate(json.loads(Path(jobs).read_text())):
         name = f"20000101T{number:012}-000000"
         job = Job(RunContext(url, url), Step(**step), name, allocation=Allocation(2))
         with cut_after(updates), contextlib.suppress(KeyboardInterrupt):
             execute(job, lambda *progress: None, debug=True)
         dist.barrier()
+
+
+if __name__ == "__main__":
+    import_libraries()
+    torch.multiprocessing.start_processes(work, sys.argv[1:], nprocs=2, start_method="fork")
