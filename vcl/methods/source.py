@@ -56,9 +56,12 @@ def _with_imports(first: dict[Path, tuple[str, str]], folder: Path | None) -> di
     """`first` has each file's text and package."""
     imported: dict[Path, str] = {}
     waiting = list(first.values())
+    # Every step asks for its sources several times, and most of the cost is in locating modules.
+    prefix = f"{__package__}." if folder == _METHODS.parent else ""
+    locate = cache(_locate)
     while waiting:
         for module in _imported_names(*waiting.pop()):
-            path = _locate(module)
+            path = locate(module) if module.startswith(prefix) else None
             if path is None or path in first or path in imported or path in _INTERFACE:
                 continue
             if is_built_in(path) or (folder and _is_under(path, folder)):
