@@ -29,6 +29,8 @@ CLASSIFICATION = {key: value for key, value in INCREMENTAL.items() if key != "ta
 CELLS = {"few_shot": FEW_SHOT, "class_incremental": INCREMENTAL, "classification": CLASSIFICATION}
 """By a method's protocol."""
 P2A = FEW_SHOT | {"method.name": "p2a"}
+BRIEF_P2A = P2A | {"train.epochs": 1, "train.episodes": 3, "eval.episodes": 4}
+"""One update, for tests of what happens around a step."""
 COSTEP = INCREMENTAL | {
     "method.name": "costep",
     "method.grid_frames": 4,

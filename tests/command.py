@@ -19,8 +19,11 @@ from vcl.environment import collector_paused
 
 VCL = (sys.executable, "-m", "vcl")
 ALWAYS_ON_RAY = "import vcl.driver.short_runs; vcl.driver.short_runs.MOST_STEPS = 0"
-VCL_ON_RAY = (sys.executable, "-c", f"{ALWAYS_ON_RAY}; from vcl.cli.main import main; main()")
 LIBRARIES = ("vcl.worker.execute", "vcl.backbones.tiny.model", "deepspeed", "vcl.api.sweeps")
+
+
+def vcl_with(statement):
+    return sys.executable, "-c", f"{statement}; from vcl.cli.main import main; main()"
 
 
 def vcl_command(*arguments, **options):
@@ -31,10 +34,11 @@ def vcl_command(*arguments, **options):
 class Driver:
     """A `vcl run` that goes on while the test does things to it."""
 
-    def __init__(self, log, *arguments, on_ray=True):
+    def __init__(self, log, *arguments, on_ray=True, prelude=""):
         self._log = log
         with log.open("wb") as file:
-            command = [*(VCL_ON_RAY if on_ray else VCL), "run", *map(str, arguments)]
+            program = vcl_with(prelude + ALWAYS_ON_RAY) if on_ray else VCL
+            command = [*program, "run", *map(str, arguments)]
             self.process = psutil.Popen(command, stdout=file, stderr=file, start_new_session=True)
 
     def __enter__(self):
@@ -72,10 +76,10 @@ def write_sweep(path, base, **blocks):
     return path
 
 
-def import_libraries():
+def import_libraries(*more):
     """For a script that forks, so that they are imported once, and never searched for garbage."""
     with collector_paused():
-        for module in LIBRARIES:
+        for module in (*LIBRARIES, *more):
             importlib.import_module(module)
     gc.freeze()
 

@@ -12,11 +12,12 @@ from pathlib import Path
 from tests.s3_server import free_ports
 
 # The dashboard's process would ask cloud metadata addresses where it runs.
+# Nothing connects through the client server, which takes over a second to start.
 # And the switch that keeps Ray on loopback makes `ray start` alone refuse to join a cluster.
 RAY_WITHOUT_DASHBOARD = """
 from types import SimpleNamespace
 from ray._private.node import Node
-Node.start_api_server = lambda *args, **options: None
+Node.start_api_server = Node.start_ray_client_server = lambda *args, **options: None
 from ray.scripts import scripts
 constants = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
 scripts.ray_constants = SimpleNamespace(**constants)

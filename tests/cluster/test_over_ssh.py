@@ -17,6 +17,7 @@ from vcl.backbones.tiny.spec import TINY_WEIGHTS
 from vcl.data.catalog import open_dataset
 from vcl.methods.p2a.negatives.rule_based import rule_based_negatives
 from vcl.store.store import Store
+from vcl.tune.machine import allocated_cpus
 
 STORE = "s3://vcl/store"
 SMALL = ["data.frames=2", "train.epochs=1", "train.episodes=2", "train.ways=2", "train.queries=1"]
@@ -74,7 +75,8 @@ def write_own_files(site):
     safetensors.numpy.save_file(weights, site.laptop / "weights.safetensors", {"owner": "laptop"})
     classes = open_dataset(Store(site.root / "unused"), "shapes").texts.values()
     (site.laptop / "negatives.json").write_text(json.dumps(rule_based_negatives(list(classes))))
-    return ["../own.yaml", "eval.episodes=4", *SMALL, "--code", "../mine.py"]
+    one_worker = f"resources.cpus={allocated_cpus()}"  # Each takes ten seconds to start.
+    return ["../own.yaml", "eval.episodes=4", *SMALL, one_worker, "--code", "../mine.py"]
 
 
 def printed_commands(submitted):

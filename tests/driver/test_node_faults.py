@@ -7,6 +7,8 @@ import pytest
 import vcl
 from tests.cells import FROZEN, P2A
 from tests.command import call_vcl, vcl_command, write_sweep
+from tests.costs.measuring import encode
+from tests.methods.harness import plan_of
 from tests.ray_cluster import RayCluster
 from vcl.backbones.loading import load_backbone
 from vcl.config.settings import BackboneSettings
@@ -41,6 +43,7 @@ def test_a_broken_gpu_is_tried_once_and_steps_without_one_still_run(new_store, t
     store, cell = new_store(), P2A | {"resources.gpus": 1, "resources.workers": workers}
     on_gpu = write_sweep(tmp_path / "gpu.yaml", cell, seeds=SEEDS)
     on_cpu = write_sweep(tmp_path / "cpu.yaml", FROZEN | {"resources.gpus": 0})
+    encode(store, plan_of(store, FROZEN))  # No worker then imports a backbone's libraries.
     with RayCluster() as cluster:
         cluster.add_node(workers, f"--num-gpus={workers}", CUDA_VISIBLE_DEVICES="7,8")
         ran = call_vcl("run", on_gpu, on_cpu, "--store", store.url, "--address", cluster.address)

@@ -19,6 +19,10 @@ sys.modules["ray"] = sys.modules["torch"] = None
 from vcl.cli.main import main
 main()
 """
+SHORT_WAITS = """
+from vcl.driver import dispatcher
+dispatcher.POLL_SECONDS, dispatcher.IDLE_WORKER_SECONDS = 0.3, 1
+"""
 
 
 @pytest.fixture
@@ -33,11 +37,15 @@ def test_two_drivers_leave_one_result_a_step_and_a_failing_cell_fails_alone(
     store, ray_address, tmp_path, failures_recorded
 ):
     cell = {key: value for key, value in P2A.items() if key != "train.lr"}
+    cell["eval.episodes"] = 2
     # A worker fills the cluster, so a driver that kept an idle one would block the other.
     cell["resources.cpus"] = 2
     sweep = write_sweep(tmp_path / "rates.yaml", cell, grid={"train.lr": [1e-3, 1e30, 2e-3]})
     arguments = (sweep, "--store", store.url, "--address", ray_address)
-    with Driver(tmp_path / "a", *arguments) as first, Driver(tmp_path / "b", *arguments) as second:
+    with (
+        Driver(tmp_path / "a", *arguments, prelude=SHORT_WAITS) as first,
+        Driver(tmp_path / "b", *arguments, prelude=SHORT_WAITS) as second,
+    ):
         assert (first.exit_code(), second.exit_code()) == (1, 1), first.output
     assert "1 failed: The loss became nan in stage train. Lower train.lr" in first.output
     results = vcl.results(sweep, store=store.url)

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import vcl
-from tests.cells import FROZEN, P2A, weights_of
-from tests.command import VCL, call_vcl, write_sweep
+from tests.cells import BRIEF_P2A, FROZEN, P2A, weights_of
+from tests.command import VCL, call_vcl, vcl_with, write_sweep
 from tests.methods.harness import plan_of, run_here
 from vcl.driver import dispatcher
 from vcl.driver.backends import Backend
@@ -32,10 +32,10 @@ FOUR_WITHOUT_RAY = """
 import os, sys
 from vcl.cli.main import main
 from vcl.driver import dispatcher, run
-from vcl.environment import collector_paused
-with collector_paused():
-    import open_clip, vcl.worker.execute
-vcl.training.deepspeed_internals.import_deepspeed()
+from vcl.methods.registry import shipped_specs
+from tests.command import import_libraries
+import_libraries("s3fs", "scipy.sparse", "scipy.special", "vcl.methods.p2a.model")
+shipped_specs()
 dispatcher.POLL_SECONDS = 0.3
 run._run_on_workers = lambda *arguments: run.run_in_process(*arguments[:5])
 folder, *arguments = sys.argv[1:]
@@ -46,6 +46,7 @@ for number in range(4):
         main()
 sys.exit(any([os.wait()[1] for _ in range(4)]))
 """
+QUICK_WATCH = "from vcl.report.render import terminal; terminal.WATCH_SECONDS = 0.3"
 RANKS = [[1, 2, 3, 4], [1, 2, 3, 4], [3, 4, 5], [5, 1]]
 
 
@@ -60,10 +61,9 @@ RANKS = [[1, 2, 3, 4], [1, 2, 3, 4], [3, 4, 5], [5, 1]]
 )
 def test_four_drivers_share_overlapping_sweeps(request, tmp_path, place, on_ray):
     store = Store(request.getfixturevalue("s3_url") if place == "s3" else tmp_path / "store")
-    cell = P2A | {"train.epochs": 1, "train.episodes": 3, "eval.episodes": 4}
     sweeps = [
-        write_sweep(tmp_path / f"{number}.yaml", cell, grid={"method.rank": ranks}, seeds=[0, 1])
-        for number, ranks in enumerate(RANKS)
+        write_sweep(tmp_path / f"{number}.yaml", BRIEF_P2A, grid=grid, seeds=[0, 1])
+        for number, grid in enumerate({"method.rank": ranks} for ranks in RANKS)
     ]
 
     def run(*command):
@@ -240,16 +240,16 @@ def test_bare_status_shows_the_runs(start, store):
 
 
 def test_watch_follows_a_sweep_until_it_is_done(store, tmp_path):
-    sweep = write_sweep(tmp_path / "sweep.yaml", P2A)
-    command = [*VCL, "status", sweep, "--watch", "--store", store.url]
+    sweep = write_sweep(tmp_path / "sweep.yaml", BRIEF_P2A)
+    command = [*vcl_with(QUICK_WATCH), "status", sweep, "--watch", "--store", store.url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watching:
         assert "0 of 1 runs done" in watching.stdout.readline()
-        run_here(store, plan_of(store, P2A))
+        run_here(store, plan_of(store, BRIEF_P2A))
         assert "1 of 1 runs done" in watching.communicate(timeout=60)[0]
 
 
 def test_pruned_weights_are_trained_again_only_for_a_new_evaluation(store):
-    old, new = (plan_of(store, P2A | {"eval.ways": ways}) for ways in (2, 3))
+    old, new = (plan_of(store, BRIEF_P2A | {"eval.ways": ways}) for ways in (2, 3))
     run_here(store, old)
     train_id, weights = old.runs[0].train_ids[0], weights_of(store, old)
     marker = read_marker(store, train_id)

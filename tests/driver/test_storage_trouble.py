@@ -15,7 +15,7 @@ from unittest.mock import Mock
 import pytest
 
 import vcl
-from tests.cells import FROZEN, P2A
+from tests.cells import BRIEF_P2A, FROZEN, P2A
 from tests.command import VCL, call_vcl, write_sweep
 from tests.flaky_proxy import flaky_proxy
 from tests.report.sweeps import finish_step
@@ -33,21 +33,30 @@ from vcl.worker.job import StepResult
 SEARCH = {"space": {"method.alpha": {"uniform": [0, 1]}}, "trials": 3}
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    """The one by which requests are repeated. It skips the pauses between them."""
+    pauses = []
+    clock = SimpleNamespace(sleep=pauses.append, monotonic=lambda: time.monotonic() + sum(pauses))
+    monkeypatch.setattr("vcl.store.files.time", clock)
+    return clock
+
+
 def test_a_search_outlasts_six_seconds_of_503s_and_status_many_of_them(
-    s3_server, s3_url, tmp_path, monkeypatch, without_ray
+    s3_server, s3_url, tmp_path, monkeypatch, without_ray, clock
 ):
     outage, add, chance = [0.0], TrialLog.add, random.Random(0)
     share = [0.0]
 
     def add_in_an_outage(log, trial):
         if trial.number == 1:
-            outage[0] = time.monotonic() + 6
+            outage[0] = clock.monotonic() + 6
         return add(log, trial)
 
     monkeypatch.setattr(TrialLog, "add", add_in_an_outage)
-    sweep = write_sweep(tmp_path / "sweep.yaml", P2A, search=SEARCH)
+    sweep = write_sweep(tmp_path / "sweep.yaml", BRIEF_P2A, search=SEARCH)
     with flaky_proxy(
-        s3_server.endpoint, lambda: time.monotonic() < outage[0] or chance.random() < share[0]
+        s3_server.endpoint, lambda: clock.monotonic() < outage[0] or chance.random() < share[0]
     ) as endpoint:
         monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
         ran = call_vcl("run", sweep, "--store", s3_url)
@@ -55,7 +64,7 @@ def test_a_search_outlasts_six_seconds_of_503s_and_status_many_of_them(
         assert "Trying again for up to 120 s." in ran.stderr
         calm, share[0] = call_vcl("status", sweep, "--store", s3_url), 0.3
         # Among so few requests, chance alone would refuse none for long.
-        outage[0] = time.monotonic() + 3
+        outage[0] = clock.monotonic() + 3
         assert call_vcl("status", sweep, "--store", s3_url).stdout == calm.stdout
     assert "3 of 3 trials (3 done), and the winner done" in calm.stdout
 

@@ -154,10 +154,10 @@ def test_its_stages_lower_their_loss_and_change_only_what_they_name(spec, new_st
 
     def checked(engine, micro_batches, number, updates):
         if number:
-            return update(engine, micro_batches, number, updates)
+            return {"loss": 0.0}
         method, stage = engine._method, engine._stage
         before = copy.deepcopy(method.state())
-        # The same micro-batches over and over, so that their loss has to fall.
+        # The same micro-batches in place of all the others, so that their loss has to fall.
         losses = [update(engine, micro_batches, updates // 2, updates)["loss"] for _ in range(6)]
         declared = {it for part in stage.optimizations for it in part.parameters}
         named = {name for name, it in method.named_parameters() if it in declared}
