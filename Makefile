@@ -20,7 +20,7 @@ test-gpu:
 		$(shell grep -rl 'mark.gpu' tests --include='test_*.py')
 
 bench: .venv/installed-dev
-	$(BIN)/pytest -m benchmark --timeout 3600 -s -k '$(PART)'
+	$(BIN)/pytest -m benchmark --timeout 3600 -s -k '$(PART)' tests/benchmarks
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

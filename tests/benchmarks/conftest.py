@@ -1,7 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from tests.command import vcl_command
 from tests.pages import ROOT
+
+_HAS_BF16 = "_bf16" in Path("/proc/cpuinfo").read_text()
+PRECISIONS = ("fp32", "bf16") if _HAS_BF16 else ("fp32",)
+"""Without the instructions for it, bf16 takes 8 times as long."""
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import transformers as hf
 from torch.utils.flop_counter import FlopCounterMode
 
 from tests.backbones.small_models import SIGLIP
+from tests.benchmarks.conftest import PRECISIONS
 from tests.methods.harness import train_only
 from vcl.backbones.linear import linear
 from vcl.costs.fake_tensors import FLOP_FORMULAS
@@ -19,10 +20,15 @@ pytestmark = pytest.mark.benchmark
 
 CELL = {
     **{"method.name": "p2a", "backbone.name": SIGLIP, "data.name": "kinetics-sample"},
-    **{"data.frames": 2, "data.resize": "squash", "train.epochs": 1, "train.episodes": 5},
+    **{"data.frames": 1, "data.resize": "squash", "train.epochs": 1, "train.episodes": 3},
     **{"train.queries": 1, "train.batch_size": 1},
 }
-TOKENS, WIDTH = 20 * 196, 768
+TOKENS, WIDTH = 10 * 196, 768
+
+
+def names_of(method, episodes):
+    classes = [method.context.classes[index] for index in episodes.listed_classes]
+    return [text for name in classes for text in (name, *method._negatives(name, episodes.epoch))]
 
 
 class PeftTowers:
@@ -41,9 +47,7 @@ class PeftTowers:
         self._optimizer = torch.optim.AdamW([*adapters, *method.head.parameters()], lr=1e-4)
 
     def update(self, episodes, pixels, autocast):
-        method = self._method
-        classes = [method.context.classes[it] for it in episodes.listed_classes]
-        names = [it for name in classes for it in (name, *method._negatives(name, episodes.epoch))]
+        method, names = self._method, names_of(self._method, episodes)
         sentences = [method.settings.sentences(name)[0].lower() for name in names]
         ids = self._tokenizer(sentences, padding="max_length", return_tensors="pt")["input_ids"]
         images = pixels.flatten(0, 1).permute(0, 3, 1, 2) / 127.5 - 1
@@ -53,7 +57,7 @@ class PeftTowers:
             loss = method.loss_from_features(
                 episodes,
                 frames.unflatten(0, pixels.shape[:2]),
-                texts.unflatten(0, (len(classes), -1)),
+                texts.unflatten(0, (len(episodes.listed_classes), -1)),
             )
         loss.backward()
         self._optimizer.step()
@@ -73,26 +77,26 @@ def matrix_product_rate(dtype):
     return 2 * TOKENS * weight.numel() / best
 
 
-@pytest.mark.parametrize(("precision", "aim"), [("fp32", 0.85), ("bf16", 0.70)])
-def test_an_update_beats_peft(precision, aim, sample_store, monkeypatch):
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_an_update_beats_peft(precision, sample_store, monkeypatch):
     dtype = {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]
     autocast = torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16")
     update, rounds, rivals = Engine.update, [], []
+    counter = FlopCounterMode(display=False)
+    counter.flop_registry = FLOP_FORMULAS
 
     def alternately(engine, micro_batches, *place):
         method, episodes = engine._method, micro_batches[0].load()
+        with autocast, torch.no_grad():
+            method.encode(episodes.clips)  # Fills the node's cache.
+            method.encode_text(names_of(method, episodes))
         if not rivals:
             rivals.append(PeftTowers(method))
-        # Fills the node's cache, and then counts a warm update's operations.
-        with autocast, torch.no_grad():
-            method.loss(episodes)
-        counter = FlopCounterMode(display=False)
-        counter.flop_registry = FLOP_FORMULAS
-        with counter:
-            with autocast:
-                loss = method.loss(episodes)
-            loss.backward()
-        method.zero_grad()
+            with counter:
+                with autocast:
+                    loss = method.loss(episodes)
+                loss.backward()
+            method.zero_grad()
         pixels = episodes.clips.pixels(method.view)
         theirs = seconds_of(rivals[0].update, episodes, pixels, autocast)
         started = time.perf_counter()
@@ -107,6 +111,6 @@ def test_an_update_beats_peft(precision, aim, sample_store, monkeypatch):
     ours, theirs, rate, peak = map(median, zip(*rounds[1:], strict=True))
     print(
         f"\n{precision}: {ours:.2f} s an update against PEFT's {theirs:.2f}, {theirs / ours:.2f}×. "
-        f"It runs at {rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s, and the aim is {aim:.0%}."
+        f"It runs at {rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s."
     )
     assert theirs / ours >= 1.4

@@ -79,7 +79,8 @@ FILES = {
     "train.json": records,
 }
 # Their limits lie above the largest published lists, which take longer.
-TOO_SLOW = ("rows.csv", "rows.txt", "train.json")
+LONG_LISTS = ("rows.csv", "rows.txt", "train.json")
+LONG_SECONDS, LONG_MEGABYTES = 20, 1500
 
 
 @pytest.mark.parametrize("spare", [10, -10], ids=["under", "over"])
@@ -93,7 +94,6 @@ def test_a_file_at_a_limit(tmp_path, capsys, name, spare):
     with capsys.disabled():
         print(f"\n{name}, {'refused' if refusal else 'read'}: {seconds:.1f} s, {megabytes:.0f} MB")
     assert bool(refusal) == (spare < 0), refusal
-    if name in TOO_SLOW and spare > 0 and seconds >= SECONDS:
-        pytest.xfail(f"{seconds:.0f} s and {megabytes:.0f} MB")
-    assert seconds < SECONDS
-    assert megabytes < MEGABYTES
+    is_long = name in LONG_LISTS and not refusal
+    assert seconds < (LONG_SECONDS if is_long else SECONDS)
+    assert megabytes < (LONG_MEGABYTES if is_long else MEGABYTES)

@@ -34,13 +34,13 @@ sys.exit(bool(status))
 """
 
 
-@pytest.fixture(scope="module", params=["tasks 1", "tasks 3", "folds 1"])
+@pytest.fixture(scope="module", params=["tasks", "folds"])
 def measure(request, tmp_path_factory):
-    """Runs a command on the sweep with this protocol and number of seeds."""
-    folder, (protocol, seeds) = tmp_path_factory.mktemp("large"), request.param.split()
+    """Runs a command on the sweep with this protocol. One seed is the slowest to read."""
+    folder = tmp_path_factory.mktemp("large")
     store = Store(folder / "store")
     store.initialise()
-    name = add_sweep(store, folder / "videos", protocol, int(seeds))
+    name = add_sweep(store, folder / "videos", request.param, seeds=1)
 
     def measure(command, capsys):
         verb, *options = command.split()

@@ -62,8 +62,7 @@ def fill(store, plan):
     Ledger(store).write_index()
 
 
-@pytest.mark.parametrize("seeds", [5, 1])
-@pytest.mark.parametrize("medium", LIMITS)
+@pytest.mark.parametrize(("medium", "seeds"), [("disk", 1), ("s3", 5)])
 def test_the_table_of_ten_thousand_steps(medium, seeds, tmp_path, request, capsys):
     store = Store(request.getfixturevalue("s3_url") if medium == "s3" else tmp_path / "store")
     store.initialise()

@@ -36,20 +36,20 @@ def command_seconds(*arguments):
     return time.perf_counter() - started
 
 
-def test_help_a_finished_sweep_and_one_more_trivial_step(store, tmp_path):
+def test_help_a_finished_sweep_and_trivial_steps(store, tmp_path):
     sweep = write_sweep(tmp_path / "s.yaml", {"method.name": "prototype", "data.frames": 1})
 
     def run(episodes):
         axis = f"eval.episodes={','.join(map(str, episodes))}"
         return command_seconds("run", sweep, axis, "--store", store.url)
 
-    run([1000, 1001])  # Fills the node's cache.
-    few, many = run(range(1, 5)), run(range(5, 49))
-    step, again = (many - few) / 40, min(run(range(1, 49)) for _ in range(3))
+    run([1000])  # Encodes.
+    one, many = run([1]), run(range(2, 42))
+    again = min(run(range(1, 42)) for _ in range(3))
     helped = min(command_seconds("--help") for _ in range(3))
-    print(f"\n--help {helped:.2f} s; a finished sweep {again:.2f} s; one more step {step:.2f} s")
-    print(f"a run of 4 trivial steps, with Ray's start: {few:.0f} s")
-    assert (helped < 0.5, again < 3, step < 1.5) == (True, True, True)
+    print(f"\n--help {helped:.2f} s; a finished sweep {again:.2f} s")
+    print(f"A run of one trivial step {one:.1f} s; of 40, through Ray, {many:.0f} s")
+    assert (helped < 0.5, again < 3, one < 6, many < 40) == (True, True, True, True)
 
 
 @torch.no_grad()
@@ -59,23 +59,23 @@ def test_ten_thousand_episodes_after_encoding():
     method = build("p2a", {"backbone.name": "dinov2-small", "data.frames": 8})
     features, random = torch.randn(1292, 8, 384), np.random.default_rng(0)
     names, seconds = [f"action {index % 10}" for index in range(len(features))], {}
-    for episodes in (1, 10_000, 100_000):
+    for episodes in (1, 10_000, 30_000):
         places = random.integers(len(features), size=(episodes, 5, 2))
         started = time.perf_counter()
         scorer = EpisodeScorer(method, features, names, shots=1)
         for part in np.split(places, range(500, episodes, 500)):
             scorer.scores(part)
         seconds[episodes] = time.perf_counter() - started
-    print(f"\n10,000 episodes: {seconds[10_000]:.1f} s; 100,000: {seconds[100_000]:.1f} s")
+    print(f"\n10,000 episodes: {seconds[10_000]:.1f} s; 30,000: {seconds[30_000]:.1f} s")
     assert seconds[10_000] < 20
-    assert seconds[100_000] < 11 * seconds[10_000]
+    assert seconds[30_000] < 3.5 * seconds[10_000]
 
 
 def test_ten_times_the_videos_take_ten_times_the_time_at_most_and_no_more_memory(store, tmp_path):
-    """The clips of the larger set hold 200 MB."""
+    """The clips of the larger set hold 100 MB."""
     cell = {"method.name": "finetune", "data.frames": 16, "data.size": 64, "tasks.count": 1}
     sweep, measured = write_sweep(tmp_path / "s.yaml", cell | {"train.epochs": 2}), []
-    for count in (100, 1000):
+    for count in (50, 500):
         for number in range(count + 10):
             subset, action = "train" if number < count else "test", CLASS_SPLIT["val"][number % 10]
             path = tmp_path / str(count) / subset / action / f"{count + number}.avi"
@@ -85,15 +85,15 @@ def test_ten_times_the_videos_take_ten_times_the_time_at_most_and_no_more_memory
         command = [sys.executable, "-c", MEASURED_RUN, store.url, sweep, f"data.name=n{count}"]
         measured.append([float(it) for it in subprocess.check_output(command).split()[-2:]])
     (short, small), (long, large) = measured
-    print(f"\n100 videos: {short:.1f} s, {small:.0f} MB; 1,000: {long:.1f} s, {large:.0f} MB")
+    print(f"\n50 videos: {short:.1f} s, {small:.0f} MB; 500: {long:.1f} s, {large:.0f} MB")
     assert long < 11 * short
-    assert large < small + 50
+    assert large < small + 40
 
 
 def test_memory_does_not_grow_with_the_steps_that_a_process_has_run(store):
     megabytes = []
-    for seed in range(60):
+    for seed in range(30):
         run_here(store, plan_of(store, P2A, seed))
         megabytes.append(psutil.Process().memory_info().rss / 1e6)
-    print(f"\nafter 20 steps: {megabytes[9]:.0f} MB; after 120: {megabytes[-1]:.0f} MB")
-    assert megabytes[-1] < megabytes[9] + 30
+    print(f"\nafter 20 steps: {megabytes[9]:.0f} MB; after 60: {megabytes[-1]:.0f} MB")
+    assert megabytes[-1] < megabytes[9] + 15

@@ -1,4 +1,4 @@
-"""Segments of an hour of H.264, and 10,000 frame folders on S3. Times are CPU times."""
+"""Segments of 20 minutes of H.264, and 2,000 frame folders on S3. Times are CPU times."""
 
 import statistics
 import time
@@ -20,7 +20,7 @@ from vcl.store.files import Files
 
 pytestmark = pytest.mark.benchmark
 
-FPS, HOUR = 25, 3600
+FPS, SECONDS = 25, 1200
 VIEW = View(8, 224)
 
 
@@ -53,8 +53,8 @@ def repeat(clip, path, times):
 
 @pytest.fixture(scope="module")
 def folder(samples, tmp_path_factory):
-    """Ten seconds of UCF101, with x264's default settings, alone and 360 times over."""
-    folder = tmp_path_factory.mktemp("hour")
+    """Ten seconds of UCF101, with x264's default settings, alone and 120 times over."""
+    folder = tmp_path_factory.mktemp("long")
     sources = sorted((samples / "ucf101-sample").glob("*/*.avi"))[:4]
     frames = [frame for source in sources for frame in decode_all(source)][: 10 * FPS]
     (folder / "alone/a").mkdir(parents=True)
@@ -63,13 +63,13 @@ def folder(samples, tmp_path_factory):
         for pixels in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
-    repeat(folder / "alone/a/clip.mp4", folder / "long/a/hour.mp4", HOUR // 10)
+    repeat(folder / "alone/a/clip.mp4", folder / "long/a/long.mp4", SECONDS // 10)
     return folder
 
 
-def test_segments_of_an_hour(store, folder, capsys):
+def test_segments_of_a_long_video(store, folder, capsys):
     def add_segments(starts):
-        rows = "".join(f"a/hour.mp4,a,{start},{start + 10}\n" for start in starts)
+        rows = "".join(f"a/long.mp4,a,{start},{start + 10}\n" for start in starts)
         return lambda: add_list(store, folder / "long", "path,label,start,end\n" + rows)
 
     def read(dataset):
@@ -77,8 +77,8 @@ def test_segments_of_an_hour(store, folder, capsys):
             return stream.read(videos_of(dataset)[-1:], VIEW)
 
     alone = add(store, "alone", folder / "alone")
-    one = cpu_seconds(add_segments([HOUR - 10]))
-    hundred = cpu_seconds(add_segments(range(HOUR - 10, 600, -30)))
+    one = cpu_seconds(add_segments([SECONDS - 10]))
+    hundred = cpu_seconds(add_segments(range(SECONDS - 10, 190, -10)))
     long = open_dataset(store, "mine")
     assert long.videos["frames"].to_list() == [10 * FPS] * 100
     assert np.array_equal(read(long), read(alone))
@@ -88,7 +88,7 @@ def test_segments_of_an_hour(store, folder, capsys):
     ]
     segment, clip = map(statistics.median, zip(*pairs, strict=True))
     with capsys.disabled():
-        print(f"\nImporting 1 and 100 segments of an hour: {one:.0f} and {hundred:.0f} s")
+        print(f"\nImporting 1 and 100 segments: {one:.0f} and {hundred:.0f} s")
         print(f"The last segment: {1000 * segment:.0f} ms. The clip alone: {1000 * clip:.0f} ms")
     assert hundred < 1.5 * one
     assert segment < 3 * clip
@@ -97,7 +97,7 @@ def test_segments_of_an_hour(store, folder, capsys):
 def test_listing_frame_folders(s3_server, s3_url, monkeypatch, capsys):
     files = Files(s3_url, retry_seconds=60)
     paths = [
-        f"class{n % 100}/take{n}/img_{frame:05}.jpg" for n in range(10_000) for frame in (1, 2, 3)
+        f"class{n % 100}/take{n}/img_{frame:05}.jpg" for n in range(2000) for frame in (1, 2, 3)
     ]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda path: files.write(path, b"unread"), paths))
@@ -106,6 +106,6 @@ def test_listing_frame_folders(s3_server, s3_url, monkeypatch, capsys):
         monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
         found = find_videos(s3_url)
     with capsys.disabled():
-        print(f"\nListing 10,000 folders of 3 frames: {len(requests)} requests")
-    assert [len(it.names()) for it in found.frame_folders.values()] == [3] * 10_000
+        print(f"\nListing 2,000 folders of 3 frames: {len(requests)} requests")
+    assert [len(it.names()) for it in found.frame_folders.values()] == [3] * 2000
     assert len(requests) <= len(paths) / 1000 + 1

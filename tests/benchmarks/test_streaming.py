@@ -50,25 +50,23 @@ def timed(function, *arguments):
     return time.perf_counter() - start
 
 
-def epoch(stream, videos, update_seconds=0.0):
-    """Read as a trainer does. A sleep stands for the update, which a GPU makes."""
+def epoch(stream, videos):
+    """Read as a trainer does."""
     for start in range(0, len(videos), BATCH):
         stream.prefetch(videos[start : start + (1 + BATCHES_AHEAD) * BATCH], VIEW, AUGMENTATION)
         stream.read(videos[start : start + BATCH], VIEW, AUGMENTATION)
-        time.sleep(update_seconds)
 
 
-def cold_epoch(url, videos, folder, update_seconds):
+def cold_epoch(url, videos, folder):
     with ClipStream(str(url), NodeCache(folder), 1) as stream:
-        seconds = timed(epoch, stream, videos, update_seconds)
+        seconds = timed(epoch, stream, videos)
         assert stream.fetched == stream.decoded == len(videos)
     shutil.rmtree(folder)
     return seconds
 
 
-@pytest.mark.parametrize("update_seconds", [0.0, 0.25])
 def test_a_cold_epoch_from_s3_is_nearly_as_fast_as_from_disk(
-    root, videos, s3_server, s3_url, tmp_path, monkeypatch, report, update_seconds
+    root, videos, s3_server, s3_url, tmp_path, monkeypatch, report
 ):
     for video in videos:
         Files(s3_url).write(video.path, (root / video.path).read_bytes())
@@ -77,12 +75,12 @@ def test_a_cold_epoch_from_s3_is_nearly_as_fast_as_from_disk(
         request = min(timed(Files(s3_url).read, videos[0].path) for _ in range(3))
         assert request > LATENCY
         rounds = [
-            [cold_epoch(url, videos, tmp_path / "cache", update_seconds) for url in (root, s3_url)]
+            [cold_epoch(url, videos, tmp_path / "cache") for url in (root, s3_url)]
             for _ in range(3)
         ]
     disk, s3 = np.median(rounds, axis=0)
     report(
-        f"Cold epoch with {update_seconds} s an update: disk {disk:.2f} s, "
+        f"Cold epoch: disk {disk:.2f} s, "
         f"S3 at {1000 * request:.0f} ms a request {s3:.2f} s, ratio {s3 / disk:.2f}"
     )
     assert s3 <= 1.3 * disk

@@ -10,8 +10,6 @@ from tests.data.numbered_videos import decode_all, write_frames
 from tests.methods.harness import train_and_evaluate
 
 FPS = 30
-# All 928 clips take about 20 minutes, most of it to write and check the PNG files.
-LONG = [pytest.mark.benchmark, pytest.mark.timeout(3600)]
 
 
 def write_forms(clips, folder):
@@ -40,15 +38,13 @@ def write_forms(clips, folder):
 
 
 @pytest.mark.parametrize(
-    ("classes", "each"),
-    [(["catch", "run", "wave"], 1), pytest.param(["*"], None, marks=LONG)],
+    "classes",
+    [["catch", "run", "wave"], pytest.param(["*"], marks=pytest.mark.slow)],
     ids=["some", "all"],
 )
-def test_jhmdb_gives_the_same_predictions_in_each_form(store, samples, tmp_path, classes, each):
+def test_jhmdb_gives_the_same_predictions_in_each_form(store, samples, tmp_path, classes):
     folders = sorted(it for name in classes for it in (samples / "jhmdb").glob(f"*/{name}"))
-    clips = [
-        clip for folder in folders for clip in sorted(folder.iterdir(), key=os.path.getsize)[:each]
-    ]
+    clips = [min(folder.iterdir(), key=os.path.getsize) for folder in folders]
     segments = write_forms(clips, tmp_path)
     datasets = [add(store, form, tmp_path / form) for form in ("files", "frames")]
     datasets.append(add_list(store, tmp_path / "long", segments))
