@@ -35,7 +35,10 @@ class _StageModule(nn.Module):
 
     def __init__(self, stage: Stage, trained: Sequence[nn.Parameter]) -> None:
         super().__init__()
-        self.trained = nn.ParameterList(trained)
+        # A ParameterList is slow to go through, which each update does.
+        self.trained = list(trained)
+        for index, parameter in enumerate(trained):
+            self.register_parameter(str(index), parameter)
         self._loss = stage.loss
 
     def forward(self, batch: Any) -> Tensor:
