@@ -193,6 +193,7 @@ def test_stray_files_are_passed_over(site):
                 (folder / name).write_text("junk")
         for name in ("README.txt", "Thumbs.db", ".DS_Store", "1"):
             (folder / name).write_text("junk")
+        (folder / "__pycache__").mkdir(exist_ok=True)
     assert site.call("store", "check").returncode == 0
     for command, whole in expected.items():
         assert site.call(*command).stdout == whole.stdout

@@ -252,7 +252,7 @@ BACKBONE_RECORD_NAME = r"\w+\.json"
 BACKBONE_RECORDS = f"{BACKBONES}/names"
 CODE_ARCHIVE = "code.zip"
 UPLOAD_FOLDER_NAME = _SHA256
-UPLOAD_NAME = r"(?!\.|Thumbs\.db$).*(?<!~)"
+UPLOAD_NAME = r"(?!\.|Thumbs\.db$|__pycache__$).*(?<!~)"
 UPLOAD_FOLDER_PATH = rf"{UPLOADS}/({_SHA256})/"
 
 
