@@ -95,7 +95,9 @@ class WithoutRay(Backend):
 
     def _modules(self, steps: Sequence[Step]) -> list[str]:
         """The slow imports that these steps will make, which later runs are then spared."""
-        modules = {"deepspeed" for step in steps if step.kind == "train"}
+        trains = any(step.kind == "train" for step in steps)
+        # Torch's optimizers import its compiler.
+        modules = {"deepspeed", "torch._dynamo"} if trains else set()
         for step in steps:
             if not reads_only_features(step, self._planner.schemas):
                 with contextlib.suppress(InputError):
