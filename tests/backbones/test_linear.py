@@ -30,10 +30,12 @@ def test_widening_is_a_linear_layer(outputs):
     torch.testing.assert_close(widen(inputs, weight), F.linear(inputs, weight))
 
 
-@pytest.mark.parametrize("activation", [QuickGELU, QuickGELUActivation])
-def test_a_quick_gelu_mlp_gives_its_own_values_and_gradients_from_one_wide_pass(activation):
+@pytest.mark.parametrize(
+    ("activation", "bias"), [(QuickGELU, True), (QuickGELUActivation, True), (QuickGELU, False)]
+)
+def test_a_quick_gelu_mlp_gives_its_own_values_and_gradients_from_one_wide_pass(activation, bias):
     torch.manual_seed(0)
-    mlp = nn.Sequential(nn.Linear(8, 32), activation(), nn.Linear(32, 8)).double()
+    mlp = nn.Sequential(nn.Linear(8, 32, bias), activation(), nn.Linear(32, 8, bias)).double()
     inputs = torch.randn(3, 5, 8, dtype=torch.float64, requires_grad=True)
 
     def outcome(outputs):

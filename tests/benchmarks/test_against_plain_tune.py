@@ -32,11 +32,11 @@ COSTEP = [
     *("samples/costep", "method.name=costep", "method.prompt_length=6", "eval.prompt_samples=1,5"),
     *("data.resize=squash", "data.frames=2", "train.epochs=2", "method.diffusion_updates=30"),
 ]
-LEAST_SPEED_UP = 1.4
+LEAST_SPEED_UP = {"fp32": 1.5, "bf16": 2.0}
 
 
-def speed_up(imported, folder, monkeypatch, sweep, *overrides):
-    """The least over the fp32 script, of each of vcl's precisions."""
+def assert_faster(imported, folder, monkeypatch, sweep, *overrides):
+    """Than the fp32 script, at each of vcl's precisions."""
     plan = Planner(imported, Registry()).plan(str(sweep), overrides)
     theirs, trials = run_grid(imported, plan)
     accuracy = fmean(trial["accuracy"] for trial in trials)
@@ -59,14 +59,14 @@ def speed_up(imported, folder, monkeypatch, sweep, *overrides):
         for kind in ("train", "evaluate"):
             seconds = [it.seconds for it in markers if it.kind == kind]
             print(f"    {len(seconds)} steps {kind} for {sum(seconds):.0f} core-seconds")
-    return min(found.values())
+    assert all(ratio >= LEAST_SPEED_UP[precision] for precision, ratio in found.items()), found
 
 
 def test_p2a_frames_ways_and_alpha(sample_store, tmp_path, monkeypatch):
     cells = {f"{key}={it}": {key: it} for key, values in P2A_TABLES.items() for it in values}
     sweep = write_sweep(tmp_path / "p2a.yaml", P2A, grid={"cell": cells})
-    assert speed_up(sample_store, tmp_path, monkeypatch, sweep) >= LEAST_SPEED_UP
+    assert_faster(sample_store, tmp_path, monkeypatch, sweep)
 
 
 def test_costep_steps_and_samples(sample_store, tmp_path, monkeypatch):
-    assert speed_up(sample_store, tmp_path, monkeypatch, *COSTEP) >= LEAST_SPEED_UP
+    assert_faster(sample_store, tmp_path, monkeypatch, *COSTEP)

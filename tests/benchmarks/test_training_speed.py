@@ -94,6 +94,7 @@ def test_training_keeps_pace_with_a_bare_loop(method, sample_store, monkeypatch)
     # A few short updates are too few to time.
     for seed in count():
         train_only(sample_store, cell, seed)
+        assert race.updates
         if race.ours > LEAST_SECONDS:
             break
     ours, bare = (1000 * seconds / race.updates for seconds in (race.ours, race.bare))

@@ -131,7 +131,8 @@ def test_repeated_calls_count_as_if_each_were_made(settings, new_store, monkeypa
         return work.flop, work.seconds, cost.peak_bytes - _CONTEXT_BYTES
 
     for ours, plain in zip(replayed, costs_of(store, settings), strict=True):
-        assert counts(ours) == pytest.approx(counts(plain), rel=0.01)
+        assert counts(ours)[:2] == pytest.approx(counts(plain)[:2], rel=1e-4)
+        assert counts(ours)[2] == pytest.approx(counts(plain)[2], rel=0.01)
 
 
 @pytest.mark.slow

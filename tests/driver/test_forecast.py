@@ -166,6 +166,18 @@ def test_other_seeds_are_spared_the_filling_of_the_cache_and_a_failure_times_not
     assert forecast.time_left([last]) == (pytest.approx(30), True)
 
 
+def test_only_cells_on_the_same_pixels_are_spared_the_filling_of_the_cache(store):
+    grid = {"data.frames": [2, 4], "method.alpha": [0, 1]}
+    todo = todo_of(store, plan_sweep(store, grid, [0], {"method.name": "p2a"}))
+    first, same_frames, other_frames, _ = (item for item in todo if item.step.kind == "train")
+    forecast = Forecast(iter([0, 0, 100, 100, 100]).__next__)
+    forecast.started(first)
+    forecast.advanced(first, 0.0)
+    forecast.ended(first, done=True, caching_seconds=70)
+    assert forecast.time_left([same_frames]) == (pytest.approx(30), True)
+    assert forecast.time_left([other_frames]) == (pytest.approx(100), True)
+
+
 def test_a_running_step_needs_its_time_for_the_cache_and_the_others_do_not(store):
     first, *others = trainings(store)
     forecast = Forecast(iter([0, 0, 25, 25]).__next__)

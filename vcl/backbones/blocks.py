@@ -161,7 +161,7 @@ def run_block(
     read: Tensor | None = None,
 ) -> Tensor:
     """One block on (N, L, width). With `read`, only that token of each sequence is computed."""
-    attention, normalised = block.attn, _autocast(block.ln_1(tokens))
+    attention, normalised = block.attn, block.ln_1(tokens)
     qkv = linear(normalised, attention.in_proj_weight, attention.in_proj_bias)
     if adapter is not None:
         qkv = qkv + adapter(normalised).to(qkv.dtype)
@@ -180,19 +180,13 @@ def run_block(
     )
     mixed = attend(queries, keys, values, mask, causal=causal and mask is None)
     tokens = tokens + block.ls_1(through(attention.out_proj, mixed.transpose(1, 2).flatten(2)))
-    return tokens + block.ls_2(through(block.mlp, _autocast(block.ln_2(tokens))))
+    return tokens + block.ls_2(through(block.mlp, block.ln_2(tokens)))
 
 
 @functools.cache
 def _compiled_block() -> Callable[..., Tensor]:
     """One function serves all blocks, so it is compiled once for each kind of call."""
     return torch.compile(run_block)
-
-
-def _autocast(tokens: Tensor) -> Tensor:
-    """Once, for all that read them. Autocast would copy them for each product."""
-    kind = tokens.device.type
-    return tokens.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else tokens
 
 
 def _prepend(extra: Tensor, tokens: Tensor) -> Tensor:

@@ -45,9 +45,11 @@ def through(layer: nn.Module, inputs: Tensor) -> Tensor:
 
 def _quick_gelu_mlp(up: Any, down: Any, inputs: Tensor) -> Tensor:
     """x·σ(ax) is silu(ax) / a: one pass over the wide layer, with the factors outside it."""
-    a = _QUICK_GELU_SLOPE
-    hidden = F.silu(linear(a * inputs, up.weight, a * up.bias))
-    return linear(hidden, down.weight, a * down.bias) / a
+    a, kind = _QUICK_GELU_SLOPE, inputs.device.type
+    if torch.is_autocast_enabled(kind):
+        inputs = inputs.to(torch.get_autocast_dtype(kind))
+    up_bias, down_bias = (None if layer.bias is None else a * layer.bias for layer in (up, down))
+    return linear(F.silu(linear(a * inputs, up.weight, up_bias)), down.weight, down_bias) / a
 
 
 class _Linear(torch.autograd.Function):

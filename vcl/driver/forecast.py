@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vcl.driver.paces import Paces, Workload
@@ -111,8 +111,7 @@ class Forecast:
                 seconds, _ = running.at_own_pace() or (seconds, now)
         elif running.is_cold:
             return
-        # Later steps find in the cache what this one put there.
-        self._ended.add(self._workload(item), max(0.0, seconds - caching_seconds))
+        self._ended.add(self._workload(item), seconds, caching_seconds)
         if item.earlier_seconds:
             self._seconds_now += seconds
             self._seconds_then += item.earlier_seconds
@@ -146,7 +145,7 @@ class Forecast:
                 (whole, end), workload = pace, self._workload(running.item)
                 if guess := self._by_training(workload, paces):
                     whole += running.rest(now, guess) - max(end - now, 0.0)
-                paces.add(workload, max(0.0, whole - running.caching_in_all))
+                paces.add(workload, whole, running.caching_in_all)
         return paces
 
     def _expect(self, item: QueuedStep, under_way: Paces) -> float | None:
@@ -165,7 +164,7 @@ class Forecast:
     def _by_training(self, workload: Workload, under_way: Paces) -> float | None:
         if workload.kind != "evaluate":
             return None
-        epoch = Workload("train", workload.family, "", _EVALUATION_EPOCHS)
+        epoch = replace(workload, kind="train", settings="", units=_EVALUATION_EPOCHS)
         return self._ended.expect(epoch)[1] or under_way.expect(epoch)[1]
 
     def _workload(self, item: QueuedStep) -> Workload:

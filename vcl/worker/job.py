@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 Report = Callable[[float, str, float], None]
 """The share that is done, a description, and the seconds so far of filling the cache."""
-"""Takes the share of a step that is done, and what it is doing."""
 REPORT_SECONDS = 1.0
 
 
