@@ -34,8 +34,8 @@ class Workload:
         ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
         own = sorted(item for item in settings.items() if not item[0].startswith(ignored))
         units = settings.get("train.epochs", 1) if step.kind == "train" else 1
-        view = [item for item in own if item[0].startswith("data.")]
-        return cls(step.kind, family_of(step), repr(view), repr(own), units or 1)
+        view = repr([item for item in own if item[0].startswith("data.")])
+        return cls(step.kind, family_of(step), view, repr(own), units or 1)
 
     @cached_property
     def groups(self) -> tuple[Hashable, Hashable, Hashable]:
