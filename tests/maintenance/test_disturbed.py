@@ -99,7 +99,7 @@ def test_features_are_pruned_only_once_their_sweep_is_done(tmp_path, new_url, wi
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(program("housekeeper", store.url, target), cwd=ROOT, **pipes) as other:
         assert other.stdout.readline()
-        assert "To run: 0" not in succeed("run", file, store=store)
+        assert "To run: 0 train and 4" in succeed("run", file, store=store)
         wait_until(lambda: not stored_shards(store) or other.poll() is not None)
         other.communicate()
     assert other.returncode == 0
