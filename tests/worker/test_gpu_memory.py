@@ -91,6 +91,7 @@ def test_a_broken_gpu_stops_a_local_run_before_any_step(store, tmp_path, monkeyp
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
     script = (
         "import functools, ray; from vcl.cli.main import main\n"
+        "from vcl.tune import gpu_check; gpu_check._has_driver = lambda *device: True\n"
         "ray.init = functools.partial(ray.init, num_gpus=1); main()"
     )
     sweep = write_sweep(tmp_path / "s.yaml", SHORT)
