@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -10,7 +12,8 @@ from vcl.backbones.linear import linear, through, widen
 
 @pytest.mark.parametrize("trained", [True, False])
 @pytest.mark.parametrize("shape", [(200,), (0, 200), (7, 200), (3, 5, 200)])
-def test_values_and_gradients_equal_those_of_torch_in_double_precision(shape, trained):
+def test_values_and_gradients_equal_those_of_torch_in_double_precision(shape, trained, monkeypatch):
+    monkeypatch.setattr("vcl.backbones.linear._AVAILABLE", platform.machine() == "x86_64")
     torch.manual_seed(0)
     tensors = torch.randn(*shape[:-1], 400)[..., ::2], torch.randn(300, 200), torch.randn(300)
     outcomes = []

@@ -1,13 +1,14 @@
-"""Linear layers through oneDNN on a CPU, which on AMD's is twice as fast as torch's choice, MKL."""
+"""Linear layers through oneDNN, which on AMD's CPUs can be twice as fast as torch's choice, MKL."""
 
-import platform
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_AVAILABLE = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# MKL leaves AMD's AVX-512 unused. On a CPU without it, MKL is the faster by a quarter.
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_AVAILABLE = _HAS_AVX512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 # Below this many weights, the call costs more than it saves.
 _WORTHWHILE = 2**15
 _WIDE = 1024
