@@ -50,9 +50,10 @@ class Schema:
         _check_own_keys(spec)
         self.spec, self.protocol = spec, PROTOCOLS[protocol]
         self._sections = sections = {"method": spec.settings, **self.protocol.sections}
-        not_opted = marked_keys(sections, OptIn).keys() - spec.defaults.keys()
+        own = _defaults_of(spec)
+        not_opted = marked_keys(sections, OptIn).keys() - own.keys()
         self.defaults: dict[str, Any] = {"protocol": protocol} | {
-            key: spec.defaults.get(key, info.get_default(call_default_factory=True))
+            key: own.get(key, info.get_default(call_default_factory=True))
             for name, section in sections.items()
             for field, info in section.model_fields.items()
             if (key := f"{name}.{field}") not in not_opted
@@ -152,6 +153,14 @@ class Schemas:
         """In the process that planned the step, these are the sections that it validated."""
         pinned = {step.precision_key: step.auto_precision} if step.auto_precision else {}
         return self.named(step.method, step.settings["protocol"]).restore(step.settings | pinned)
+
+
+def _defaults_of(spec: MethodSpec) -> Mapping[str, Any]:
+    """A video's frozen features take little memory, so there is no need to pass them one by one."""
+    on_features = spec.trained and spec.features and "vit" not in spec.needs
+    if on_features and spec.protocol != "few_shot":
+        return {"train.micro_batch": 16, **spec.defaults}
+    return spec.defaults
 
 
 def _check_own_keys(spec: MethodSpec) -> None:
