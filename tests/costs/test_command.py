@@ -42,6 +42,18 @@ def test_own_code_is_counted_on_a_benchmark_that_is_not_added(store, tmp_path):
     assert "arithmetic from counted operations, not measured" in text
 
 
+def test_several_processes_count_what_one_does(store, tmp_path, monkeypatch):
+    code = [write_plug_in(tmp_path / "own.py")]
+    base = {"method.name": "own", "backbone.name": "tiny", "data.name": "hmdb51"}
+    sweep = {"base": base, "grid": {"eval.ways": [2, 5, 10]}}
+    monkeypatch.setattr("vcl.costs.process._process_count", lambda request: 2)
+    several = vcl.estimate(sweep, store=store.url, code=code, gpu="l4")["cells"]
+    monkeypatch.setattr("vcl.costs.estimate.measure", replies)
+    one = vcl.estimate(sweep, store=store.url, code=code, gpu="l4")["cells"]
+    assert len({cell["tflop"] for cell in one}) == 3
+    assert [cell["tflop"] for cell in several] == pytest.approx([it["tflop"] for it in one], 1e-9)
+
+
 @pytest.fixture
 def measured_here(monkeypatch):
     """Saves starting a process."""
