@@ -21,6 +21,17 @@ def indices_on(device: torch.device, indices: Sequence[int] | np.ndarray) -> Ten
     return torch.tensor(indices, dtype=torch.long).to(device, non_blocking=True)
 
 
+def beside(tensor: Tensor, constant: Tensor) -> Tensor:
+    """On the tensor's device and in its type. A blocking copy would leave a GPU idle."""
+    return constant.to(tensor, non_blocking=True)
+
+
+def product_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which a matrix product would take the tensor now."""
+    kind = tensor.device.type
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else tensor.dtype
+
+
 def seed_torch(seed: int, device: torch.device) -> None:
     """`torch.manual_seed`, less the stack trace that it records for each absent device."""
     torch.default_generator.manual_seed(seed)

@@ -13,6 +13,11 @@ def small(tmp_path_factory):
 
 
 @pytest.fixture
+def store(new_store):
+    return new_store()
+
+
+@pytest.fixture
 def hub_cache(tmp_path, monkeypatch):
     """An empty cache of the hub, on a machine that is offline."""
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

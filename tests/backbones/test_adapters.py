@@ -21,11 +21,6 @@ from vcl.tune.visibility import share_models
 CLASSIFIER, PLAIN = transformers.AutoModelForImageClassification, transformers.AutoModel
 
 
-@pytest.fixture
-def store(new_store):
-    return new_store()
-
-
 def lora(**options):
     options = {"target_modules": ["q_proj", "v_proj"], "lora_alpha": 6} | options
     return peft.LoraConfig(r=2, **options)

@@ -23,11 +23,6 @@ from vcl.planning.stored import store_plan
 
 
 @pytest.fixture
-def store(new_store):
-    return new_store()
-
-
-@pytest.fixture
 def in_process(monkeypatch):
     """Saves the child's seconds of imports."""
     monkeypatch.setattr(audit, "_ask_child", misreading)

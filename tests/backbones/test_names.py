@@ -25,11 +25,6 @@ CELL |= TWO_WAYS
 FIRST, SECOND = "1" * 40, "2" * 40
 
 
-@pytest.fixture
-def store(new_store):
-    return new_store()
-
-
 def publish(cache, folder, commit, repository="lab/model"):
     """Leaves the cache as a download of a new main branch would."""
     root = cache / f"models--{repository.replace('/', '--')}"

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vcl.devices import product_dtype
+
 # MKL leaves AMD's AVX-512 unused. On a CPU without it, MKL is the faster by a quarter.
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _AVAILABLE = _HAS_AVX512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
@@ -46,9 +48,7 @@ def through(layer: nn.Module, inputs: Tensor) -> Tensor:
 
 def _quick_gelu_mlp(up: Any, down: Any, inputs: Tensor) -> Tensor:
     """x·σ(ax) is silu(ax) / a: one pass over the wide layer, with the factors outside it."""
-    a, kind = _QUICK_GELU_SLOPE, inputs.device.type
-    if torch.is_autocast_enabled(kind):
-        inputs = inputs.to(torch.get_autocast_dtype(kind))
+    a, inputs = _QUICK_GELU_SLOPE, inputs.to(product_dtype(inputs))
     up_bias, down_bias = (None if layer.bias is None else a * layer.bias for layer in (up, down))
     return linear(F.silu(linear(a * inputs, up.weight, up_bias)), down.weight, down_bias) / a
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-import torch
 from torch import Tensor
+
+from vcl.devices import product_dtype
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +32,7 @@ class MemoryBudget:
 
     def allows(self, tokens: Tensor, blocks_left: int) -> bool:
         """Whether a block may keep its activations: with the later ones', or their inputs."""
-        kind = tokens.device.type
-        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else tokens.dtype
-        block = _KEPT_BY_BLOCK * tokens.numel() * dtype.itemsize
+        block = _KEPT_BY_BLOCK * tokens.numel() * product_dtype(tokens).itemsize
         if_recomputed = _BLOCKS_AT_PEAK * block + blocks_left * tokens.nbytes
         needed = min(if_recomputed, (blocks_left + _GRADIENTS) * block)
         fits = self.in_use() + needed <= USABLE_SHARE * self.capacity

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vcl.devices import beside
+
 TEMPERATURE = 0.05
 REACH = 2
 """How many patches a patch may move between two frames, on each axis."""
@@ -27,7 +29,7 @@ def patch_flow(grid: Tensor) -> Tensor:
     directions = torch.cat([moves, -moves], dim=-1).relu().unflatten(2, (rows, columns))
     lengths = times - 1, rows, columns
     bases = (
-        _beside(grid, cosine_basis(*sizes)) for sizes in zip(COEFFICIENTS, lengths, strict=True)
+        beside(grid, cosine_basis(*sizes)) for sizes in zip(COEFFICIENTS, lengths, strict=True)
     )
     lowest = torch.einsum("vtrcd,it,jr,kc->vijkd", directions, *bases)
     return F.normalize(lowest.flatten(1), dim=-1, eps=STILL)
@@ -35,7 +37,7 @@ def patch_flow(grid: Tensor) -> Tensor:
 
 def displacements(grid: Tensor) -> Tensor:
     """(videos, times − 1, patches, 2): the rows and columns to each patch's match a frame later."""
-    places = _beside(grid, torch.cartesian_prod(*map(torch.arange, grid.shape[2:4])))
+    places = beside(grid, torch.cartesian_prod(*map(torch.arange, grid.shape[2:4])))
     is_far = torch.cdist(places, places, p=math.inf) > REACH
     tokens = F.normalize(grid.flatten(2, 3), dim=-1)
     similarity = tokens[:, :-1] @ tokens[:, 1:].mT / TEMPERATURE
@@ -53,8 +55,3 @@ def cosine_basis(count: int, length: int) -> Tensor:
     """(count, length): cos(πk(t + ½) / length). Only `length` rows exist, and any more are zero."""
     k, t = torch.arange(count)[:, None], torch.arange(length)
     return torch.cos(torch.pi * k * (t + 0.5) / length) * (k < length)
-
-
-def _beside(grid: Tensor, constant: Tensor) -> Tensor:
-    """A blocking copy would wait for the whole backbone, and leave the GPU idle after it."""
-    return constant.to(grid, non_blocking=True)

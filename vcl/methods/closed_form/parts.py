@@ -10,6 +10,7 @@ from torch import Tensor
 from vcl.backbones.backbone import Backbone
 from vcl.backbones.motion import FLOW_WIDTH, STILL, cosine_basis
 from vcl.data.views import View
+from vcl.devices import beside
 from vcl.methods.closed_form.options import ClosedFormSettings, Part
 from vcl.methods.interface import Clips
 
@@ -56,5 +57,5 @@ def temporal_terms(frames: Tensor, count: int) -> Tensor:
     f is the normalised `frames`, (videos, T, width). Odd terms change sign if a clip is reversed.
     T times have only T − 1 terms. Any more are zero, as when a video model merges its frames.
     """
-    cosines = cosine_basis(count + 1, frames.shape[1])[1:].to(frames)
+    cosines = beside(frames, cosine_basis(count + 1, frames.shape[1])[1:])
     return F.normalize(cosines @ F.normalize(frames, dim=-1), dim=-1, eps=STILL).flatten(1)

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from vcl.backbones.linear import widen
 from vcl.data.cache import NodeCache
+from vcl.methods.p2a.dropout import Dropout
 
 _decompositions: dict[str, Tensor] = {}
 
@@ -57,7 +58,7 @@ class SubspaceAdapter(nn.Module):
         self, width: int, bases: Sequence[Tensor], *, rank: int, scale: float, dropout: float
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.down = nn.Parameter(torch.empty(3 * rank, width))
         self.up = nn.Parameter(torch.zeros(3, width, rank))
         nn.init.kaiming_uniform_(self.down, a=math.sqrt(5))
