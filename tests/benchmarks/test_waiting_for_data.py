@@ -19,7 +19,7 @@ from vcl.worker.context import open_context
 
 pytestmark = pytest.mark.benchmark
 
-VIEW, TOKENS, CLIPS, VIDEOS, EPISODES = View(8, 224, "squash"), (8, 197, 768), 30, 150, 30
+VIEW, TOKENS, CLIPS, VIDEOS, EPISODES = View(8, 224, "squash"), (8, 197, 768), 30, 150, 15
 # About an H100's times for an episode.
 UPDATE_SECONDS, LOWER_BLOCKS_SECONDS = 0.04, 0.016
 NEEDED_GB = VIDEOS * (2 * np.prod(TOKENS) + 8 * 224 * 224 * 3) / 1e9
@@ -57,6 +57,7 @@ def episodes(store, folder, gigabytes, monkeypatch):
         random = np.random.default_rng(0)
         cold = np.split(np.arange(VIDEOS), VIDEOS // CLIPS)
         for draws in (cold, [random.permutation(VIDEOS)[:CLIPS] for _ in range(EPISODES)]):
+            source.stream.background.submit(int).result()  # Once the cache is written.
             queue = Upcoming()
             batches = deque(queue.add(source.clips([videos[i] for i in draw])) for draw in draws)
             began, waited = time.monotonic(), source.speed.waited
@@ -78,5 +79,5 @@ def test_a_warm_training_hardly_waits_and_half_a_cache_beats_none(
         found[name] = seconds, waited = episodes(store, tmp_path / name, gigabytes, monkeypatch)
         print(f"Cache {name}: {1000 * seconds:.0f} ms an episode, {1000 * waited:.1f} ms waiting")
     seconds, waited = found["whole"]
-    assert waited / seconds < 0.15
+    assert waited / seconds < 0.1
     assert found["half"][0] <= found["none"][0]

@@ -33,6 +33,13 @@ def clip_with_torch(engine: Any) -> None:
     engine.clip_fp32_gradients = lambda: nn.utils.clip_grad_norm_(parameters, limit)
 
 
+def dismantle(engine: Any) -> None:
+    """It refers to itself, so its optimizer and the method would wait for a full collection."""
+    engine.destroy()
+    vars(engine).clear()
+    engine._destroyed = True
+
+
 def partition_overlap(parameter: Tensor) -> tuple[slice, slice]:
     """What this worker's ZeRO partition holds of a parameter: the places in each of the two."""
     mapping = parameter._hp_mapping  # type: ignore[attr-defined]

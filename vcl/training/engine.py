@@ -14,6 +14,7 @@ from vcl.errors import StepError
 from vcl.methods.interface import Method, Stage
 from vcl.training.deepspeed_internals import (
     clip_with_torch,
+    dismantle,
     import_deepspeed,
     skip_gradient_exchange,
 )
@@ -80,7 +81,7 @@ class Engine:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._engine.destroy()
+        dismantle(self._engine)
         self._module.zero_grad()
 
     def update(

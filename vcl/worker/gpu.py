@@ -25,7 +25,7 @@ def memory_budget(share: float) -> MemoryBudget:
 def free_memory(*, had_method: bool = True) -> None:
     """Give a finished step's memory back, for the next step and for others on the GPU."""
     if torch.cuda.is_initialized():
-        # A method and its stages refer to each other, so only the collector frees them.
+        # A method may refer to itself, as ZeRO's parameters do, and then waits for the collector.
         # It takes longer than a GPU takes to encode a shard in bf16.
         if had_method:
             gc.collect()
