@@ -58,7 +58,7 @@ class Dataset:
         # Code points sort as their UTF-8 bytes do.
         return sorted(self.manifest.texts)
 
-    @property
+    @cached_property
     def class_split(self) -> dict[str, list[str]]:
         """The sorted classes of each few-shot split. Empty if the data set has no such split."""
         return {split: sorted(names) for split, names in self.manifest.class_split.items()}
