@@ -20,7 +20,7 @@ test-gpu:
 		$(shell grep -rl 'mark.gpu' tests --include='test_*.py')
 
 bench: .venv/installed-dev
-	$(BIN)/pytest -m benchmark --timeout 3600 -s -k '$(PART)' tests/benchmarks
+	$(BIN)/pytest -m benchmark --timeout 3600 -s --show-capture=no -k '$(or $(PART),not whole)' tests/benchmarks
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

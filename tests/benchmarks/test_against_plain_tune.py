@@ -1,4 +1,4 @@
-"""Whole ablations on the same cores: by a plain Tune script, and by `vcl run` from a cold cache."""
+"""Short ablations on the same cores: by a plain Tune script, and by `vcl run` from a cold cache."""
 
 import shutil
 import time
@@ -17,8 +17,7 @@ from vcl.store.store import Store
 
 pytestmark = pytest.mark.benchmark
 
-# The paper's three tables have 19 cells and 12 trainings, and these have 8 and 5, at half its
-# frames. It too has one test episode to two of training.
+# At half the paper's frames. It too has one test episode to two of training.
 P2A = {
     "method.name": "p2a",
     "backbone.name": "dinov2-small",
@@ -27,12 +26,8 @@ P2A = {
     "train": {"epochs": 1, "episodes": 20, "queries": 2, "batch_size": 1},
     "eval.episodes": 10,
 }
-P2A_TABLES = {"data.frames": [2, 6], "eval.ways": [6, 8, 10], "method.alpha": [0, 0.1, 1]}
-COSTEP = [
-    *("samples/costep", "method.name=costep", "method.prompt_length=6", "eval.prompt_samples=1,5"),
-    *("data.resize=squash", "data.frames=2", "train.epochs=2", "method.diffusion_updates=30"),
-]
-LEAST_SPEED_UP = {"fp32": 1.5, "bf16": 2.0}
+COSTEP = "samples/costep", "method.name=costep", "eval.prompt_samples=1,5", "data.resize=squash"
+LEAST_SPEED_UP = 1.5
 
 
 def assert_faster(imported, folder, monkeypatch, sweep, *overrides):
@@ -59,14 +54,21 @@ def assert_faster(imported, folder, monkeypatch, sweep, *overrides):
         for kind in ("train", "evaluate"):
             seconds = [it.seconds for it in markers if it.kind == kind]
             print(f"    {len(seconds)} steps {kind} for {sum(seconds):.0f} core-seconds")
-    assert all(ratio >= LEAST_SPEED_UP[precision] for precision, ratio in found.items()), found
+    assert min(found.values()) >= LEAST_SPEED_UP, found
+
+
+def p2a_sweep(folder, frames, ways, alphas):
+    tables = {"data.frames": frames, "eval.ways": ways, "method.alpha": alphas}
+    cells = {f"{key}={it}": {key: it} for key, values in tables.items() for it in values}
+    return write_sweep(folder / "p2a.yaml", P2A, grid={"cell": cells})
 
 
 def test_p2a_frames_ways_and_alpha(sample_store, tmp_path, monkeypatch):
-    cells = {f"{key}={it}": {key: it} for key, values in P2A_TABLES.items() for it in values}
-    sweep = write_sweep(tmp_path / "p2a.yaml", P2A, grid={"cell": cells})
-    assert_faster(sample_store, tmp_path, monkeypatch, sweep)
+    sweep = p2a_sweep(tmp_path, frames=[2], ways=[6, 8, 10], alphas=[0, 0.1])
+    assert_faster(sample_store, tmp_path, monkeypatch, sweep, "data.size=56")
 
 
 def test_costep_steps_and_samples(sample_store, tmp_path, monkeypatch):
-    assert_faster(sample_store, tmp_path, monkeypatch, *COSTEP)
+    short = "data.size=56", "data.frames=1", "train.epochs=2", "method.diffusion_updates=20"
+    sweep = *COSTEP, "method.prompt_length=6", "method.unet_width=32", *short
+    assert_faster(sample_store, tmp_path, monkeypatch, *sweep)

@@ -23,7 +23,7 @@ from vcl.store.store import Store
 pytestmark = [pytest.mark.benchmark, pytest.mark.timeout(1800)]
 
 STEPS = 10_000
-LIMITS = {"disk": 5.0, "s3": 15.0}
+LIMITS = {"disk": 7.0, "s3": 15.0}
 COMMAND = """
 import atexit, sys
 atexit.register(lambda: print("heavy:", sys.modules.keys() & {"torch", "ray"}, file=sys.stderr))

@@ -27,7 +27,7 @@ CELLS = {
     },
     "class_incremental": {"data.name": "ucf101-sample", "tasks.count": 1, "train.batch_size": 20},
 }
-COSTEP = {"method.grid_frames": 4, "method.diffusion_updates": 10}
+COSTEP = {"data.size": 56, "method.grid_frames": 4, "method.diffusion_updates": 10}
 
 
 class Preloaded:

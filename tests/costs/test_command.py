@@ -21,7 +21,9 @@ from vcl.report.tables.costs import costs_table
 PROTOTYPE = {"method.name": "prototype", "data.frames": 1, "eval.episodes": 2}
 
 
-def test_own_code_is_counted_on_a_benchmark_that_is_not_added(store, tmp_path):
+def test_own_code_is_counted_on_a_benchmark_that_is_not_added(store, tmp_path, monkeypatch):
+    """In two processes, whose replies must go to the right cells."""
+    monkeypatch.setattr("vcl.costs.process._process_count", lambda request: 2)
     (tmp_path / "backbone.py").write_text(backbone_code())
     code = [write_plug_in(tmp_path / "own.py"), tmp_path / "backbone.py"]
     base = {"method.name": "own", "backbone.name": "mine", "data.name": "hmdb51"}
@@ -40,18 +42,6 @@ def test_own_code_is_counted_on_a_benchmark_that_is_not_added(store, tmp_path):
     text = to_terminal(costs_table(estimate)).plain
     assert "eval.ways=10" in text
     assert "arithmetic from counted operations, not measured" in text
-
-
-def test_several_processes_count_what_one_does(store, tmp_path, monkeypatch):
-    code = [write_plug_in(tmp_path / "own.py")]
-    base = {"method.name": "own", "backbone.name": "tiny", "data.name": "hmdb51"}
-    sweep = {"base": base, "grid": {"eval.ways": [2, 5, 10]}}
-    monkeypatch.setattr("vcl.costs.process._process_count", lambda request: 2)
-    several = vcl.estimate(sweep, store=store.url, code=code, gpu="l4")["cells"]
-    monkeypatch.setattr("vcl.costs.estimate.measure", replies)
-    one = vcl.estimate(sweep, store=store.url, code=code, gpu="l4")["cells"]
-    assert len({cell["tflop"] for cell in one}) == 3
-    assert [cell["tflop"] for cell in several] == pytest.approx([it["tflop"] for it in one], 1e-9)
 
 
 @pytest.fixture

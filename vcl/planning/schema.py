@@ -50,7 +50,7 @@ class Schema:
         _check_own_keys(spec)
         self.spec, self.protocol = spec, PROTOCOLS[protocol]
         self._sections = sections = {"method": spec.settings, **self.protocol.sections}
-        own = _defaults_of(spec)
+        own = spec.all_defaults
         not_opted = marked_keys(sections, OptIn).keys() - own.keys()
         self.defaults: dict[str, Any] = {"protocol": protocol} | {
             key: own.get(key, info.get_default(call_default_factory=True))
@@ -153,14 +153,6 @@ class Schemas:
         """In the process that planned the step, these are the sections that it validated."""
         pinned = {step.precision_key: step.auto_precision} if step.auto_precision else {}
         return self.named(step.method, step.settings["protocol"]).restore(step.settings | pinned)
-
-
-def _defaults_of(spec: MethodSpec) -> Mapping[str, Any]:
-    """A video's frozen features take little memory, so there is no need to pass them one by one."""
-    on_features = spec.trained and spec.features and "vit" not in spec.needs
-    if on_features and spec.protocol != "few_shot":
-        return {"train.micro_batch": 16, **spec.defaults}
-    return spec.defaults
 
 
 def _check_own_keys(spec: MethodSpec) -> None:
