@@ -41,6 +41,7 @@ def _as_on_a_gpu(monkeypatch):
     def pinned(shape, dtype, device):
         return next(pool(tuple(shape[1:]), dtype))[: shape[0]]
 
+    pool(TOKENS, torch.bfloat16)  # Filling it takes as long as two episodes.
     for module in ("loader", "node_cache"):
         monkeypatch.setattr(f"vcl.features.{module}.host_buffer", pinned)
     monkeypatch.setattr(StreamedClips, "_on_device", lambda _, tensor: tensor.to("meta"))
