@@ -50,23 +50,6 @@ def test_a_faulty_code_file_is_named(old, new, message):
         Registry([CodeFile("own.py", CODE.replace(old, new))])
 
 
-@pytest.mark.parametrize(
-    ("fields", "videos"),
-    [
-        ('"classification", features=["clip"]', 16),
-        ('"class_incremental", features=["frames"]', 16),
-        ('"classification", features=["clip"], defaults={"train.micro_batch": 2}', 2),
-        ('"classification", features=["clip"], needs=["vit"]', 1),
-        ('"class_incremental"', 1),
-        ('"few_shot", features=["clip"]', 1),
-    ],
-)
-def test_only_frozen_features_go_through_a_batch_at_a_time(fields, videos):
-    registry = Registry([CodeFile("own.py", CODE.replace('"few_shot"', fields))])
-    schema = Schemas(registry).named("own", registry.spec("own").protocol)
-    assert schema.defaults["train.micro_batch"] == videos
-
-
 def test_a_default_for_no_setting_is_named():
     file = CodeFile("own.py", CODE.replace('")', '", defaults={"train.lrr": 1})'))
     with pytest.raises(InputError, match=r"own sets train.lrr, .* Did you mean train.lr\?"):

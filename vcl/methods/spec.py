@@ -62,14 +62,6 @@ class MethodSpec:
             raise InputError(f"The model of {self.name} is your own class. Use {name} itself.")
         return getattr(importlib.import_module(module), name)
 
-    @property
-    def all_defaults(self) -> Mapping[str, Any]:
-        """A video's frozen features take little memory, so they need not go one at a time."""
-        on_features = self.trained and self.features and "vit" not in self.needs
-        if on_features and self.protocol != "few_shot":
-            return {"train.micro_batch": 16, **self.defaults}
-        return self.defaults
-
     def __post_init__(self) -> None:
         for protocol in (self.protocol, *self.other_protocols):
             if protocol not in get_args(MethodKind):

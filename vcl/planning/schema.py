@@ -50,10 +50,9 @@ class Schema:
         _check_own_keys(spec)
         self.spec, self.protocol = spec, PROTOCOLS[protocol]
         self._sections = sections = {"method": spec.settings, **self.protocol.sections}
-        own = spec.all_defaults
-        not_opted = marked_keys(sections, OptIn).keys() - own.keys()
+        not_opted = marked_keys(sections, OptIn).keys() - spec.defaults.keys()
         self.defaults: dict[str, Any] = {"protocol": protocol} | {
-            key: own.get(key, info.get_default(call_default_factory=True))
+            key: spec.defaults.get(key, info.get_default(call_default_factory=True))
             for name, section in sections.items()
             for field, info in section.model_fields.items()
             if (key := f"{name}.{field}") not in not_opted
