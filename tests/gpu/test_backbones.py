@@ -63,12 +63,14 @@ def test_p2as_gradients_in_bf16_point_where_those_in_fp32_do(vit_b16):
     episodes = noise_episodes(method)
     episodes = replace(episodes, classes=episodes.classes.cuda())
     [stage] = method.cuda().stages(Task(0, range(4), 24, lambda: iter(())))
-    parameters = [each for group in stage.optimizations for each in group.parameters]
 
-    def gradient(lowered):
+    def gradient(part, lowered):
         with torch.autocast("cuda", torch.bfloat16, enabled=lowered):
             loss = stage.loss(episodes)
-        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        return torch.cat([part.flatten() for part in parts])
+        trained = [each for each in part.parameters() if each.requires_grad]
+        gradients = torch.autograd.grad(loss, trained, materialize_grads=True)
+        return torch.cat([each.flatten() for each in gradients])
 
-    assert F.cosine_similarity(gradient(True), gradient(False), dim=0) > 0.98
+    # The head's is thirty times as long as the adapters', and would hide any fault in those.
+    for part in method.head, method.image_blocks, method.text_blocks:
+        assert F.cosine_similarity(gradient(part, True), gradient(part, False), dim=0) > 0.98
