@@ -17,13 +17,14 @@ from typing import Any
 
 import psutil
 
+from vcl.allocation import memory_limit
 from vcl.credentials import known_credentials
 from vcl.environment import library_path, step_environment
 from vcl.errors import InputError
 from vcl.methods.registry import CodeFile
 from vcl.store.records import Step
 from vcl.tune.connection import check_temp_folder
-from vcl.tune.machine import allocated_cpus, steps_in_allocated_memory
+from vcl.tune.machine import allocated_cpus
 
 _STEPS_FOR_A_PROCESS = 20
 """Fewer are counted in about the time that its imports take."""
@@ -60,7 +61,7 @@ def _process_count(request: Request) -> int:
     """Counting is plain Python, on one core. A timing must have the machine to itself."""
     if not request.gpu:
         return 1
-    in_memory = steps_in_allocated_memory() or psutil.virtual_memory().available // _PROCESS_BYTES
+    in_memory = min(memory_limit(), psutil.virtual_memory().available) // _PROCESS_BYTES
     worthwhile = len(request.steps) // _STEPS_FOR_A_PROCESS
     return max(1, min(allocated_cpus(), in_memory, worthwhile, _MOST_PROCESSES))
 
