@@ -16,6 +16,13 @@ def test_a_steps_threads_do_not_spin_unless_the_user_asks(monkeypatch):
     assert step_environment()["OMP_WAIT_POLICY"] == "active"
 
 
+@pytest.mark.parametrize("name", ["VCL_CACHE", "HF_HOME"])
+def test_a_relative_cache_is_the_same_folder_in_a_step(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(name, "cache")
+    assert step_environment()[name] == str(tmp_path / "cache")
+
+
 @pytest.mark.parametrize("installed", [True, False])
 def test_the_current_folder_is_left_out_but_for_a_checkout_that_is_only_there(
     monkeypatch, installed

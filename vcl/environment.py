@@ -38,7 +38,13 @@ def step_environment() -> dict[str, str]:
         # Tune runs a step in a thread, whose own heap is too small to reuse a tensor's memory.
         "MALLOC_ARENA_MAX": "1",
     }
-    return {name: os.environ.get(name, value) for name, value in defaults.items()}
+    # A step runs in a scratch folder, where a relative path would name another, empty cache.
+    caches = {
+        name: os.path.abspath(os.path.expanduser(folder))
+        for name in ("VCL_CACHE", "HF_HOME", "HF_HUB_CACHE")
+        if (folder := os.environ.get(name))
+    }
+    return {name: os.environ.get(name, value) for name, value in defaults.items()} | caches
 
 
 def working_folders() -> list[str]:
