@@ -138,16 +138,54 @@ def test_the_server_starts_before_a_users_file_runs_and_ends_if_no_run_uses_it(m
     assert not started.is_running()
 
 
-def test_an_edit_of_vcl_or_a_new_package_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "_PACKAGE", tmp_path)
+def test_a_default_from_an_edited_module_reaches_the_next_run(mine, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(tmp_path)
+    sweep, _, store, _, code = mine("NOTES.write_text(str(self.settings.scale))")
+    (tmp_path / "my_settings.py").write_text(
+        "import vcl, my_values\n"
+        "class Settings(vcl.method_spec('nearest_mean').settings):\n"
+        "    scale: int = my_values.SCALE"
+    )
+    with code.open("a") as file:
+        file.write("from my_settings import Settings\nSPEC = replace(SPEC, settings=Settings)")
+    for scale in "1", "20":
+        (tmp_path / "my_values.py").write_text(f"SCALE = {scale}")
+        vcl.run(sweep, store=store, code=code)
+        assert (tmp_path / "notes").read_text() == scale
+
+
+def test_the_server_imports_an_edited_library_again_and_no_other(tmp_path):
+    notes = tmp_path / "notes"
+    notes.touch()
+    process, control = local._start(os.environ | {"PYTHONPATH": str(tmp_path)})
+
+    def noted(module, word):
+        (tmp_path / f"{module}.py").write_text(f"print({word!r}, file=open({str(notes)!r}, 'a'))")
+        control.send(f"library {module}".encode())
+        wait_until(lambda: word in notes.read_text(), 30)
+        return notes.read_text().split()
+
+    with process, control:
+        assert noted("library", "old") == ["old"]
+        assert noted("second", "other") == ["old", "other"]
+        assert noted("library", "edited") == ["old", "other", "edited"]
+
+
+def test_a_new_package_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
-    (source := tmp_path / "model.py").touch()
-    before = local._times_of_change()
-    assert local._times_of_change() == before
-    os.utime(source, ns=(0, 0))
-    assert (edited := local._times_of_change()) != before
+    before = local._installed_packages()
     (tmp_path / "torch-9.dist-info").mkdir()
-    assert local._times_of_change() != edited
+    assert local._installed_packages() != before
+
+
+def test_a_method_can_end_a_process_that_it_forks(mine, tmp_path):
+    line = (
+        "import multiprocessing; child = multiprocessing.Process(target=time.sleep, args=[9]); "
+        "child.start(); child.terminate(); child.join(); NOTES.write_text(str(child.exitcode))"
+    )
+    assert call_vcl("run", *mine(line)).returncode == 0
+    assert (tmp_path / "notes").read_text() == "-15"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from vcl.driver.planner import Planner
 from vcl.errors import InputError, notify
-from vcl.methods.registry import CodeFile, Registry
+from vcl.methods.registry import CodeFile, Registry, take_up_edits
 from vcl.methods.session import Spec, add_from_session
 from vcl.planning.plan import Plan
 from vcl.store.store import Store
@@ -53,6 +53,7 @@ class Workspace:
 
 
 def load_code(code: Code, before_code: Callable[[], None] | None = None) -> Registry:
+    take_up_edits()
     registry = Registry(before_code=before_code)
     for item in listed(code):
         if isinstance(item, Spec):

@@ -19,7 +19,13 @@ from vcl.backbones.own.spec import LOOSE_MODULE, BackboneSpec, OwnBackbone
 from vcl.config.secrets_in_code import refuse_secrets_in
 from vcl.config.text import decode_text
 from vcl.errors import InputError, check_choice, did_you_mean
-from vcl.methods.source import installed_sources, is_built_in, loose_sources
+from vcl.methods.source import (
+    installed_sources,
+    is_built_in,
+    loose_sources,
+    reload_if_edited,
+    texts_as_imported,
+)
 from vcl.methods.spec import MethodSpec
 from vcl.methods.version import MethodVersion, describe_version, text_hash
 
@@ -127,6 +133,14 @@ class Registry:
         if is_built_in_name(spec.name) or (known and known.spec != spec):
             raise InputError(f"Two backbones are named {spec.name}. Give yours another name.")
         self.backbones[spec.name] = known or OwnBackbone(spec, _sources(spec.model, file))
+        texts_as_imported(self.backbones[spec.name].sources)  # So that an edit is noticed.
+
+
+def take_up_edits() -> None:
+    """Later registries get their specs from the user's modules as they now are."""
+    if reload_if_edited():
+        _from_code.cache_clear()
+        _from_entry_points.cache_clear()
 
 
 def method_spec(name: str) -> MethodSpec:

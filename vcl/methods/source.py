@@ -1,6 +1,7 @@
 """The source that a method's numbers depend on, found without importing it."""
 
 import ast
+import contextlib
 import importlib.util
 import os
 import sys
@@ -41,15 +42,31 @@ def is_built_in(path: Path) -> bool:
 def texts_as_imported(sources: Mapping[Path, str]) -> dict[Path, str]:
     """A module keeps running as it was imported, however its file has changed since."""
     for path, text in sources.items():
-        if _first_texts.setdefault(path, text) != text and not _is_imported(path):
+        if _first_texts.setdefault(path, text) != text and str(path) not in _imported_modules():
             _first_texts[path] = text
     return {path: _first_texts[path] for path in sources}
 
 
-def _is_imported(path: Path) -> bool:
+def reload_if_edited() -> bool:
+    """The user's modules. Workers import them afresh, so a plan must not have their old values."""
+    own = {str(path) for path in _first_texts if not path.is_relative_to(_METHODS.parent)}
+    modules = {Path(file): module for file, module in _imported_modules().items() if file in own}
+    texts = {path: read_source(path) for path in modules if path.exists()}
+    if texts.items() <= _first_texts.items():
+        return False
+    for path, text in texts.items():
+        # The step that needs it meets the error again, and reports it.
+        with contextlib.suppress(Exception):
+            importlib.reload(modules[path])
+            _first_texts[path] = text
+    return True
+
+
+def _imported_modules() -> dict[str, ModuleType]:
+    """By file, each after those that it imports."""
     modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
     # A `--code` file has no spec, and is run again whenever its text changes.
-    return str(path) in {module.__spec__.origin for module in modules if module.__spec__}
+    return {str(module.__spec__.origin): module for module in modules if module.__spec__}
 
 
 def _with_imports(first: dict[Path, tuple[str, str]], folder: Path | None) -> dict[Path, str]:

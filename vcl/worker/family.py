@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import psutil
 
@@ -16,6 +17,17 @@ def signals_blocked(*numbers: int) -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@cache
+def leave_forks_terminable() -> None:
+    """A `multiprocessing.Pool` ends its processes with SIGTERM, and waits for them."""
+
+    def take_sigterm() -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+    os.register_at_fork(after_in_child=take_sigterm)
 
 
 def with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:

@@ -8,11 +8,13 @@ import gc
 import importlib
 import os
 import queue
+import select
 import signal
 import socket
 import sys
 import threading
 from multiprocessing.connection import Connection
+from types import ModuleType
 from typing import Any
 
 from vcl.environment import collector_paused
@@ -22,7 +24,12 @@ _REQUEST_BYTES = 4096
 
 def serve(control: socket.socket) -> None:
     """A request names modules to import, and may bring a socket for a new worker."""
+    variables, imported = dict(os.environ), _module_times()
     while True:
+        select.select([control], [], [])
+        # A library or vcl was edited. The request stays in the socket, for the new program.
+        if not imported.items() <= _module_times().items():
+            os.execve(sys.executable, sys.orig_argv, variables)
         modules, sockets, _, _ = socket.recv_fds(control, _REQUEST_BYTES, 1)
         if not modules:
             return
@@ -42,6 +49,17 @@ def serve(control: socket.socket) -> None:
                         _work(driver)
                     finally:
                         os._exit(1)
+        imported = _module_times() | imported
+
+
+def _module_times() -> dict[str, int]:
+    """When the file of each imported module last changed."""
+    times = {}
+    for module in list(sys.modules.values()):
+        if isinstance(module, ModuleType) and (file := vars(module).get("__file__")):
+            with contextlib.suppress(OSError):
+                times[file] = os.stat(file).st_mtime_ns
+    return times
 
 
 def _work(driver: Connection) -> None:

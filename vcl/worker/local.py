@@ -19,8 +19,6 @@ from vcl.worker.family import end_family, signals_blocked, with_descendants
 from vcl.worker.inheritance import Inheritance
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
-_PACKAGE = Path(__file__).parents[1]
-
 
 class _Server:
     """One for the process, so that a notebook's later runs find the libraries imported."""
@@ -37,7 +35,7 @@ class _Server:
         variables = {"OMP_NUM_THREADS": str(threads)} | library_environment() | step_environment()
         # DeepSpeed would take any GPU that it sees.
         variables["CUDA_VISIBLE_DEVICES"] = ""
-        made_from = os.getpid(), os.getcwd(), variables, _times_of_change()
+        made_from = os.getpid(), os.getcwd(), variables, _installed_packages()
         with self._lock:
             has_died = self._running and self._running[0].poll() is not None
             if has_died or made_from != self._made_from:
@@ -77,15 +75,9 @@ def _start(variables: dict[str, str]) -> tuple[subprocess.Popen[bytes], socket.s
     return process, ours
 
 
-def _times_of_change() -> dict[Path, int]:
-    """They show an edit of vcl, and a package that has been installed or upgraded."""
-    folders = map(Path, library_path())
-    installed = [path for folder in folders for path in folder.glob("*.dist-info")]
-    times = {}
-    for path in (*installed, *_PACKAGE.rglob("*.py")):
-        with contextlib.suppress(OSError):
-            times[path] = path.stat().st_mtime_ns
-    return times
+def _installed_packages() -> set[Path]:
+    """Libraries look for their optional packages just once, as they are imported."""
+    return {path for folder in library_path() for path in Path(folder).glob("*.dist-info")}
 
 
 server = _Server()
