@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
@@ -98,6 +99,16 @@ def test_which_runs_are_short(encoded, tmp_path, monkeypatch, cell, seeds, has_g
     missing = missing_steps([planner.plan(str(sweep))], Ledger(encoded))
     todo = after_shards(missing, ShardPlanner(planner.schemas, encoded))
     assert short_runs.WithoutRay(planner, seeds).suits(todo) == is_short
+
+
+@pytest.mark.parametrize(("last", "is_short"), [(5, True), (7, False), (None, False)])
+def test_several_seeds_are_short_if_their_steps_were_quick(encoded, tmp_path, last, is_short):
+    planner = Planner(encoded, Registry())
+    sweep = write_sweep(tmp_path / "s.yaml", P2A | {"resources.gpus": 0}, seeds=[1, 2])
+    missing = missing_steps([planner.plan(str(sweep))], Ledger(encoded))
+    times = zip(missing, [3, 3, 3, last], strict=True)
+    todo = [replace(item, earlier_seconds=seconds) for item, seconds in times]
+    assert short_runs.WithoutRay(planner, 2).suits(todo) == is_short
 
 
 def test_later_runs_reuse_the_libraries_and_none_of_the_users_code(mine, tmp_path, monkeypatch):

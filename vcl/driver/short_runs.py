@@ -1,6 +1,7 @@
 """Runs that would spend most of their time starting Ray, and so take one worker without it."""
 
 import contextlib
+import math
 import sys
 import tempfile
 import time
@@ -20,6 +21,8 @@ from vcl.worker.job import Allocation, Job, StepResult
 from vcl.worker.local import LocalWorker, server
 
 MOST_STEPS = 20
+RAY_START_SECONDS = 15.0
+"""With its workers' imports, which the earlier steps' times may hold too."""
 PATIENCE_SECONDS = 20.0
 """Steps that could run side by side go to Ray after this long. It is the most that is lost."""
 
@@ -45,7 +48,8 @@ class WithoutRay(Backend):
             if asked.workers > 1 or asked.gpus or (asked.gpus is None and may_have_gpu()):
                 return False
         on_features = all(reads_only_features(step, schemas) for step in steps)
-        return on_features or not self._are_independent(steps)
+        were_quick = sum(item.earlier_seconds or math.inf for item in todo) < RAY_START_SECONDS
+        return on_features or were_quick or not self._are_independent(steps)
 
     def allocate(self, step: Step) -> Allocation:
         settings = self._planner.schemas.settings_of(step)
