@@ -97,10 +97,12 @@ def test_an_edit_of_an_imported_module_is_noticed_within_one_process(monkeypatch
     Path("own_sign.py").write_text("SIGN = 1")
     code = write_plug_in(Path("own.py"), top="from own_sign import SIGN", score="SIGN * scores")
     sweep = {"base": DEFAULTS | FEW_SHOT | {"method.name": "own"}, "code": code}
-    vcl.run(sweep)
+    before = vcl.run(sweep)["accuracy"].item()
     Path("own_sign.py").write_text("SIGN = -1")
     assert statuses(sweep) == ["outdated"]
-    # These steps run here, where the module is as it was imported.
+    assert vcl.run(sweep)["accuracy"].item() < 20 < before
+    # These steps run here, where a module that does not reload is as it was.
+    Path("own_sign.py").write_text("SIGN = 1 / 0")
     with pytest.raises(vcl.RunError, match="were run by other code than this command's"):
         vcl.run(sweep)
 
