@@ -47,7 +47,8 @@ def prune(store, *options):
 
 
 def weights_in(store):
-    return {path for path, _ in store.files.walk() if "/weights/" in path}
+    """A kill may also leave a half-written file there, which a later prune deletes."""
+    return {path for path, _ in store.files.walk() if "/weights/task-" in path}
 
 
 def trainings(store):
