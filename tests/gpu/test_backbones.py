@@ -64,13 +64,16 @@ def test_p2as_gradients_in_bf16_point_where_those_in_fp32_do(vit_b16):
     episodes = replace(episodes, classes=episodes.classes.cuda())
     [stage] = method.cuda().stages(Task(0, range(4), 24, lambda: iter(())))
 
-    def gradient(part, lowered):
+    def gradients(lowered):
+        """By part. The head's is thirty times the adapters', and would hide any fault in those."""
+        method.zero_grad()
         with torch.autocast("cuda", torch.bfloat16, enabled=lowered):
             loss = stage.loss(episodes)
-        trained = [each for each in part.parameters() if each.requires_grad]
-        gradients = torch.autograd.grad(loss, trained, materialize_grads=True)
-        return torch.cat([each.flatten() for each in gradients])
+        loss.backward()
+        return [
+            torch.cat([each.grad.flatten() for each in part.parameters() if each.grad is not None])
+            for part in (method.head, method.image_blocks, method.text_blocks)
+        ]
 
-    # The head's is thirty times as long as the adapters', and would hide any fault in those.
-    for part in method.head, method.image_blocks, method.text_blocks:
-        assert F.cosine_similarity(gradient(part, True), gradient(part, False), dim=0) > 0.98
+    for lowered, exact in zip(gradients(True), gradients(False), strict=True):
+        assert F.cosine_similarity(lowered, exact, dim=0) > 0.98
