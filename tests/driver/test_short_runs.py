@@ -186,6 +186,7 @@ def test_the_server_imports_an_edited_library_again_and_no_other(tmp_path):
 def test_a_new_package_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     before = local._installed_packages()
+    assert local._installed_packages() == before
     (tmp_path / "torch-9.dist-info").mkdir()
     assert local._installed_packages() != before
 

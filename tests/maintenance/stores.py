@@ -8,6 +8,7 @@ from tests.cells import P2A
 from tests.command import call_vcl, write_sweep
 from vcl.store.attempt import Attempt
 from vcl.store.ledger import Ledger, read_marker
+from vcl.store.paths import PARTIAL
 
 KEPT = Path(__file__).parents[1] / "store/format-1/store"
 OLD_SWEEPS = ("few-shot", "incremental", "search")
@@ -48,7 +49,7 @@ def prune(store, *options):
 
 def weights_in(store):
     """A kill may also leave a half-written file there, which a later prune deletes."""
-    return {path for path, _ in store.files.walk() if "/weights/task-" in path}
+    return {path for path, _ in store.files.walk() if "/weights/" in path and PARTIAL not in path}
 
 
 def trainings(store):
