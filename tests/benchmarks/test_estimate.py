@@ -12,7 +12,8 @@ pytestmark = [pytest.mark.benchmark, pytest.mark.timeout(3600)]
 
 
 @pytest.mark.parametrize("paper", ["p2a", "costep"])
-def test_every_cell_of_a_paper_fits_an_a10g(paper, store):
+def test_every_cell_of_a_paper_fits_an_a10g(paper, store, tmp_path, monkeypatch):
+    monkeypatch.setenv("VCL_CACHE", str(tmp_path / "cache"))
     started = time.perf_counter()
     estimate = vcl.estimate(paper, store=store.url, gpu="a10g")
     cells = estimate["cells"]
@@ -24,6 +25,11 @@ def test_every_cell_of_a_paper_fits_an_a10g(paper, store):
         f"{estimate['cache_gb']:,.0f} GB of cache and {estimate['store_gb']:,.0f} GB of store."
     )
     assert all(0 < cell["peak_memory_gb"] < 22 for cell in cells)
+    started = time.perf_counter()
+    again = vcl_command("estimate", paper, "--gpu", "a10g", "--store", store.url)
+    seconds = time.perf_counter() - started
+    print(f"Once more, as a command: {seconds:.1f} s")
+    assert (again.returncode, seconds < 5) == (0, True), again.stderr
 
 
 def test_a_timed_estimate_is_within_a_third_of_the_run(sample_store):

@@ -24,6 +24,7 @@ PROTOTYPE = {"method.name": "prototype", "data.frames": 1, "eval.episodes": 2}
 def test_own_code_is_counted_on_a_benchmark_that_is_not_added(store, tmp_path, monkeypatch):
     """In two processes, whose replies must go to the right cells."""
     monkeypatch.setattr("vcl.costs.process._process_count", lambda request: 2)
+    monkeypatch.setenv("VCL_CACHE", str(tmp_path / "cache"))
     (tmp_path / "backbone.py").write_text(backbone_code())
     code = [write_plug_in(tmp_path / "own.py"), tmp_path / "backbone.py"]
     base = {"method.name": "own", "backbone.name": "mine", "data.name": "hmdb51"}
@@ -72,6 +73,32 @@ def test_features_are_priced_once_for_each_view_until_the_store_has_them(new_sto
     for before, after in zip(cold["cells"], warm["cells"], strict=True):
         assert before["tflop"] - after["tflop"] == pytest.approx(encoding)
     assert warm["cells"][0]["tflop"] < 0.01 * encoding
+
+
+def test_only_what_is_new_or_edited_is_counted_again(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("VCL_CACHE", str(tmp_path / "cache"))
+    asked = []
+
+    def measure(request):
+        asked.append([step.settings["eval.ways"] for step in request.steps])
+        return replies(request)
+
+    monkeypatch.setattr("vcl.costs.estimate.measure", measure)
+    sweep = write_sweep(tmp_path / "s.yaml", PROTOTYPE | {"method.name": "own"})
+    code = write_plug_in(tmp_path / "own.py")
+
+    def estimate(ways, gpu="l4"):
+        return vcl.estimate(sweep, f"eval.ways={ways}", store=store.url, code=code, gpu=gpu)
+
+    first = estimate("2")
+    assert estimate("2") == first
+    assert estimate("2,3")["cells"][0]["tflop"] == first["tflop"]
+    assert estimate("2", gpu="h100")["device"] == "h100"
+    write_plug_in(
+        code, feature="self.backbone.image(pixels[:, 0]) + self.backbone.image(pixels[:, 0])"
+    )
+    assert estimate("2")["tflop"] == pytest.approx(2 * first["tflop"], rel=0.01)
+    assert asked == [[2], [], [3], [2], [2]]
 
 
 def test_a_benchmark_that_is_not_added_is_encoded_whole(store, tmp_path, measured_here):

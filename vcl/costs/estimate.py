@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import track
 
 from vcl.costs.cards import CARDS, GIB
+from vcl.costs.kept_counts import KeptCounts, shape_of
 from vcl.costs.process import Request, measure
 from vcl.costs.published import PublishedShardPlanner
 from vcl.costs.work import Cached, StepCost, Work
@@ -49,7 +50,7 @@ def estimate_sweeps(
     shards = _missing_shards(planner, steps)
     for shard in itertools.chain(*shards.values()):
         steps[shard.id], counts[shard.id], labels[shard.id] = shard, 1, describe_shard(shard)
-    device, costs = _measure(planner, steps, labels, gpu)
+    device, costs = _costs(planner, steps, labels, gpu)
 
     def figures(chosen: Mapping[str, float]) -> dict[str, Any]:
         return _figures([(steps[it], costs[it], count) for it, count in chosen.items()], price)
@@ -104,37 +105,32 @@ def _missing_shards(planner: Planner, steps: Mapping[str, Step]) -> dict[str, li
     return {step.id: shards.missing(step) for step in steps.values()}
 
 
-def _measure(
+def _costs(
     planner: Planner, steps: Mapping[str, Step], labels: Mapping[str, str], gpu: str | None
 ) -> tuple[str | None, dict[str, StepCost]]:
     """The device, and each step's cost. Steps of the same shape are measured once."""
-    if not steps:
-        return gpu, {}
-    shapes = {step_id: _shape(step) for step_id, step in steps.items()}
-    distinct = {shapes[step.id]: step for step in reversed([*steps.values()])}.values()
+    shapes = {step_id: shape_of(step) for step_id, step in steps.items()}
+    distinct = {shapes[step.id]: step for step in reversed([*steps.values()])}
+    kept = KeptCounts(planner.registry, gpu) if gpu else None
+    costs = {shape: cost for shape, step in distinct.items() if kept and (cost := kept.get(step))}
+    new = [step for shape, step in distinct.items() if shape not in costs]
     # In this order each backbone is built once.
-    chosen = sorted(distinct, key=lambda it: (it.weights, it.settings["data.size"]))
-    request, costs = Request(planner.store.url, planner.registry.code, chosen, gpu), {}
+    new.sort(key=lambda step: (step.weights, step.settings["data.size"]))
+    request, device = Request(planner.store.url, planner.registry.code, new, gpu), gpu
     with contextlib.closing(measure(request)) as replies:
-        device = str(next(replies))
-        console = Console(stderr=True)
-        hidden = not sys.stderr.isatty()
-        for step in track(chosen, "Estimating", console=console, transient=True, disable=hidden):
+        if new:
+            device = str(next(replies))
+        console, hidden = Console(stderr=True), not sys.stderr.isatty()
+        for step in track(new, "Estimating", console=console, transient=True, disable=hidden):
             try:
-                costs[shapes[step.id]] = next(replies)
+                costs[shapes[step.id]] = cost = next(replies)
             except InputError as error:
                 raise InputError(
                     f"Cannot estimate the {step.kind} step of {labels[step.id]}. {error}"
                 ) from None
+            if kept:
+                kept.put(step, cost)
     return device, {step_id: costs[shape] for step_id, shape in shapes.items()}
-
-
-def _shape(step: Step) -> str:
-    """Any of a method's settings may change its work. The seed and the learning rate do not."""
-    ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
-    settings = {key: it for key, it in step.settings.items() if not key.startswith(ignored)}
-    videos = len(step.inputs["videos"]) if step.kind == "encode" else None
-    return repr([step.kind, step.dataset, step.weights, settings, videos])
 
 
 def _cells(plan: Plan) -> Iterator[tuple[dict[str, Any], list[str]]]:
