@@ -14,6 +14,7 @@ SLURM_VARIABLES = tuple(
     )
 )
 """All that are read here."""
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 def slurm_cpus() -> int:
@@ -35,7 +36,7 @@ def slurm_memory() -> int:
     return 2**20 * (_slurm("MEM_PER_NODE") or by_cpu or by_gpu)
 
 
-def container_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+def container_cpus(cgroup: Path = _CGROUP) -> int:
     """Its quota, in either version of cgroups. 0 if it has none."""
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with contextlib.suppress(OSError, ValueError):
@@ -45,11 +46,12 @@ def container_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return 0
 
 
-def memory_limit() -> int:
+def memory_limit(cgroup: Path = _CGROUP) -> int:
     """The job's, the container's or the machine's, in bytes."""
     limits = [slurm_memory(), psutil.virtual_memory().total]
-    with contextlib.suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int((cgroup / name).read_text()))
     return min(filter(None, limits))
 
 

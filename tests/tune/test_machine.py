@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from vcl.allocation import container_cpus
+from vcl.allocation import container_cpus, memory_limit
 from vcl.tune import machine
 
 
@@ -55,6 +55,15 @@ def test_a_containers_quota_is_read(tmp_path, files, cpus):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert container_cpus(tmp_path) == cpus
+
+
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_a_containers_memory_is_read_if_it_is_less_than_the_machines(tmp_path, name):
+    (tmp_path / "memory").mkdir()
+    whole = memory_limit(tmp_path)
+    for text, limit in {"max\n": whole, f"{2**63 - 4096}\n": whole, "1000000\n": 10**6}.items():
+        (tmp_path / name).write_text(text)
+        assert memory_limit(tmp_path) == limit
 
 
 def test_a_cache_in_memory_leaves_room_for_fewer_steps(monkeypatch):
