@@ -191,13 +191,20 @@ def test_a_new_package_is_noticed(tmp_path, monkeypatch):
     assert local._installed_packages() != before
 
 
-def test_a_method_can_end_a_process_that_it_forks(mine, tmp_path):
+@pytest.mark.parametrize("place", ["worker", "debug", pytest.param("ray", marks=pytest.mark.slow)])
+def test_a_method_can_end_the_processes_that_it_starts(mine, tmp_path, monkeypatch, place):
     line = (
-        "import multiprocessing; child = multiprocessing.Process(target=time.sleep, args=[9]); "
-        "child.start(); child.terminate(); child.join(); NOTES.write_text(str(child.exitcode))"
+        "import multiprocessing, subprocess; "
+        "fork = multiprocessing.Process(target=time.sleep, args=[9]); "
+        "fork.start(); fork.terminate(); fork.join(); "
+        "program = subprocess.Popen(['sleep', '9']); program.terminate(); "
+        "NOTES.write_text(f'{fork.exitcode} {program.wait()}')"
     )
-    assert call_vcl("run", *mine(line)).returncode == 0
-    assert (tmp_path / "notes").read_text() == "-15"
+    if place == "ray":
+        monkeypatch.setattr(short_runs, "MOST_STEPS", 0)
+    ran = call_vcl("run", *mine(line), *["--debug"] * (place == "debug"))
+    assert ran.returncode == 0, ran.stderr
+    assert (tmp_path / "notes").read_text() == "-15 -15"
 
 
 @pytest.mark.parametrize(
