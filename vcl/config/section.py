@@ -66,13 +66,7 @@ class MayBeFile:
 class Section(BaseModel):
     """A group of settings. Types are strict, so `frames: true` and `alpha: "high"` are errors."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        strict=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
     _marks: ClassVar[tuple[object, ...]] = ()
     """Those that all its settings carry."""
 

@@ -15,9 +15,7 @@ Redo = Literal["train", "evaluate"]
 class Record(BaseModel):
     """Fields that a later release adds are ignored."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="ignore", ser_json_inf_nan="constants", use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, extra="ignore", ser_json_inf_nan="constants")
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()
