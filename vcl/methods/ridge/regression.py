@@ -27,7 +27,8 @@ class Regression:
         """W₀ and W₁, where W₀ + aW₁ = S(SGS + λI)⁻¹(SQ + λaT) and S = diag(scales)."""
         used = scales.nonzero()[:, 0]  # W is zero in the others, and so they cost nothing.
         s = scales[used, None]
-        system = self.gram[used[:, None], used].mul_(s).mul_(s.T)
+        gram = self.gram if len(used) == len(scales) else self.gram[used[:, None], used]
+        system = (gram * s).mul_(s.T)
         system.diagonal().add_(regularization)
         # The transpose is the same matrix, laid out as LAPACK reads it.
         factor, failed = torch.linalg.cholesky_ex(system.T)
