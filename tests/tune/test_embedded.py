@@ -71,6 +71,12 @@ def test_ray_starts_neither_of_its_monitors(script):
     assert [line for line in script.command_lines if "monitor.py" in line] == []
 
 
+def test_the_raylets_agent_is_the_minimal_one(script):
+    agents = [line for line in script.command_lines if "dashboard/agent.py" in line]
+    assert agents
+    assert all("--minimal" in line for line in agents)
+
+
 def test_no_secret_is_on_a_command_line(script):
     assert any("default_worker.py" in line for line in script.command_lines)
     assert [line for line in script.command_lines if "hunter2" in line] == []

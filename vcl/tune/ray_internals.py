@@ -9,6 +9,7 @@ import logging
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ RAY_COMMAND = (sys.executable, "-P", "-m", "ray.scripts.scripts")
 NO_HEAD_MESSAGE = "Head node of cluster"
 """Part of what `ray exec` prints when a cluster has no head."""
 HEAD_RESOURCE = "node:__internal_head__"
+_RAYLET_SECONDS = 5
 
 
 @contextlib.contextmanager
@@ -54,31 +56,39 @@ def loopback_without_dashboard() -> Iterator[None]:
         yield
 
 
-def quick_start_and_end(meanwhile: Callable[[], object]) -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def quick_start_and_end(meanwhile: Callable[[], object]) -> Iterator[None]:
     """For an embedded Ray, which has nothing to scale and relays no logs.
 
     `meanwhile` is called while the raylet starts. At the end Ray would wait a second for each
     process to heed SIGTERM, which they have blocked.
     """
+    from ray._private import utils
     from ray._private.node import Node
 
     start, kill = Node.start_ray_processes, Node.kill_all_processes
 
     def start_ray_processes(node: Any) -> None:
-        # Beside another Ray, the agent would try its fixed port for seconds.
-        node._ray_params.dashboard_agent_listen_port = 0
-        start(node)
+        # A raylet needs its agent, but not the HTTP server that a minimal install goes without.
+        with _replaced(utils, get_dashboard_dependency_error=ImportError):
+            start(node)
         meanwhile()
+        # Ray itself looks for the raylet just once a second.
+        deadline = time.monotonic() + _RAYLET_SECONDS
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)
 
-    return _replaced(
+    def kill_all_processes(node: Any, **options: Any) -> None:
+        kill(node, **options | {"allow_graceful": False})
+
+    with _replaced(
         Node,
         start_monitor=_do_nothing,
         start_log_monitor=_do_nothing,
         start_ray_processes=start_ray_processes,
-        kill_all_processes=lambda node, **options: kill(
-            node, **options | {"allow_graceful": False}
-        ),
-    )
+        kill_all_processes=kill_all_processes,
+    ):
+        yield
 
 
 @contextlib.contextmanager
