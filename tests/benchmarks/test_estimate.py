@@ -29,7 +29,8 @@ def test_every_cell_of_a_paper_fits_an_a10g(paper, store, tmp_path, monkeypatch)
     again = vcl_command("estimate", paper, "--gpu", "a10g", "--store", store.url)
     seconds = time.perf_counter() - started
     print(f"Once more, as a command: {seconds:.1f} s")
-    assert (again.returncode, seconds < 5) == (0, True), again.stderr
+    assert again.returncode == 0, again.stderr
+    assert seconds < 5
 
 
 def test_a_timed_estimate_is_within_a_third_of_the_run(sample_store):

@@ -8,13 +8,15 @@ import pytest
 
 import vcl
 from tests.backbones.test_own import code as backbone_code
-from tests.cells import P2A
+from tests.cells import COSTEP, P2A
 from tests.command import call_vcl, write_sweep
-from tests.costs.measuring import encode
+from tests.costs.measuring import costs_of, encode
 from tests.methods.harness import plan_of, run_here
 from tests.plug_ins import write_plug_in
 from vcl.backbones.motion import FLOW_WIDTH
 from vcl.costs.child import replies
+from vcl.costs.kept_counts import KeptCounts
+from vcl.methods.registry import Registry
 from vcl.report.render.terminal import to_terminal
 from vcl.report.tables.costs import costs_table
 
@@ -99,6 +101,18 @@ def test_only_what_is_new_or_edited_is_counted_again(store, tmp_path, monkeypatc
     )
     assert estimate("2")["tflop"] == pytest.approx(2 * first["tflop"], rel=0.01)
     assert asked == [[2], [], [3], [2], [2]]
+
+
+def test_a_kept_count_reads_back_whole(new_store, tmp_path, monkeypatch):
+    monkeypatch.setenv("VCL_CACHE", str(tmp_path / "cache"))
+    store, kept = new_store(), KeptCounts(Registry(), "a10g")
+    steps, costs = plan_of(store, COSTEP).steps.values(), costs_of(store, COSTEP)
+    assert costs[0].stages
+    assert costs[0].shared
+    for step, cost in zip(steps, costs, strict=True):
+        assert kept.get(step) is None
+        kept.put(step, cost)
+    assert list(map(kept.get, steps)) == costs
 
 
 def test_a_benchmark_that_is_not_added_is_encoded_whole(store, tmp_path, measured_here):

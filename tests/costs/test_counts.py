@@ -127,7 +127,7 @@ def test_repeated_calls_count_as_if_each_were_made(settings, new_store, monkeypa
     assert repeats
 
     def counts(cost):
-        work = sum(cost.stages.values(), cost.work)
+        work = sum((work for *_, work in cost.stages), cost.work)
         return work.flop, work.seconds, cost.peak_bytes - _CONTEXT_BYTES
 
     for ours, plain in zip(replayed, costs_of(store, settings), strict=True):

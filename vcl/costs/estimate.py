@@ -145,7 +145,8 @@ def _figures(steps: Sequence[tuple[Step, StepCost, float]], price: float | None)
     for step, cost, count in steps:
         own = {(step.parent, key): it * count for key, it in cost.of_parent.items()}
         stages = {
-            stage_identity(step, *key): Cached(it * count, 0) for key, it in cost.stages.items()
+            stage_identity(step, name, ignores): Cached(work * count, 0)
+            for name, ignores, work in cost.stages
         }
         for key, entry in (*cost.shared.items(), *own.items(), *stages.items()):
             cached[key] = max(entry, cached.get(key, entry), key=lambda it: it.size)

@@ -33,7 +33,7 @@ def evaluation_cost(context: SampledContext) -> StepCost:
         work = source.meter.typical(sample.call) * sample.times
         if step.parent and sample.shared_as is not None:
             for position in positions:
-                key = step.dataset, settings.split, sample.shared_as, position
+                key = repr([step.dataset, settings.split, sample.shared_as, position])
                 cost.of_parent[key] = Cached(work, sample.shared_bytes)
         else:
             cost.work += work * len(positions)

@@ -137,9 +137,9 @@ class SampledContext(StepContext[Any]):
         for view in reads.clips:
             # A clip is cached before it is cropped, and most videos are 4:3.
             size = view.frames * view.size**2 * 3 * (4 / 3 if view.resize == "crop" else 1)
-            entries[pool, view, position.time] = Cached(Work(), size) * videos
+            entries[repr([pool, view, position.time])] = Cached(Work(), size) * videos
         for feature, each in reads.features.items():
-            entries[pool, feature.key, position] = each * videos
+            entries[repr([pool, feature.key, position])] = each * videos
         return entries
 
 

@@ -53,7 +53,7 @@ def training_cost(context: SampledContext) -> StepCost:
             for amount, early, late in zip(amounts, at_start, at_end, strict=True):
                 work += (early + (late - early) * along) * amount
         if ignores:
-            cost.stages[name, ignores] = work
+            cost.stages.append((name, ignores, work))
         else:
             cost.work += work
     videos = sum(data.task.videos + data.validated for data in tasks)

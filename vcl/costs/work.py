@@ -1,6 +1,5 @@
 """Amounts of work, and what one step costs."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 
@@ -31,7 +30,7 @@ class Cached:
         return Cached(self.work * videos, self.size * videos)
 
 
-Entries = dict[Hashable, Cached]
+Entries = dict[str, Cached]
 
 
 @dataclass
@@ -42,8 +41,8 @@ class StepCost:
     """What any step with the same key finds in the cache."""
     of_parent: Entries = field(default_factory=dict)
     """What only the evaluations of the same training find there."""
-    stages: dict[tuple[str, tuple[str, ...]], Work] = field(default_factory=dict)
-    """Those that trainings may share, by name and ignored settings. They are not in `work`."""
+    stages: list[tuple[str, tuple[str, ...], Work]] = field(default_factory=list)
+    """Those that trainings may share: the name, the ignored settings, and work beyond `work`."""
     store_bytes: float = 0.0
     peak_bytes: float = 0.0
     fits: bool = True
@@ -63,6 +62,11 @@ class StepCost:
             work=self.work + counted.work,
             shared=merged(self.shared, counted.shared),
             of_parent=merged(self.of_parent, counted.of_parent),
-            stages={key: it + counted.stages[key] for key, it in self.stages.items()},
+            stages=[
+                (name, ignores, work + count)
+                for (name, ignores, work), (*_, count) in zip(
+                    self.stages, counted.stages, strict=True
+                )
+            ],
             peak_bytes=self.peak_bytes or counted.peak_bytes,
         )

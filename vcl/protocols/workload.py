@@ -4,7 +4,7 @@ Its function is `workload(context, method) -> Workload`, where the method is fro
 training needs none, since `prepare_training` says all that it does.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 
@@ -14,7 +14,7 @@ class Sample:
 
     call: Callable[[], object]
     times: float = 1
-    shared_as: Hashable = None
+    shared_as: str | None = None
     """A training's evaluations that give the same find the results in the node's cache."""
     shared_bytes: float = 0
     """What those results take there."""
