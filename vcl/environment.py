@@ -1,9 +1,8 @@
-"""What a process inherits: its variables, its blocked signals, and the folders it imports from."""
+"""What a process inherits: its environment variables, and the folders that it imports from."""
 
 import contextlib
 import gc
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from itertools import takewhile
@@ -29,16 +28,6 @@ def _assign(variables: dict[str, str | None]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
-
-
-@contextlib.contextmanager
-def signals_blocked(*numbers: int) -> Iterator[None]:
-    """Processes that start in this block inherit the mask, and so live to write checkpoints."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def step_environment() -> dict[str, str]:

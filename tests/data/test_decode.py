@@ -147,16 +147,6 @@ def test_a_decoder_that_died_idle_is_blamed_on_no_video(long_video):
     assert ask_decoder("examine", 60, content=content, try_decord=False).frames == 700
 
 
-@pytest.mark.usefixtures("fresh_decoders")
-def test_a_decoder_outlives_the_sigterm_that_slurm_sends_to_all(long_video):
-    content = long_video.read_bytes()
-    examine(content, 60)
-    [process] = decoder_pool._idle
-    process.popen.terminate()
-    assert examine(content, 60).frames == 700
-    assert decoder_pool._idle == [process]
-
-
 def test_a_stuck_decoder_dies_with_its_parent(long_video, tmp_path):
     # The script has no main guard, so a decoder that imported it again would never get this far.
     (tmp_path / "libraries").mkdir()

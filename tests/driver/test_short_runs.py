@@ -191,20 +191,16 @@ def test_a_new_package_is_noticed(tmp_path, monkeypatch):
     assert local._installed_packages() != before
 
 
-@pytest.mark.parametrize("place", ["worker", "debug", pytest.param("ray", marks=pytest.mark.slow)])
-def test_a_method_can_end_the_processes_that_it_starts(mine, tmp_path, monkeypatch, place):
+@pytest.mark.parametrize("options", [[], ["--debug"]])
+def test_a_method_can_end_a_process_that_it_forks(mine, tmp_path, options):
     line = (
-        "import multiprocessing, subprocess; "
-        "fork = multiprocessing.Process(target=time.sleep, args=[9]); "
-        "fork.start(); fork.terminate(); fork.join(); "
-        "program = subprocess.Popen(['sleep', '9']); program.terminate(); "
-        "NOTES.write_text(f'{fork.exitcode} {program.wait()}')"
+        "import multiprocessing; began = multiprocessing.Event(); "
+        "child = multiprocessing.Process(target=lambda: began.set() or time.sleep(9)); "
+        "child.start(); began.wait(); child.terminate(); child.join(); "
+        "NOTES.write_text(str(child.exitcode))"
     )
-    if place == "ray":
-        monkeypatch.setattr(short_runs, "MOST_STEPS", 0)
-    ran = call_vcl("run", *mine(line), *["--debug"] * (place == "debug"))
-    assert ran.returncode == 0, ran.stderr
-    assert (tmp_path / "notes").read_text() == "-15 -15"
+    assert call_vcl("run", *mine(line), *options).returncode == 0
+    assert (tmp_path / "notes").read_text() == "-15"
 
 
 @pytest.mark.parametrize(

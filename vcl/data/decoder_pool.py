@@ -8,7 +8,6 @@ import atexit
 import contextlib
 import os
 import pickle
-import signal
 import socket
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from typing import Any
 
 from vcl.data.blocks import Blocks
 from vcl.data.video import BadVideo, BlockWanted, Interim
-from vcl.environment import library_environment, signals_blocked
+from vcl.environment import library_environment
 
 _START_SECONDS = 120.0
 
@@ -31,8 +30,7 @@ class _Process:
         self._socket, theirs = socket.socketpair()
         self._channel = self._socket.makefile("rwb")
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        # Slurm signals all of a job's processes, and the step needs this one until it is saved.
-        with theirs, signals_blocked(signal.SIGTERM):
+        with theirs:
             self.popen = subprocess.Popen(
                 [sys.executable, "-P", "-m", "vcl.data.decoder", str(os.getpid())],
                 stdin=theirs.fileno(),

@@ -1,6 +1,7 @@
 """Ctrl-C and SIGTERM, which end a run in the same orderly way."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -27,11 +28,14 @@ class StopSignals:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.restore()
+        if self.received:
+            notify("Stopped. Repeat the command to go on from here.")
+
+    def restore(self) -> None:
         for number, handler in self._replaced.items():
             # None stands for a handler in native code, which Python cannot put back.
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
-        if self.received:
-            notify("Stopped. Repeat the command to go on from here.")
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
@@ -52,3 +56,13 @@ class StopSignals:
         # A second Ctrl-C means now. A scheduler repeats SIGTERM without meaning more by it.
         if number == signal.SIGINT if repeated else not self._deferring:
             self.stop()
+
+
+def _restore_in_fork() -> None:
+    """Under `--debug` a step's forks are the driver's, and a `Pool` ends its own with SIGTERM."""
+    owner = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    if isinstance(owner, StopSignals):
+        owner.restore()
+
+
+os.register_at_fork(after_in_child=_restore_in_fork)

@@ -16,13 +16,7 @@ from typing import Any
 
 import psutil
 
-from vcl.environment import (
-    environment,
-    only_libraries,
-    signals_blocked,
-    step_environment,
-    uninstalled_checkout,
-)
+from vcl.environment import environment, only_libraries, step_environment, uninstalled_checkout
 from vcl.errors import InputError
 from vcl.tune.machine import allocated_cpus
 from vcl.tune.ray_internals import (
@@ -32,7 +26,7 @@ from vcl.tune.ray_internals import (
     signals_left_alone,
     token_read_afresh,
 )
-from vcl.worker.family import end_family, with_descendants
+from vcl.worker.family import end_family, signals_blocked, with_descendants
 
 _STARTS = 3
 _TEMP_BYTES = 50 * 10**6

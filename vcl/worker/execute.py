@@ -32,7 +32,6 @@ from vcl.training.workers import Workers
 from vcl.worker import failures
 from vcl.worker.context import open_context
 from vcl.worker.encode import encode_shard
-from vcl.worker.family import children_terminable
 from vcl.worker.gpu import free_memory
 from vcl.worker.heap import reusing_freed_memory
 from vcl.worker.heartbeat import HeartbeatWriter
@@ -61,7 +60,6 @@ def execute(job: Job, report: Report, *, debug: bool = False) -> StepResult:
             capture_log(attempt, workers.rank, streams=not debug) as step_log,
             HeartbeatWriter(attempt, step_log, workers.leads, not debug) as heartbeat,
             contextlib.nullcontext() if job.allocation.gpus else reusing_freed_memory(),
-            children_terminable(),
         ):
             return Execution(job, attempt, workers, heartbeat, report).run(debug)
     except InputError as error:

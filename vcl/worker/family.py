@@ -1,10 +1,8 @@
-"""The processes that a worker starts, and how they end."""
+"""Starts processes that a signal to the whole job does not end, and ends them with their own."""
 
 import contextlib
-import faulthandler
 import os
 import signal
-import threading
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -12,16 +10,9 @@ import psutil
 
 
 @contextlib.contextmanager
-def children_terminable() -> Iterator[None]:
-    """A worker outlives SIGTERM, but a step's `terminate()` must still end what the step starts.
-
-    A new program inherits a blocked signal and not a handler, so one takes the other's place.
-    """
-    _reset_sigterm_in_forks()
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
-    if signal.SIGTERM in mask:
-        _handle_sigterm_by_doing_nothing()
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+def signals_blocked(*numbers: int) -> Iterator[None]:
+    """Processes that start in this block inherit the mask, and so live to write checkpoints."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
     try:
         yield
     finally:
@@ -29,27 +20,14 @@ def children_terminable() -> Iterator[None]:
 
 
 @cache
-def _handle_sigterm_by_doing_nothing() -> None:
-    """Unlike `signal.signal`, this works in the thread that Tune runs a step in."""
-    faulthandler.register(signal.SIGTERM, os.open(os.devnull, os.O_WRONLY), all_threads=False)
+def leave_forks_terminable() -> None:
+    """A `multiprocessing.Pool` ends its processes with SIGTERM, and waits for them."""
 
-
-@cache
-def _reset_sigterm_in_forks() -> None:
-    """A fork does inherit a handler, so the signal waits until that is gone."""
-    thread = threading.local()
-
-    def hold() -> None:
-        thread.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-
-    def release() -> None:
-        signal.pthread_sigmask(signal.SIG_SETMASK, thread.mask)
-
-    def reset() -> None:
+    def take_sigterm() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        release()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
 
-    os.register_at_fork(before=hold, after_in_parent=release, after_in_child=reset)
+    os.register_at_fork(after_in_child=take_sigterm)
 
 
 def with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:

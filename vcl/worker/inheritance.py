@@ -7,6 +7,7 @@ from typing import Self
 
 from vcl.credentials import adopt_credentials, known_credentials
 from vcl.environment import working_folders
+from vcl.worker.family import leave_forks_terminable
 from vcl.worker.job import Job
 
 
@@ -25,6 +26,7 @@ class Inheritance:
     def adopt(self, job: Job) -> None:
         adopt_credentials(self.credentials)
         os.environ.update(self.variables)
+        leave_forks_terminable()
         # Only the user's own code imports from them.
         if job.run.code:
             sys.path[:0] = [folder for folder in self.working_folders if folder not in sys.path]

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from vcl.environment import library_environment, library_path, signals_blocked, step_environment
-from vcl.worker.family import end_family, with_descendants
+from vcl.environment import library_environment, library_path, step_environment
+from vcl.worker.family import end_family, signals_blocked, with_descendants
 from vcl.worker.inheritance import Inheritance
 from vcl.worker.job import WORKER_LOST, Job, StepResult
 
