@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from vcl.costs.work import StepCost
 from vcl.data.cache import NodeCache
+from vcl.driver.paces import settings_that_take_time
 from vcl.methods.registry import Registry
 from vcl.methods.released import PACKAGE
 from vcl.planning.identity import digest
@@ -41,8 +42,6 @@ class KeptCounts:
 
 
 def shape_of(step: Step) -> str:
-    """Any of a method's settings may change its work. The seed and the learning rate do not."""
-    ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
-    settings = {key: it for key, it in step.settings.items() if not key.startswith(ignored)}
+    """The same for steps that cost the same, such as a cell's seeds."""
     videos = len(step.inputs["videos"]) if step.kind == "encode" else None
-    return repr([step.kind, step.dataset, step.weights, settings, videos])
+    return repr([step.kind, step.dataset, step.weights, settings_that_take_time(step), videos])

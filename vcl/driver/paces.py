@@ -3,13 +3,19 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from vcl.store.records import Step
 
 
 def family_of(step: Step) -> Hashable:
     return step.method, step.dataset, step.weights
+
+
+def settings_that_take_time(step: Step) -> list[tuple[str, Any]]:
+    """Any of a method's may change its work. The learning rate does not."""
+    ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
+    return sorted(item for item in step.settings.items() if not item[0].startswith(ignored))
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,7 @@ class Workload:
             pixels = settings["data.frames"] * settings["data.size"] ** 2
             view = repr([step.dataset, pixels])
             return cls(step.kind, step.weights, view, view, len(step.inputs["videos"]) * pixels)
-        ignored = ("train.lr", "eval.") if step.kind == "train" else ("train.lr",)
-        own = sorted(item for item in settings.items() if not item[0].startswith(ignored))
+        own = settings_that_take_time(step)
         units = settings.get("train.epochs", 1) if step.kind == "train" else 1
         view = repr([item for item in own if item[0].startswith("data.")])
         return cls(step.kind, family_of(step), view, repr(own), units or 1)
