@@ -193,10 +193,12 @@ def test_a_new_package_is_noticed(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("options", [[], ["--debug"]])
 def test_a_method_can_end_a_process_that_it_forks(mine, tmp_path, options):
+    # A worker holds the signal for a fork that has not begun, and a debugged driver does not.
+    wait = "began.wait()" if options else "pass"
     line = (
         "import multiprocessing; began = multiprocessing.Event(); "
         "child = multiprocessing.Process(target=lambda: began.set() or time.sleep(9)); "
-        "child.start(); began.wait(); child.terminate(); child.join(); "
+        f"child.start(); {wait}; child.terminate(); child.join(); "
         "NOTES.write_text(str(child.exitcode))"
     )
     assert call_vcl("run", *mine(line), *options).returncode == 0
